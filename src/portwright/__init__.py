@@ -1,0 +1,1 @@
+"""Verified ports of scientific code to parallel hardware."""

@@ -1,0 +1,1 @@
+"""Effects, aliases, dependences and liveness: a verdict for each loop."""

@@ -1,0 +1,1 @@
+"""Plans to text. Nothing here decides legality."""

@@ -1,0 +1,1 @@
+"""Source text to the tree: the only users of the parsers."""

@@ -1,0 +1,1 @@
+"""The typed tree that every language is read into."""

@@ -1,0 +1,1 @@
+"""What to do with each region, and the one legality check."""

@@ -1,0 +1,1 @@
+"""The propose, verify, tune, keep loop."""

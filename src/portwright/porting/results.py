@@ -1,0 +1,115 @@
+"""The reports that the Python functions return and `--format json` prints."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True)
+
+
+class Place(_Result):
+    file: str
+    line: int
+    text: str
+
+
+class Reason(_Result):
+    code: str
+    message: str
+    line: int
+    remedy: str
+    accesses: list[Place] = []
+    example: str = ""
+
+
+class Reduction(_Result):
+    op: str
+    name: str
+
+
+class Loop(_Result):
+    id: str
+    file: str
+    line: int
+    depth: int
+    function: str
+    verdict: Literal["parallel", "guarded", "serial", "unknown"]
+    private: list[str]
+    reductions: list[Reduction]
+    reasons: list[Reason]
+    assumptions: list[str]
+    seconds: float | None = None
+
+
+class PortedLoop(Loop):
+    changed: bool
+    action: str
+    why: str
+
+
+class Skipped(_Result):
+    file: str
+    line: int
+    message: str
+    remedy: str
+
+
+class Profile(_Result):
+    """`possible_speedup` is what `parallel_share` allows on `threads` threads."""
+
+    seconds: float
+    parallel_share: float
+    threads: int
+    possible_speedup: float
+
+
+class AnalysisReport(_Result):
+    schema_version: int = Field(default=1, alias="schema")
+    loops: list[Loop]
+    skipped: list[Skipped] = []
+    profile: Profile | None = None
+
+
+class Check(_Result):
+    name: str
+    status: Literal["passed", "failed", "not-run"]
+    detail: str
+
+
+class Timing(_Result):
+    """Seconds: the median of `runs` runs, and their range."""
+
+    seconds: float
+    spread: float
+    runs: int
+
+
+class Timings(_Result):
+    original: Timing
+    port: Timing
+    speedup: float
+    threads: int
+    changed_code_speedup: float | None = None
+
+
+class PortReport(_Result):
+    """`files` lists the ported sources and runtime headers, by relative path. `withdrawn` lists candidates
+    that failed verification."""
+
+    schema_version: int = Field(default=1, alias="schema")
+    status: Literal["verified", "unchanged", "differs", "inconclusive"]
+    target: str
+    summary: str
+    loops: list[PortedLoop]
+    checks: list[Check]
+    ran_on: Literal["cpu", "emulator", "host-device", "gpu"] = "cpu"
+    timings: Timings | None = None
+    toolchain: dict[str, str]
+    build_flags: list[str] = []
+    notes: list[str] = []
+    withdrawn: list[str] = []
+    skipped: list[Skipped] = []
+    files: list[str] = []
+    diff: str = ""

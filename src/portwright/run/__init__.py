@@ -1,0 +1,1 @@
+"""Toolchains, processes and builds: the only place that starts a process."""

@@ -1,0 +1,1 @@
+"""Files as bytes, spans, edits, errors and options."""

@@ -1,0 +1,1 @@
+"""Runs a port against its original."""
