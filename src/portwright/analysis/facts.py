@@ -138,7 +138,7 @@ class LoopFacts:
     private: tuple[Private, ...] = ()
     reductions: tuple[Reduction, ...] = ()
     shared: tuple[t.Var, ...] = ()
-    guard: Guard = Guard()  # noqa: RUF009 - frozen
+    guard: Guard = Guard()
     blocked: Reason | None = None
     needs_a_trip: bool = False
     uneven: Literal["", "triangular", "irregular"] = ""

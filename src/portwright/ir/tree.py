@@ -56,9 +56,7 @@ class Array:
 
     element: Type
     dims: tuple[Dim, ...]
-    shape: Literal["explicit", "assumed-size", "assumed-shape", "allocatable", "vector", "std-array"] = (
-        "explicit"
-    )
+    shape: Literal["explicit", "assumed-size", "assumed-shape", "allocatable", "vector", "std-array"] = "explicit"
     column_major: bool = False
 
 
