@@ -1,0 +1,130 @@
+"""Work spread over forked processes, so that a crash in a parser costs one item."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import Any, NoReturn, TypeVar
+
+from portwright.run.process import kill_children
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+class WorkerCrashed(Exception):
+    """The process that had this item died or ran out of time."""
+
+
+def cores() -> int:
+    """How many processors this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass
+class _Worker:
+    pid: int
+    pipe: Connection
+    index: int = 0
+    started: float = 0.0
+
+
+def map_isolated(
+    function: Callable[[Item], Value], items: Iterable[Item], *, timeout: float | None = None
+) -> list[Value | Exception]:
+    """Each item's result, or the exception that it raised, in order. `timeout` is for one item."""
+    work = list(items)
+    waiting = deque(range(len(work)))
+    results: dict[int, Value | Exception] = {}
+    workers: list[_Worker] = []
+
+    def assign(worker: _Worker) -> None:
+        worker.index, worker.started = waiting.popleft(), time.monotonic()
+        with suppress(OSError):  # a dead worker shows when its pipe is read
+            worker.pipe.send(worker.index)
+
+    try:
+        while waiting or workers:
+            while waiting and len(workers) < cores():
+                workers.append(_start(function, work, workers))
+                assign(workers[-1])
+            ready = wait([worker.pipe for worker in workers], None if timeout is None else min(timeout, 0.5))
+            for worker in list(workers):
+                if worker.pipe in ready:
+                    try:
+                        answer = worker.pipe.recv_bytes()
+                    except (EOFError, OSError):
+                        workers.remove(worker)
+                        results[worker.index] = WorkerCrashed(_end(worker))
+                        continue
+                    index = worker.index
+                    if waiting:
+                        assign(worker)
+                    else:
+                        workers.remove(worker)
+                        _end(worker)
+                    results[index] = _unpickle(answer)
+                elif timeout is not None and time.monotonic() - worker.started > timeout:
+                    workers.remove(worker)
+                    _end(worker, busy=True)
+                    results[worker.index] = WorkerCrashed(f"no answer after {timeout:g} s")
+    finally:
+        for worker in workers:
+            _end(worker, busy=True)
+    return [results[index] for index in range(len(work))]
+
+
+def _unpickle(answer: bytes) -> Any:
+    try:
+        return pickle.loads(answer)
+    except Exception as error:
+        return error
+
+
+def _start(function: Callable[[Item], object], work: Sequence[Item], others: Sequence[_Worker]) -> _Worker:
+    ours, theirs = multiprocessing.Pipe()
+    pid = os.fork()
+    if pid == 0:
+        for pipe in (ours, *(other.pipe for other in others)):
+            pipe.close()
+        _serve(function, work, theirs)
+    theirs.close()
+    return _Worker(pid, ours)
+
+
+def _serve(function: Callable[[Item], object], work: Sequence[Item], pipe: Connection) -> NoReturn:
+    def leave(*_: object) -> NoReturn:
+        kill_children()
+        os._exit(0)
+
+    try:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, leave)
+        while True:
+            item = work[pipe.recv()]
+            try:
+                answer = pickle.dumps(function(item), pickle.HIGHEST_PROTOCOL)
+            except Exception as error:
+                error.add_note("".join(traceback.format_tb(error.__traceback__, -8)))
+                answer = pickle.dumps(error)
+            pipe.send_bytes(answer)
+    finally:
+        leave()
+
+
+def _end(worker: _Worker, *, busy: bool = False) -> str:
+    """Ends the worker, and says how it went."""
+    worker.pipe.close()
+    if busy:
+        os.kill(worker.pid, signal.SIGTERM)
+        time.sleep(0.1)  # lets it end its own children, unless it is stuck in native code
+    os.kill(worker.pid, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(worker.pid, 0)[1])
+    return f"ended by signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
