@@ -17,7 +17,7 @@ from portwright.source.files import Language
 
 Family = Literal["gcc", "clang"]
 
-_NAMES = {
+_NAMES: dict[tuple[Family, Language], tuple[str, ...]] = {
     ("gcc", Language.C): ("gcc", "cc"),
     ("gcc", Language.CPP): ("g++", "c++"),
     ("gcc", Language.FORTRAN): ("gfortran",),
@@ -106,7 +106,10 @@ def race_detector() -> RaceDetector | None:
     if not (clang := compiler(Language.C, "clang")):
         return None
     env = {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
-    beside = Path(clang).resolve().parent.parent / "lib" / "libarcher.so"
+    tools = Path(clang).resolve().parent
+    if symbolizer := shutil.which("llvm-symbolizer", path=tools) or shutil.which("addr2line"):
+        env["TSAN_OPTIONS"] += f" external_symbolizer_path='{symbolizer}'"
+    beside = tools.parent / "lib" / "libarcher.so"
     if archer := beside if beside.exists() else library(clang, "libarcher.so"):
         env["OMP_TOOL_LIBRARIES"] = str(archer)
     with tempfile.TemporaryDirectory(prefix="portwright-") as folder:

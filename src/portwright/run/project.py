@@ -1,0 +1,137 @@
+"""A program's files, and the way to build and run it, changed or not, without touching the user's folders."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from portwright.run.builds import Build, Builder, BuildError, Case, Recipe, Result
+from portwright.run.plain import PlainBuilder
+from portwright.run.sources import checked_paths, is_named, needed_files, plain_units
+from portwright.run.trees import common_folder
+from portwright.source.database import DATABASE_NAME
+from portwright.source.errors import InputError
+from portwright.source.files import CompileUnit, Language
+from portwright.source.includes import HEADERS, language_of
+from portwright.source.options import Options
+
+__all__ = ["Build", "BuildError", "Case", "Project", "Recipe", "Result", "open_project"]
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """`root` holds the files that are analysed. It is the user's folder `home`, or a copy of the sources there
+    when the build generates some. `files` has the sources and local headers as they were read, by relative path.
+    """
+
+    root: Path
+    home: Path
+    units: tuple[CompileUnit, ...]
+    files: Mapping[Path, bytes]
+    cases: tuple[Case, ...]
+    options: Options
+    scratch: Path
+    builder: Builder
+    libraries: tuple[str, ...] = ()
+    own_build: bool = False
+    fixed: frozenset[Path] = field(default_factory=frozenset)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        return self.units[0].flags
+
+    def relative(self, path: Path | str) -> Path:
+        return Path(path).relative_to(self.root) if Path(path).is_absolute() else Path(path)
+
+    def editable(self, path: Path | str) -> bool:
+        """False for a file that is generated, lies outside the project, or is a source that the user did not name."""
+        if not (file := Path(os.path.normpath(self.root / path))).is_relative_to(self.root):
+            return False
+        return self.relative(file) in self.files and self.relative(file) not in self.fixed
+
+    def build(self, overlay: Mapping[Any, bytes] | None = None, recipe: Recipe | None = None) -> Build:
+        """`overlay` replaces or adds files, named by their path under `root`, absolute or relative."""
+        files = {self.relative(os.path.normpath(path)): data for path, data in (overlay or {}).items()}
+        return self.builder.build(files, recipe or Recipe())
+
+    def with_main(self, name: Path | str, text: bytes, replaces: Iterable[Path | str] = ()) -> "Project":
+        """The same files with a generated main program, `name`. It may include the sources that it `replaces`."""
+        path = self.root / name
+        gone = {self.root / file for file in replaces}
+        language = language_of(path) or Language.C
+        alike = [unit for unit in self.units if unit.language is language]
+        flags = next((unit.flags for unit in sorted(alike, key=lambda unit: unit.path not in gone)), ("-O2",))
+        units = (*(unit for unit in self.units if unit.path not in gone), CompileUnit(path, language, flags))
+        files = {**self.files, self.relative(path): text}
+        options = self.options.model_copy(update={"compare": (), "args": (), "stdin": None})
+        builder = PlainBuilder(self.root, units, files, self.libraries, (Case(),), options, self.scratch)
+        return replace(
+            self, units=units, files=files, cases=(Case(),), options=options, builder=builder, own_build=False
+        )
+
+
+def open_project(
+    paths: Sequence[str | os.PathLike[str]],
+    options: Options,
+    scratch: Path,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Project:
+    """With `options.build`, this runs that build once, to learn its files and flags."""
+    named = checked_paths(paths)
+    cases = _cases(options)
+    scratch.mkdir(parents=True, exist_ok=True)
+    scratch = scratch.resolve()
+    if options.build:
+        return _watched_project(named, cases, options, scratch, progress)
+    for option in ("run", "port_build", "port_run"):
+        if getattr(options, option):
+            remedy = "add --build with the command that builds the program, or give its arguments with --args"
+            raise InputError(f"--{option.replace('_', '-')} needs --build", remedy)
+    units, libraries = plain_units(named, options.flags)
+    needed, anchored = needed_files(units)
+    root = common_folder([*(path for path in named if path.name != DATABASE_NAME), *anchored])
+    files = _read(needed, root)
+    builder = PlainBuilder(root, units, files, libraries, cases, options, scratch)
+    return Project(root, root, tuple(units), files, cases, options, scratch, builder, libraries)
+
+
+def _watched_project(
+    named: Sequence[Path], cases: tuple[Case, ...], options: Options, scratch: Path, progress: Callable[[str], None]
+) -> Project:
+    from portwright.run.watched import WatchedBuilder, project_folder
+
+    home = project_folder(named, options.build or "")
+    progress(f"Watching `{options.build}` in a copy of {home}")
+    builder = WatchedBuilder(home, options, scratch)
+    learnt = builder.learn()
+    sources = {unit.path.relative_to(learnt.root) for unit in learnt.units}
+    if not any(is_named(home / name, named) for name in learnt.files):
+        message = f"`{options.build}` compiles none of the files named"
+        raise InputError(message, "name the project's folder, or sources that this build uses", named[0])
+    headers_wanted = not all(path.suffix in HEADERS for path in named)
+    unnamed = {n for n in learnt.files if not is_named(home / n, named) and (n in sources or not headers_wanted)}
+    fixed = frozenset(learnt.generated | unnamed)
+    return Project(
+        learnt.root, home, learnt.units, learnt.files, cases, options, scratch, builder, learnt.libraries, True, fixed
+    )
+
+
+def _read(files: Iterable[Path], root: Path) -> dict[Path, bytes]:
+    return {file.relative_to(root): file.read_bytes() for file in sorted(files) if file.is_relative_to(root)}
+
+
+def _cases(options: Options) -> tuple[Case, ...]:
+    stdin = options.stdin.absolute() if options.stdin else None
+    if stdin and not stdin.is_file():
+        raise InputError(
+            "no such file for --stdin", "name a file that the program can read in every run", options.stdin
+        )
+    cases = []
+    for text in options.args or ("",):
+        try:
+            cases.append(Case(tuple(shlex.split(text)), stdin))
+        except ValueError as error:
+            raise InputError(f"--args {text}: {str(error).lower()}", "quote them as for a shell") from None
+    return tuple(cases)

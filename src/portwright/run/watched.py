@@ -1,0 +1,291 @@
+"""Building and running a project by its own commands, in a copy, with wrappers in place of its compilers."""
+
+import fcntl
+import json
+import os
+import re
+import shlex
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+from portwright.run import cache, process, trees
+from portwright.run.builds import BUILD_SECONDS, BuildError, Case, Recipe, Result, check_built, prepare
+from portwright.run.compiling import Setup
+from portwright.run.copying import Redirection, copy_project
+from portwright.run.sources import needed_files
+from portwright.run.wrapper import LOG_NAME, SETUP_VARIABLE
+from portwright.source.commands import Command, absolute_flags, flags_for, map_paths, parse_command
+from portwright.source.errors import InputError
+from portwright.source.files import CompileUnit, Language
+from portwright.source.options import Options
+
+_BUILD_FILES = ("Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "configure", "meson.build", "build.ninja")
+_PROBE_SECONDS = 10
+
+
+def project_folder(named: Sequence[Path], build: str) -> Path:
+    """Where the commands run: a named folder that has a build, else the current one, else the nearest above."""
+    top, cwd = trees.common_folder(named), Path.cwd()
+    scripts = [word for word in build.split() if "." in word.strip(".") or word.startswith("./")]
+
+    def has_build(folder: Path) -> bool:
+        return any(os.path.lexists(folder / name) for name in (*_BUILD_FILES, *scripts) if name[0] != "/")
+
+    choices = [top] if top in named else []
+    if top.is_relative_to(cwd):
+        choices += [cwd, top, *(folder for folder in top.parents if folder.is_relative_to(cwd))]
+    else:
+        choices += [top, *top.parents[:2]]
+    return next(filter(has_build, choices), top)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """`files` and `generated` are by path relative to `root`."""
+
+    root: Path
+    units: tuple[CompileUnit, ...]
+    files: dict[Path, bytes]
+    generated: set[Path]
+    libraries: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Step:
+    command: Command
+    cwd: Path
+
+    @property
+    def program(self) -> Path | None:
+        links_program = self.command.mode == "link" and "-shared" not in self.command.linked
+        return (self.cwd / (self.command.output or "a.out")).resolve() if links_program else None
+
+
+class WatchedBuilder:
+    """Every build and run takes place at the path `tree`, in turn; between turns a build's folder waits elsewhere."""
+
+    def __init__(self, home: Path, options: Options, scratch: Path) -> None:
+        self._home = home
+        self._options = options
+        self._scratch = scratch
+        self._tree = scratch / "project" / (home.name or "top")
+        self._tree.parent.mkdir()
+        self._template = scratch / "template"
+        self._redirection = Redirection(home, self._tree, scratch / "wrappers")
+        self._lock = threading.Lock()
+        self._languages: set[Language] = set()
+        self._sources: set[Path] = set()
+        self._programs: list[Path] = []
+        self._claim: IO[str] | None = None
+        copy_project(home, self._template, self._redirection, scratch)
+
+    def learn(self) -> Learnt:
+        built, steps = self._build({}, Recipe())
+        with self._visiting(built.folder):
+            self._programs = self._programs_run([step.program for step in steps if step.program], built.setup)
+            units = [unit for unit in self._units(steps) if unit.path.is_relative_to(self._tree) and unit.path.exists()]
+            if not units:
+                remedy = "have the build call gcc, g++, gfortran or clang on the project's sources, and not skip them"
+                raise InputError(f"`{self._options.build}` compiled nothing in this folder", remedy, self._home)
+            needed = sorted(file for file in needed_files(units)[0] if file.is_relative_to(self._tree))
+            files = {file.relative_to(self._tree): file.read_bytes() for file in needed}
+        built.discard()
+        self._languages = {unit.language for unit in units}
+        self._sources = {unit.path for unit in units}
+        homes = {name: self._home / name for name in files}
+        generated = {name for name, path in homes.items() if not path.is_file() or path.read_bytes() != files[name]}
+        root = self._mirror(files) if generated else self._home
+
+        def moved(path: Path) -> Path:
+            return root / path.relative_to(self._tree) if path.is_relative_to(self._tree) else path
+
+        units = [CompileUnit(moved(u.path), u.language, self._own_flags(map_paths(u.flags, moved), u)) for u in units]
+        links = [absolute_flags(step.command.linked, step.cwd) for step in steps if step.command.mode == "link"]
+        libraries = [word for words in links for word in words if re.match(r"-[lL].", word)]
+        return Learnt(root, tuple(dict.fromkeys(units)), files, generated, tuple(dict.fromkeys(libraries)))
+
+    def build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> "_WatchedBuild":
+        built, steps = self._build(overlay, recipe)
+        compiled = {unit.path for step in steps for unit in step.command.units(step.cwd)}
+        for name, data in overlay.items():
+            copy = built.folder / "tree" / name
+            if self._tree / name in self._sources - compiled or not copy.is_file() or copy.read_bytes() != data:
+                built.discard()
+                remedy = "have the build compile this file as it stands, each time that it changes"
+                raise BuildError("the build did not use the changed file", remedy, self._home / name)
+        return built
+
+    def _given(self) -> Command:
+        return parse_command("cc", absolute_flags(self._options.flags, Path.cwd()), Path.cwd())
+
+    def _own_flags(self, flags: Sequence[str], unit: CompileUnit) -> tuple[str, ...]:
+        """Without a trace of the scratch folder, whose name would defeat the cache of parsed files."""
+        restored = [flag.replace(str(self._tree), str(self._home)) for flag in flags]
+        return (*restored, *flags_for(unit.language, self._given().options))
+
+    def _build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> tuple["_WatchedBuild", list[_Step]]:
+        options, tree = self._options, self._tree
+        command = (options.port_build if recipe.side == "port" else None) or options.build or ""
+        folder = Path(tempfile.mkdtemp(prefix="build-", dir=self._scratch))
+        setup = self._with_given_flags(prepare(recipe, self._languages, tree, self._home, folder))
+        log = tree.parent / LOG_NAME
+        try:
+            shutil.copytree(self._template, folder / "tree", symlinks=True)
+            with self._visiting(folder):
+                fresh = trees.snapshot(tree)
+                for name, data in overlay.items():
+                    trees.write_file(tree / name, data)
+                log.write_bytes(b"")
+                outcome = self._shell(command, setup, {}, None, max(BUILD_SECONDS, options.timeout))
+                remedy = f"check that it works in a fresh copy of {self._home}, which is all that is copied"
+                check_built(outcome, f"`{command}`", remedy, tree, self._home)
+                records = [json.loads(line) for line in log.read_bytes().splitlines()]
+                steps = [_Step(parse_command(name, words, Path(cwd)), Path(cwd)) for name, cwd, words in records]
+                state = trees.snapshot(tree)
+                for path in (path for path, now in state.items() if now and now != fresh.get(path)):
+                    (kept := folder / "made" / path.relative_to(tree)).parent.mkdir(parents=True, exist_ok=True)
+                    with suppress(shutil.SpecialFileError):
+                        shutil.copy2(path, kept, follow_symlinks=False)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        return _WatchedBuild(self, folder, setup, recipe, state), steps
+
+    def _with_given_flags(self, setup: Setup) -> Setup:
+        """Flags after `--` come after the build's own and before the recipe's."""
+        given = self._given()
+        options = [self._redirection.text(word) for word in given.options]
+        c_flags = [word for word in options if not word.startswith("-std=") or "++" in word or word[5] in "cg"]
+        changes = {
+            "c_flags": (*c_flags, *setup.c_flags),
+            "fortran_flags": (*flags_for(Language.FORTRAN, options), *setup.fortran_flags),
+            "link_flags": (*given.linked, *setup.link_flags),
+        }
+        return Setup(**{**asdict(setup), **changes})
+
+    @contextmanager
+    def _visiting(self, folder: Path) -> Iterator[None]:
+        with self._lock:
+            (folder / "tree").rename(self._tree)
+            try:
+                yield
+            finally:
+                self._tree.rename(folder / "tree")
+
+    def _shell(
+        self,
+        command: str,
+        setup: Setup,
+        env: Mapping[str, str],
+        stdin: Path | None,
+        timeout: float,
+        prefix: Sequence[str] = (),
+    ) -> process.Outcome:
+        redirect = self._redirection.text
+        flag_names = ("CC", "CXX", "FC", "F77", "F90", "CFLAGS", "CXXFLAGS", "FFLAGS", "CPPFLAGS", "LDFLAGS")
+        ours = {name: redirect(os.environ[name]) for name in flag_names if name in os.environ}
+        ours["PATH"] = os.pathsep.join([str(self._redirection.on_path), redirect(os.environ.get("PATH", os.defpath))])
+        ours[SETUP_VARIABLE] = json.dumps(asdict(setup))
+        ours["MAKELEVEL"] = "0"
+        argv = [*prefix, shutil.which("bash") or "/bin/sh", "-c", redirect(command)]
+        return process.run(argv, cwd=self._tree, env={**ours, **env}, stdin=stdin, timeout=timeout)
+
+    def _programs_run(self, linked: Sequence[Path], setup: Setup) -> list[Path]:
+        """Of the programs that the build links, helpers and tests among them, those that the run command starts."""
+        programs = list(dict.fromkeys(linked))
+        command = self._options.run
+        if len(programs) < 2 or not command:
+            return programs
+        names = {Path(word).name for word in re.split(r"[\s;&|<>()'\"]+", command)}
+        if named := [program for program in programs if program.name in names]:
+            return named
+        # A script hides the name: run it once with programs that only note that they were started.
+        notes = self._tree.parent / "started"
+        notes.write_bytes(b"")
+        for number, program in enumerate(programs):
+            if program.is_file() and program.is_relative_to(self._tree):
+                program.write_bytes(os.fsencode(f"#!/bin/sh\necho {number} >> {shlex.quote(str(notes))}\n"))
+        self._shell(command, setup, {}, None, _PROBE_SECONDS)
+        return [programs[int(number)] for number in dict.fromkeys(notes.read_text().split())] or programs
+
+    def _units(self, steps: Sequence[_Step]) -> list[CompileUnit]:
+        """All that was compiled, less what went only into other programs. Libraries count as the program's."""
+        ours: set[Path] = set()
+        others: set[Path] = set()
+        for step in steps:
+            if step.program:
+                inputs = {(step.cwd / word).resolve() for word in step.command.linked if not word.startswith("-")}
+                (ours if step.program in self._programs else others).update(inputs)
+        units = []
+        for step in steps:
+            if step.program in (None, *self._programs):
+                for source, unit in zip(step.command.sources, step.command.units(step.cwd), strict=True):
+                    made = (step.cwd / step.command.object_name(source)).resolve()
+                    if step.program or made in ours or made not in others:
+                        units.append(unit)
+        return units
+
+    def _mirror(self, files: Mapping[Path, bytes]) -> Path:
+        """The sources as the build sees them, at a path that is the same next time so that parses stay cached."""
+        root = cache.folder() / "projects" / cache.key(self._home, self._options.build)[:16]
+        try:
+            root.parent.mkdir(parents=True, exist_ok=True)
+            self._claim = root.with_suffix(".lock").open("w")
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(root, ignore_errors=True)
+            root.mkdir()
+        except OSError:
+            root = self._scratch / "sources"
+        for name, data in files.items():
+            trees.write_file(root / name, data)
+        return root.resolve()
+
+    def run(
+        self, built: "_WatchedBuild", case: Case, env: Mapping[str, str], timeout: float | None, prefix: Sequence[str]
+    ) -> Result:
+        options, tree = self._options, self._tree
+        command = (options.port_run if built.recipe.side == "port" else None) or options.run or self._only_program()
+        compared = {name: tree / self._redirection.text(name) for name in options.compare}
+
+        def origin(path: Path) -> Path:
+            made = built.folder / "made" / path.relative_to(tree)
+            return made if os.path.lexists(made) else self._template / path.relative_to(tree)
+
+        with self._visiting(built.folder):
+            before = trees.stamps(compared)
+            try:
+                line = " ".join([command, *map(shlex.quote, case.args)])
+                outcome = self._shell(line, built.setup, env, case.stdin, timeout or options.timeout, prefix)
+                return trees.collect(outcome, compared, before)
+            finally:
+                trees.restore(tree, built.state, origin)
+
+    def _only_program(self) -> str:
+        names = [os.path.relpath(program, self._tree) for program in self._programs]
+        if len(names) != 1:
+            made = f"links several programs ({', '.join(names[:6])})" if names else "links no program"
+            raise InputError(f"`{self._options.build}` {made}", "give the command that runs yours with --run")
+        return shlex.quote(f"./{names[0]}")
+
+
+@dataclass(frozen=True)
+class _WatchedBuild:
+    builder: WatchedBuilder
+    folder: Path
+    setup: Setup
+    recipe: Recipe
+    state: trees.Snapshot
+
+    def run(
+        self, case: Case, env: Mapping[str, str] | None = None, timeout: float | None = None, prefix: Sequence[str] = ()
+    ) -> Result:
+        return self.builder.run(self, case, env or {}, timeout, prefix)
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
