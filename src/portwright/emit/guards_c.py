@@ -1,0 +1,122 @@
+"""Guards in C and C++."""
+
+from contextlib import ExitStack
+
+from portwright.analysis.facts import Apart, Footprint, Guard
+from portwright.emit.scans import footprint_key, footprints, with_indices
+from portwright.emit.site import Site
+from portwright.emit.writer import Writer
+from portwright.ir import tree as t
+from portwright.ir.printer_c import CPrinter
+from portwright.source.files import NOWHERE, Language
+
+_AND = 4  # how tightly `&&` binds in the printer
+
+
+def wrap(site: Site, guard: Guard, code: str) -> str:
+    writer = site.writer()
+    scanned = any(footprint.scans for footprint in footprints(guard))
+    with ExitStack() as stack:
+        if guard.fixed or scanned or not site.in_block:
+            stack.enter_context(writer.nested("{", "}"))
+        keyword = "static_assert" if site.language is Language.CPP else "_Static_assert"
+        for condition in guard.fixed:
+            writer.line(f'{keyword}({site.show(condition)}, "the parallel loop below relies on this");')
+        tests = _tests(site, guard, writer) if guard.at_run_time else []
+        if tests:
+            _write_all(writer, "if (", tests, ") {")
+            with writer.nested():
+                writer.paste(code)
+            with writer.nested("} else {", "}"):
+                site.write_fallback(writer)
+        else:
+            writer.paste(code)
+    return writer.text()
+
+
+def _write_all(writer: Writer, opening: str, tests: list[str], closing: str) -> None:
+    """The conjunction of `tests`, on one line if it is short."""
+    if len(tests) == 1 or len(" && ".join(tests)) < 70:
+        writer.line(opening + " && ".join(tests) + closing)
+        return
+    writer.line(f"{opening}{tests[0]} &&")
+    with writer.nested(), writer.nested():
+        for test in tests[1:-1]:
+            writer.line(f"{test} &&")
+        writer.line(tests[-1] + closing)
+
+
+def _address(site: Site, place: t.Expr) -> str:
+    return site.show(t.AddressOf(t.Pointer(place.type), NOWHERE, place))
+
+
+def _span(site: Site, footprint: Footprint) -> str:
+    return f"PW_SPAN({_address(site, footprint.first)}, {_address(site, footprint.last)})"
+
+
+def _tests(site: Site, guard: Guard, writer: Writer) -> list[str]:
+    """Writes what must be measured first, and returns the tests that all have to pass."""
+    printer = CPrinter(cpp=site.language is Language.CPP)
+    conditions = list(dict.fromkeys(printer.show(condition).within(_AND) for condition in guard.conditions))
+    scanned = {footprint_key(site, footprint): footprint for footprint in footprints(guard) if footprint.scans}
+    names = {key: site.fresh(footprint.name) for key, footprint in scanned.items()}
+
+    def value(footprint: Footprint) -> str:
+        return names[footprint_key(site, footprint)] if footprint.scans else _span(site, footprint)
+
+    def apart(pair: Apart) -> str:
+        left, right = sorted((pair.left, pair.right), key=lambda side: not _has_rows(side))
+        if _has_rows(right):
+            test = f"pw_rows_apart(&{value(left)}, &{value(right)})"
+        elif _has_rows(left):
+            test = f"pw_rows_avoid(&{value(left)}, {value(right)})"
+        else:
+            test = f"pw_apart({value(left)}, {value(right)})"
+        if pair.same is None:
+            return test
+        first, second = (printer.show(pointer) for pointer in pair.same)
+        if _target(first.type) != _target(second.type):
+            first = printer.convert(first, t.Pointer(t.VOID, const_target=True))
+        return f"({first.within(_AND + 7)} == {second.within(_AND + 7)} || {test})"
+
+    written = (side for side in footprints(guard) if side.written or side in guard.distinct_rows)
+    tests = [f"pw_rows_distinct(&{value(side)})" for side in written if _has_rows(side)]
+    tests = list(dict.fromkeys([*tests, *map(apart, guard.apart)]))
+    if not scanned:
+        return conditions + tests or ["1"]
+    safe = site.fresh("safe")
+    indices = [site.fresh(stem) for stem in "ijklmnpq"[: max(len(side.scans) for side in scanned.values())]]
+    with ExitStack() as stack:
+        if conditions:
+            _write_all(writer, f"int {safe} = ", conditions, ";")
+            stack.enter_context(writer.nested(f"if ({safe}) {{", "}"))
+        else:
+            writer.line(f"int {safe};")
+        for key, side in scanned.items():
+            writer.line(f"pw_rows {names[key]} = PW_NO_ROWS;" if side.rows else f"pw_span {names[key]} = PW_NO_SPAN;")
+        writer.line(f"long {', '.join(indices)};")
+        for key, side in scanned.items():
+            _write_scan(site, writer, with_indices(side, indices), names[key])
+        _write_all(writer, f"{safe} = ", tests or ["1"], ";")
+        for key, side in scanned.items():
+            if side.rows:
+                writer.line(f"pw_rows_free(&{names[key]});")
+    return [safe]
+
+
+def _target(pointer: t.Type) -> t.Type:
+    return pointer.target if isinstance(pointer, t.Pointer) else pointer
+
+
+def _has_rows(footprint: Footprint) -> bool:
+    return footprint.rows and bool(footprint.scans)
+
+
+def _write_scan(site: Site, writer: Writer, footprint: Footprint, name: str) -> None:
+    writer.comment("portwright: skip")
+    with ExitStack() as stack:
+        for scan in footprint.scans:
+            index = scan.index.name
+            test = site.show(t.Binary(t.BOOL, NOWHERE, "<=", t.Ref(t.LONG, NOWHERE, scan.index), scan.last))
+            stack.enter_context(writer.nested(f"for ({index} = {site.show(scan.first)}; {test}; {index}++)"))
+        writer.line(f"{'pw_rows_add' if footprint.rows else 'pw_span_add'}(&{name}, {_span(site, footprint)});")

@@ -1,0 +1,42 @@
+"""What the guards of all languages share: footprints and the loops that measure them."""
+
+from dataclasses import fields, replace
+from functools import reduce
+from typing import Any
+
+from portwright.analysis.facts import Footprint, Guard, Scan
+from portwright.emit.site import Site
+from portwright.ir import tree as t
+from portwright.source.files import NOWHERE
+
+
+def joined(op: str, conditions: list[t.Expr]) -> t.Expr:
+    return reduce(lambda left, right: t.Binary(t.BOOL, NOWHERE, op, left, right), conditions)
+
+
+def footprint_key(site: Site, footprint: Footprint) -> tuple[object, ...]:
+    """Equal for footprints that are measured by the same code."""
+    scans = tuple((scan.index.name, site.show(scan.first), site.show(scan.last)) for scan in footprint.scans)
+    return site.show(footprint.first), site.show(footprint.last), scans, footprint.rows
+
+
+def footprints(guard: Guard) -> list[Footprint]:
+    return [*(side for pair in guard.apart for side in (pair.left, pair.right)), *guard.distinct_rows]
+
+
+def with_indices(footprint: Footprint, names: list[str]) -> Footprint:
+    """The footprint with its scans' indices called `names`, so that they hide none of the user's variables."""
+    indices = {
+        scan.index: replace(scan.index, name=name, type=t.LONG)
+        for scan, name in zip(footprint.scans, names, strict=False)
+    }
+
+    def renamed(node: Any) -> Any:
+        if isinstance(node, t.Ref) and node.var in indices:
+            return t.Ref(t.LONG, NOWHERE, indices[node.var])
+        if isinstance(node, t.Expr):
+            return replace(node, **{part.name: renamed(getattr(node, part.name)) for part in fields(node)})
+        return tuple(map(renamed, node)) if isinstance(node, tuple) else node
+
+    scans = tuple(Scan(indices[scan.index], renamed(scan.first), renamed(scan.last)) for scan in footprint.scans)
+    return replace(footprint, first=renamed(footprint.first), last=renamed(footprint.last), scans=scans)
