@@ -1,0 +1,413 @@
+"""Expressions, apart from calls."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from portwright.front.c import calls, nodes, objects, statements
+from portwright.front.c import kinds as k
+from portwright.front.c.context import Context, initializer
+from portwright.front.c.libclang import Node, lib
+from portwright.front.c.places import inexact
+from portwright.front.c.types import Upkeep, alike, decayed, is_c_array, is_integer, is_reference
+from portwright.ir import tree as t
+from portwright.source.files import Span, decode
+
+_MAY_BE_SYMBOL = k.CASTS | {
+    *(k.INTEGER_LITERAL, k.CHARACTER_LITERAL, k.CXX_BOOL_LITERAL_EXPR, k.PAREN_EXPR, k.UNARY_OPERATOR),
+    *(k.BINARY_OPERATOR, k.CONDITIONAL_OPERATOR, k.DECL_REF_EXPR, k.CXX_UNARY_EXPR),
+}
+_QUALIFIED_NAME = re.compile(r"[\w:<>, ]+")
+_LONG_LIST = 256
+
+
+def lower(cx: Context, node: Node) -> t.Expr:
+    """A place stays a place, and an array an array."""
+    span = cx.places.span(node)
+    if node.kind in _MAY_BE_SYMBOL and cx.from_macro(node) and (symbol := _macro_symbol(cx, node, span)):
+        return symbol
+    handler = _HANDLERS.get(node.kind)
+    return handler(cx, node, span) if handler else opaque(cx, node, "an expression of a kind that is not modelled")
+
+
+def value(cx: Context, node: Node) -> t.Expr:
+    return nodes.decay(lower(cx, node))
+
+
+def bind(cx: Context, node: Node, type_: t.Type) -> t.Expr:
+    """What initialises a variable, parameter or result of this type."""
+    if is_reference(type_):
+        bare = node.bare()
+        braced = bare.kind == k.INIT_LIST_EXPR and len(bare.children) == 1
+        if braced and alike(cx.types.of(bare.children[0].type), nodes.element_type(type_)):
+            node = bare.children[0]
+        expr = lower(cx, node)
+        return nodes.address(cx, expr, inexact(expr.span), reference=True)
+    return lower(cx, node) if is_c_array(type_) else value(cx, node)
+
+
+def lower_size(cx: Context, node: Node) -> t.Expr | None:
+    """An array size, if evaluating it again is harmless."""
+    if not is_integer(cx.types.of(node.type)):
+        return None
+    size = lower(cx, node)
+    return None if nodes.has_effects(size) or isinstance(size, t.Opaque) else size
+
+
+def opaque(cx: Context, node: Node, reason: str, effect: t.Effect = t.Effect.UNKNOWN) -> t.Opaque:
+    """With whatever is understood of the node's children. An unknown construct may assign to its operands."""
+    reads = tuple(lower(cx, child) for child in node.operands)
+    writes = tuple(nodes.copy(e) for e in reads if effect is t.Effect.UNKNOWN and isinstance(e, t.Ref | t.Member))
+    body = [each for child in node.children if child.is_statement for each in statements.lower(cx, child)]
+    type_ = cx.types.of(node.type) if node.is_expression else t.VOID
+    return t.Opaque(type_, cx.places.span(node), reason, effect, reads, writes, tuple(body))
+
+
+def _macro_symbol(cx: Context, node: Node, span: Span) -> t.Expr | None:
+    type_ = cx.types.of(node.type)
+    if not is_integer(type_):
+        return None
+    name = cx.macros.whole_macro(node)
+    if name and _is_constant(node) and isinstance(number := node.evaluate(), int):
+        return t.Symbol(type_, span, name, number)
+    if node.kind == k.INTEGER_LITERAL and (within := cx.macros.origin(node).within):
+        # As in `2 * M` with `#define M 3 + 1`: no subtree is M, and a rebuild can change any part.
+        return t.Opaque(type_, span, f"a part of the macro {within}, which lacks parentheses", t.Effect.LISTED)
+    return None
+
+
+def _is_constant(node: Node) -> bool:
+    """clang also folds expressions with side effects, such as `(x++, 3)`."""
+    if node.kind == k.CXX_UNARY_EXPR:
+        return True
+    if node.kind == k.DECL_REF_EXPR:
+        return isinstance(node.evaluate(), int)
+    return node.kind not in (k.CALL_EXPR, k.STMT_EXPR) and all(_is_constant(child) for child in node.operands)
+
+
+def _literal(cx: Context, node: Node, span: Span) -> t.Expr:
+    number = node.evaluate()
+    if number is None:
+        return t.Opaque(cx.types.of(node.type), span, "a constant", t.Effect.LISTED)
+    return t.Const(cx.types.of(node.type), span, number)
+
+
+def _imaginary(cx: Context, node: Node, span: Span) -> t.Expr:
+    return t.Const(cx.types.of(node.type), span, complex(0, node.children[0].evaluate() or 0))
+
+
+def _string(cx: Context, node: Node, span: Span) -> t.Expr:
+    text = node.name.partition('"')[2][:-1]
+    return t.Const(t.Pointer(nodes.element_type(cx.types.of(node.type)), const_target=True), span, text)
+
+
+def _null(cx: Context, node: Node, span: Span) -> t.Expr:
+    return t.Const(t.Pointer(t.VOID), span, 0)
+
+
+def _parenthesised(cx: Context, node: Node, span: Span) -> t.Expr:
+    inner = lower(cx, node.children[0])
+    return replace(inner, span=span) if span.exact and not inner.span.exact else inner
+
+
+def _unexposed(cx: Context, node: Node, span: Span) -> t.Expr:
+    type_ = cx.types.of(node.type)
+    if node.is_implicit:
+        return _implicit_conversion(cx, lower(cx, node.children[0]), type_, span)
+    if not node.children and isinstance(type_, t.Scalar | t.Pointer) and _is_empty_initialiser(cx, node):
+        return t.Const(type_, span, 0)
+    if all(not child.is_expression or child.kind == k.INTEGER_LITERAL for child in node.children):
+        if isinstance(node.evaluate(), int):  # offsetof, type traits
+            return t.Opaque(type_, span, "a constant that the compiler works out", t.Effect.LISTED)
+    if type_ == t.VOID and node.parent and node.parent.kind == k.INIT_LIST_EXPR and node.operands:
+        return value(cx, node.operands[-1])  # a designated initialiser
+    return opaque(cx, node, "a compiler built-in")
+
+
+def _is_empty_initialiser(cx: Context, node: Node) -> bool:
+    found = cx.places.range(node)
+    return found is not None and found[0].data[found[1] : found[2]].endswith(b"()")
+
+
+def _implicit_conversion(cx: Context, inner: t.Expr, type_: t.Type, span: Span) -> t.Expr:
+    if is_c_array(inner.type):
+        if is_c_array(type_) and alike(inner.type, type_):
+            return inner
+        inner = nodes.decay(inner)
+    type_ = decayed(type_)
+    if isinstance(type_, t.Scalar):
+        return nodes.convert(inner, type_, span)
+    if not isinstance(type_, t.Pointer) or _is_function(inner):
+        return inner
+    if isinstance(inner, t.Const) and inner.value == 0:
+        return t.Const(type_, span, 0)
+    between_records = isinstance(type_.target, t.Record) and isinstance(nodes.element_type(inner.type), t.Record)
+    return inner if cx.cpp and between_records else nodes.convert(inner, type_, span)  # a base's fields are listed flat
+
+
+def _cast(cx: Context, node: Node, span: Span) -> t.Expr:
+    if not node.operands:
+        return opaque(cx, node, "a cast")
+    *sizes, operand = node.operands
+    type_ = cx.types.declared(node.type, sizes)
+    if _casts_to_reference(cx, node, operand):
+        inner = lower(cx, operand)
+        if alike(inner.type, type_):
+            return inner
+        return t.Deref(type_, span, t.Convert(t.Pointer(type_), inexact(span), nodes.address(cx, inner, inexact(span))))
+    inner = value(cx, operand)
+    if isinstance(type_, t.Record | t.Array) and alike(inner.type, type_):
+        return inner
+    if isinstance(inner, t.Convert) and alike(inner.type, type_):
+        inner = inner.operand  # clang nests the implicit steps of a cast inside it
+    if isinstance(inner, t.Const) and inner.value == 0 and isinstance(type_, t.Pointer):
+        return t.Const(type_, span, 0)
+    return t.Convert(type_, span, inner)
+
+
+def _casts_to_reference(cx: Context, node: Node, operand: Node) -> bool:
+    """A cast of a value reads its operand first, which shows as an implicit conversion."""
+    if not cx.cpp or node.kind == k.CXX_FUNCTIONAL_CAST_EXPR or cx.types.of(node.type) == t.VOID:
+        return False
+    spelled = cx.places.spelled_at(node)
+    if spelled is not None:
+        previous = ""
+        for token, _ in spelled[0].tokens(spelled[1], spelled[1] + 200):
+            if token == ")" or (token == "(" and previous == ">"):
+                break
+            if token in ("&", "&&"):
+                return True
+            previous = token
+    while operand.kind == k.PAREN_EXPR:
+        operand = operand.children[0]
+    if operand.kind == k.DECL_REF_EXPR:
+        named = operand.follow(lib.getCursorReferenced)
+        return named is not None and named.kind in (k.VAR_DECL, k.PARM_DECL)
+    return operand.kind == k.ARRAY_SUBSCRIPT_EXPR
+
+
+def _name(cx: Context, node: Node, span: Span) -> t.Expr:
+    declaration = node.follow(lib.getCursorReferenced)
+    kind = declaration.kind if declaration else 0
+    if declaration and kind in (k.VAR_DECL, k.PARM_DECL):
+        return _variable(cx, node, declaration, span)
+    type_ = cx.types.of(node.type)
+    if declaration and kind in k.FUNCTIONS:
+        cx.addressed.add(cx.require(declaration))
+        return t.Opaque(t.Pointer(type_), span, f"the address of {declaration.name}", t.Effect.LISTED)
+    if is_integer(type_) and isinstance(number := node.evaluate(), int):  # an enumerator or a template's argument
+        return t.Symbol(type_, span, _constant_name(cx, node, span), number)
+    return t.Opaque(type_, span, f"the name {node.name}, which is not a plain variable")
+
+
+def _constant_name(cx: Context, node: Node, span: Span) -> str:
+    found = cx.places.range(node)
+    if found and span.exact and not cx.from_macro(node) and node.kind == k.DECL_REF_EXPR:
+        written = decode(found[0].data[found[1] : found[2]])
+        if _QUALIFIED_NAME.fullmatch(written):
+            return written
+    spelled = cx.places.spelled_at(node)
+    return node.name or (next(spelled[0].tokens(spelled[1]))[0] if spelled else "")
+
+
+def _variable(cx: Context, node: Node, declaration: Node, span: Span) -> t.Expr:
+    var = cx.variable(declaration)
+    if var.constant and is_integer(var.type) and not var.volatile and _is_named_constant(cx, node, declaration):
+        if isinstance(number := declaration.evaluate(), int):
+            return t.Symbol(var.type, span, _constant_name(cx, node, span), number)
+    if isinstance(var.type, t.Pointer) and var.type.reference:
+        return t.Deref(var.type.target, span, t.Ref(var.type, inexact(span), var))
+    return t.Ref(var.type, span, var)
+
+
+def _is_named_constant(cx: Context, use: Node, declaration: Node) -> bool:
+    """One that is declared in a loop stays a variable, as its name means nothing before the loop."""
+    if declaration.kind != k.VAR_DECL or declaration.cursor.decl in cx.frame.declared_in_loops:
+        return False
+    written = initializer(declaration)
+    takes_address = use.parent is not None and use.parent.kind == k.UNARY_OPERATOR
+    return written is not None and not takes_address and (cx.cpp or _is_constant(written))
+
+
+def _member(cx: Context, node: Node, span: Span) -> t.Expr:
+    field = node.follow(lib.getCursorReferenced)
+    if field is None or field.kind != k.FIELD_DECL:
+        if field is None or field.kind not in (k.VAR_DECL, k.ENUM_CONSTANT_DECL):
+            return opaque(cx, node, "a member that is not a field")
+        static = _name(cx, node, span)
+        owners = [owner for child in node.operands if nodes.has_effects(owner := lower(cx, child))]
+        return nodes.sequence(owners[0], static, span) if owners else static
+    return member_of(cx, receiver(cx, node, span), field, span)
+
+
+def receiver(cx: Context, access: Node, span: Span) -> t.Expr:
+    """The object before the `.` or `->` of a member access."""
+    if not access.operands:
+        return nodes.deref(_this(cx, access, inexact(span)), inexact(span))
+    written = access.operands[0]
+    base = value(cx, written)
+    by_pointer = isinstance(base.type, t.Pointer) and lib.getCanonicalType(written.type).kind != k.TYPE_RECORD
+    return nodes.deref(base, inexact(base.span)) if by_pointer else base
+
+
+def member_of(cx: Context, owner: t.Expr, field: Node, span: Span) -> t.Expr:
+    type_ = cx.types.field(field)
+    overlaps = bool(lib.Cursor_isBitField(field.cursor))
+    scope = field.follow(lib.getCursorSemanticParent)
+    while scope is not None:
+        overlaps = overlaps or scope.kind == k.UNION_DECL
+        scope = scope.follow(lib.getCursorSemanticParent) if lib.Cursor_isAnonymousRecordDecl(scope.cursor) else None
+    owner = nodes.place(cx, owner)
+    if isinstance(type_, t.Pointer) and type_.reference:
+        return t.Deref(type_.target, span, t.Member(type_, inexact(span), owner, field.name, overlaps))
+    member = t.Member(type_, span, owner, field.name, overlaps)
+    if lib.isVolatileQualifiedType(lib.getCanonicalType(field.type)):
+        where = t.AddressOf(t.Pointer(type_), inexact(span), member)
+        return t.Deref(type_, span, t.Opaque(where.type, where.span, "a volatile member", reads=(where,)))
+    return member
+
+
+def _this(cx: Context, node: Node, span: Span) -> t.Expr:
+    if cx.frame.this is None:
+        return t.Opaque(t.Pointer(t.OtherType("class")), span, "an object outside its member functions")
+    return t.Ref(cx.frame.this.type, span, cx.frame.this)
+
+
+def _subscript(cx: Context, node: Node, span: Span) -> t.Expr:
+    base, subscript = (lower(cx, child) for child in node.children)
+    if is_integer(base.type):
+        base, subscript = subscript, base
+    match base:
+        case t.AddressOf(place=t.Index(base=array, subscripts=(t.Const(value=0),))) if isinstance(array.type, t.Array):
+            base = array
+    if not isinstance(base.type, t.Array | t.Pointer):  # a lane of a vector type
+        whole = nodes.address(cx, base, inexact(span))
+        base = t.Convert(t.Pointer(cx.types.of(node.type)), inexact(span), whole)
+    return nodes.index(base, subscript, span)
+
+
+def _unary(cx: Context, node: Node, span: Span) -> t.Expr:
+    operator = k.UNARY_OPERATORS[lib.getCursorUnaryOperatorKind(node.cursor)]
+    if operator == "co_await":
+        return opaque(cx, node, "a coroutine")
+    operand = lower(cx, node.children[0])
+    type_ = cx.types.value(node.type)
+    match operator:
+        case "++" | "--" | "x++" | "x--":
+            return nodes.step(nodes.place(cx, operand), operator, span, yields_old=operator[0] == "x")
+        case "&":
+            return operand if _is_function(operand) else nodes.address(cx, operand, span)
+        case "*":
+            return operand if _is_function(operand) else nodes.deref(nodes.decay(operand), span)
+        case "-" if isinstance(operand, t.Const) and isinstance(operand.value, int | float) and _is_signed(type_):
+            return t.Const(type_, span, -operand.value)
+        case "-" | "+" | "!" | "~":
+            return t.Unary(operand.type if operand.type == type_ else type_, span, operator, nodes.decay(operand))  # type: ignore[arg-type]
+        case "__real__" | "__imag__":
+            return t.Member(type_, span, nodes.place(cx, operand), operator.strip("_"), overlaps=True)
+    return operand
+
+
+def _is_function(expr: t.Expr) -> bool:
+    return isinstance(expr, t.Opaque) and expr.reason.startswith("the address of ")
+
+
+def _is_signed(type_: t.Type) -> bool:
+    return isinstance(type_, t.Scalar) and type_.signed
+
+
+def _binary(cx: Context, node: Node, span: Span) -> t.Expr:
+    operator = k.BINARY_OPERATORS[lib.getCursorBinaryOperatorKind(node.cursor)]
+    if operator in ("", ".*", "->*", "<=>"):
+        return opaque(cx, node, f"the operator {operator}")
+    left, right = (value(cx, child) for child in node.children)
+    if operator == "=" or node.kind == k.COMPOUND_ASSIGNMENT_OPERATOR:
+        return t.Assign(left.type, span, nodes.place(cx, left), right, operator[:-1])
+    type_ = cx.types.value(node.type)
+    # An operand's own type keeps its spelling and its array sizes.
+    type_ = next((each.type for each in (left, right) if alike(each.type, type_)), type_)
+    return t.Binary(type_, span, operator, left, right)
+
+
+def _conditional(cx: Context, node: Node, span: Span) -> t.Expr:
+    condition, then, otherwise = (value(cx, child) for child in node.children)
+    type_ = cx.types.value(node.type)
+    return t.Select(then.type if alike(then.type, type_) else type_, span, condition, then, otherwise)
+
+
+def _list(cx: Context, node: Node, span: Span) -> t.Expr:
+    type_ = cx.types.of(node.type)
+    written = node.operands
+    if len(written) > _LONG_LIST and not any(each.kind in (k.DECL_REF_EXPR, k.CALL_EXPR) for each in node.walk()):
+        return t.Opaque(type_, span, "a table of constants", t.Effect.LISTED)
+    if isinstance(type_, t.Scalar | t.Pointer) and len(written) < 2:
+        return nodes.convert(value(cx, written[0]), type_, span) if written else t.Const(type_, span, 0)
+    items = tuple(value(cx, child) for child in written)
+    if cx.cpp and (cx.types.runs_user_code(node.type) or objects.holds_references(node.type)):
+        # libclang shows the list as written, without the constructors that it calls or the references it binds.
+        bound = tuple(nodes.address(cx, item, inexact(span)) if nodes.is_place(item) else item for item in items)
+        return t.Opaque(type_, span, "an initialiser list that constructs objects or binds references", reads=bound)
+    return t.Aggregate(type_, span, items)
+
+
+def _compound_literal(cx: Context, node: Node, span: Span) -> t.Expr:
+    contents = lower(cx, node.operands[-1])
+    return nodes.place(cx, contents) if is_c_array(contents.type) else contents
+
+
+def _size_of(cx: Context, node: Node, span: Span) -> t.Expr:
+    type_ = cx.types.of(node.type)
+    spelled = cx.places.spelled_at(node)
+    if spelled is None or not spelled[0].data.startswith(b"sizeof", spelled[1]):
+        return t.Opaque(type_, span, "a constant that the compiler works out", t.Effect.LISTED)
+    if node.evaluate() is None:
+        return opaque(cx, node, "the size of a variable-length array", t.Effect.LISTED)
+    operands = node.operands
+    names_a_place = len(operands) == 1 and operands[0].extent.end == node.extent.end
+    operand = lower(cx, operands[0]) if names_a_place and operands[0].bare().kind != k.INTEGER_LITERAL else None
+    usable = operand is not None and nodes.is_place(operand) and not nodes.has_effects(operand)
+    return t.Intrinsic(type_, span, "sizeof", (operand,) if usable else ())
+
+
+def _statement_expression(cx: Context, node: Node, span: Span) -> t.Expr:
+    return opaque(cx, node, "a statement expression")
+
+
+def _throw(cx: Context, node: Node, span: Span) -> t.Expr:
+    return opaque(cx, node, "a throw expression", t.Effect.THROWS)
+
+
+def with_destructor(cx: Context, node: Node, expr: t.Expr) -> t.Expr:
+    """A new object whose destructor the user wrote runs that code at a point which the tree does not show."""
+    if isinstance(expr.type, t.Scalar | t.Pointer) or cx.types.upkeep(node.type) is not Upkeep.USER:
+        return expr
+    return t.Opaque(expr.type, expr.span, "an object with a destructor or copy constructor", reads=(expr,))
+
+
+_HANDLERS: dict[int, Callable[[Context, Node, Span], t.Expr]] = {
+    **dict.fromkeys(k.CASTS, _cast),
+    **dict.fromkeys((k.INTEGER_LITERAL, k.FLOATING_LITERAL, k.CHARACTER_LITERAL, k.CXX_BOOL_LITERAL_EXPR), _literal),
+    k.IMAGINARY_LITERAL: _imaginary,
+    k.STRING_LITERAL: _string,
+    k.GNU_NULL_EXPR: _null,
+    k.CXX_NULL_PTR_LITERAL_EXPR: _null,
+    k.PAREN_EXPR: _parenthesised,
+    k.UNEXPOSED_EXPR: _unexposed,
+    k.DECL_REF_EXPR: _name,
+    k.MEMBER_REF_EXPR: _member,
+    k.CXX_THIS_EXPR: _this,
+    k.ARRAY_SUBSCRIPT_EXPR: _subscript,
+    k.UNARY_OPERATOR: _unary,
+    k.BINARY_OPERATOR: _binary,
+    k.COMPOUND_ASSIGNMENT_OPERATOR: _binary,
+    k.CONDITIONAL_OPERATOR: _conditional,
+    k.INIT_LIST_EXPR: _list,
+    k.COMPOUND_LITERAL_EXPR: _compound_literal,
+    k.CXX_UNARY_EXPR: _size_of,
+    k.STMT_EXPR: _statement_expression,
+    k.CXX_THROW_EXPR: _throw,
+    k.CALL_EXPR: lambda cx, node, span: calls.lower_call(cx, node, span),
+    k.CXX_NEW_EXPR: lambda cx, node, span: objects.lower_new(cx, node, span),
+    k.CXX_DELETE_EXPR: lambda cx, node, span: objects.lower_delete(cx, node, span),
+    k.LAMBDA_EXPR: lambda cx, node, span: objects.lower_lambda(cx, node, span),
+}

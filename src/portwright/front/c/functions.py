@@ -1,0 +1,166 @@
+"""Function definitions."""
+
+import os
+from collections.abc import Iterator
+
+from portwright.front.c import kinds as k
+from portwright.front.c import objects, statements
+from portwright.front.c.context import Context, Frame
+from portwright.front.c.libclang import Node, lib
+from portwright.front.c.places import inexact
+from portwright.front.c.types import Upkeep, spelling
+from portwright.front.link import UNINSTANTIATED
+from portwright.ir import tree as t
+from portwright.ir.loop_ids import loop_ids
+
+_TEMPLATE_PARAMETERS = (k.TEMPLATE_TYPE_PARAMETER, k.TEMPLATE_NON_TYPE_PARAMETER, k.TEMPLATE_TEMPLATE_PARAMETER)
+_SCOPES = k.RECORDS | k.CLASS_TEMPLATES | {k.NAMESPACE}
+
+
+def body_of(function: Node) -> Node | None:
+    last = function.children[-1] if function.children else None
+    return last if last is not None and last.kind in (k.COMPOUND_STMT, k.CXX_TRY_STMT) else None
+
+
+def name_loops(cx: Context, function: Node) -> None:
+    """Give ids to the loops of a function as written, so that all its instantiations and lambdas agree on them."""
+    found = {node.extent.begin: node for node in function.walk() if node.kind in k.LOOPS}
+    body = body_of(function)
+    whole, inside = cx.places.range(function), body and cx.places.range(body)
+    if not found or whole is None or inside is None:
+        return
+    # Overloads share a name, so their signatures tell their loops apart.
+    salt = [_scope_name(function), *(word for word, _ in whole[0].tokens(whole[1], inside[1]))] if cx.cpp else []
+    tokens = []
+    for loop in found.values():
+        text, start, end = cx.places.range(loop) or whole
+        tokens.append([*salt, *(word for word, _ in text.tokens(start, end))])
+    file = os.path.relpath(whole[0].path, cx.root)
+    for begin, loop_id in zip(found, loop_ids(file, _plain_name(function), tokens), strict=True):
+        cx.loop_ids.setdefault(begin, loop_id)
+
+
+def lower_function(cx: Context, key: str, node: Node) -> t.Function | None:
+    written = body_of(node)
+    if written is None:
+        return None
+    span = cx.places.span(node)
+    owner = node.follow(lib.getCursorSemanticParent) if node.kind in k.METHODS else None
+    is_lambda = owner is not None and objects.is_closure(owner)
+    host = owner.follow(lib.getCursorSemanticParent) if owner and is_lambda else None
+    host_key = cx.function_key(host) if host is not None and host.kind in k.FUNCTIONS else ""
+    labels = frozenset(each.name for each in written.walk() if each.kind == k.LABEL_REF)
+    cx.frame = frame = Frame(key, cx.types.of(lib.getCursorResultType(node.cursor)), labels=labels)
+    parameters = []
+    if is_lambda:
+        frame.this = cx.receivers.get(host_key)
+    elif owner is not None and not lib.CXXMethod_isStatic(node.cursor):
+        pointer = t.Pointer(cx.types.of(owner.type), const_target=bool(lib.CXXMethod_isConst(node.cursor)))
+        frame.this = cx.made_up("this", pointer, span, t.Storage.PARAMETER)
+        parameters.append(frame.this)
+    cx.receivers[key] = frame.this
+    parameters += [cx.variable(each) for each in parameter_nodes(node)]
+    prologue = objects.prologue(cx, node, owner) if owner is not None else []
+    body = (*frame.temporaries, *prologue, *statements.body(cx, written))
+    if cx.cpp and any(cx.types.upkeep(each.type) is Upkeep.USER for each in parameter_nodes(node)):
+        body = (t.Eval(inexact(span), t.Opaque(t.VOID, inexact(span), "a parameter's destructor")), *body)
+    name = _plain_name(host if host is not None and host_key else node)
+    return t.Function(
+        key,
+        name,
+        cx.unit.language,
+        span,
+        tuple(parameters),
+        frame.result,
+        body,
+        is_main=name == "main" and node.kind == k.FUNCTION_DECL and not _scope_name(node),
+        exported=lib.getCursorLinkage(node.cursor) == 4,
+        address_taken=_is_called_unseen(node),
+        pure=cx.cpp and _is_constexpr(cx, node, written),
+        module="" if is_lambda else _scope_name(node),
+        host=host_key,
+        template_arguments=tuple(_template_arguments(node)) if cx.cpp else (),
+    )
+
+
+def parameter_nodes(function: Node) -> list[Node]:
+    listed = {child.cursor.decl: child for child in function.children if child.kind == k.PARM_DECL}
+    cursors = [lib.Cursor_getArgument(function.cursor, i) for i in range(lib.Cursor_getNumArguments(function.cursor))]
+    return [listed.get(cursor.decl) or Node(cursor) for cursor in cursors]
+
+
+def uninstantiated(cx: Context, template: Node) -> t.Function | None:
+    """The loops of a template that no instantiation has, so that each still gets a verdict."""
+    body = tuple(_skeleton(cx, template))
+    span = cx.places.span(template)
+    if not body:
+        return None
+    key = f"{span.file}:{span.start}{UNINSTANTIATED}"
+    return t.Function(key, _plain_name(template), cx.unit.language, span, (), t.VOID, body, exported=False)
+
+
+def _skeleton(cx: Context, node: Node) -> Iterator[t.Stmt]:
+    for child in node.children:
+        loop_id = cx.loop_ids.get(child.extent.begin) if child.kind in k.LOOPS else None
+        if loop_id is None or loop_id in cx.lowered_loops:
+            yield from _skeleton(cx, child)
+            continue
+        cx.lowered_loops.add(loop_id)
+        span = cx.places.statement_span(child)
+        condition = t.Opaque(t.BOOL, inexact(span), "template code that this file never instantiates")
+        yield t.While(span, loop_id, condition, tuple(_skeleton(cx, child)))
+
+
+def _plain_name(function: Node) -> str:
+    name = function.name
+    return name if name.startswith("operator") else name.partition("<")[0]
+
+
+def _scope_name(function: Node) -> str:
+    names = []
+    scope = function.follow(lib.getCursorSemanticParent)
+    while scope is not None and scope.kind != k.TRANSLATION_UNIT:
+        if scope.kind in _SCOPES and scope.name.isidentifier():
+            names.append(scope.name)
+        scope = scope.follow(lib.getCursorSemanticParent)
+    return "::".join(reversed(names))
+
+
+def _is_called_unseen(function: Node) -> bool:
+    """The language and the library's templates call these without the user's text naming them."""
+    if function.kind in (k.CONSTRUCTOR, k.DESTRUCTOR, k.CONVERSION_FUNCTION) or lib.CXXMethod_isVirtual(
+        function.cursor
+    ):
+        return True
+    name = function.name
+    return name.startswith("operator") or name in ("begin", "end", "swap", "get")
+
+
+def _is_constexpr(cx: Context, function: Node, body: Node) -> bool:
+    whole, inside = cx.places.range(function), cx.places.range(body)
+    words = whole[0].tokens(whole[1], inside[1]) if whole and inside else ()
+    return any(word in ("constexpr", "consteval") for word, _ in words)
+
+
+def _template_arguments(function: Node) -> Iterator[tuple[str, str]]:
+    """Those of the enclosing classes and functions first."""
+    scope: Node | None = function
+    chain = []
+    while scope is not None and scope.kind != k.TRANSLATION_UNIT:
+        chain.append(scope)
+        scope = scope.follow(lib.getCursorSemanticParent)
+    for each in reversed(chain):
+        template = each.follow(lib.getSpecializedCursorTemplate)
+        if template is None or template.kind not in (k.FUNCTION_TEMPLATE, *k.CLASS_TEMPLATES):
+            continue
+        parameters = [child for child in template.children if child.kind in _TEMPLATE_PARAMETERS]
+        for rank, parameter in enumerate(parameters):
+            argument = lib.Cursor_getTemplateArgumentType(each.cursor, rank)
+            if template.kind == k.CLASS_TEMPLATE_PARTIAL_SPECIALIZATION:
+                yield parameter.name, ""
+            elif argument.kind:
+                yield parameter.name, spelling(argument)
+            elif parameter.kind == k.TEMPLATE_NON_TYPE_PARAMETER and lib.getCanonicalType(parameter.type).kind < 21:
+                yield parameter.name, str(lib.Cursor_getTemplateArgumentValue(each.cursor, rank))
+            else:
+                yield parameter.name, ""

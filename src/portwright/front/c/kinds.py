@@ -1,0 +1,125 @@
+"""libclang's numbers for the kinds of cursor and type that the front end tells apart."""
+
+from typing import Final
+
+UNEXPOSED_DECL: Final = 1
+STRUCT_DECL: Final = 2
+UNION_DECL: Final = 3
+CLASS_DECL: Final = 4
+FIELD_DECL: Final = 6
+ENUM_CONSTANT_DECL: Final = 7
+FUNCTION_DECL: Final = 8
+VAR_DECL: Final = 9
+PARM_DECL: Final = 10
+TYPEDEF_DECL: Final = 20
+CXX_METHOD: Final = 21
+NAMESPACE: Final = 22
+LINKAGE_SPEC: Final = 23
+CONSTRUCTOR: Final = 24
+DESTRUCTOR: Final = 25
+CONVERSION_FUNCTION: Final = 26
+TEMPLATE_TYPE_PARAMETER: Final = 27
+TEMPLATE_NON_TYPE_PARAMETER: Final = 28
+TEMPLATE_TEMPLATE_PARAMETER: Final = 29
+FUNCTION_TEMPLATE: Final = 30
+CLASS_TEMPLATE: Final = 31
+CLASS_TEMPLATE_PARTIAL_SPECIALIZATION: Final = 32
+TYPE_ALIAS_DECL: Final = 36
+CXX_BASE_SPECIFIER: Final = 44
+MEMBER_REF: Final = 47
+LABEL_REF: Final = 48
+UNEXPOSED_EXPR: Final = 100
+DECL_REF_EXPR: Final = 101
+MEMBER_REF_EXPR: Final = 102
+CALL_EXPR: Final = 103
+INTEGER_LITERAL: Final = 106
+FLOATING_LITERAL: Final = 107
+IMAGINARY_LITERAL: Final = 108
+STRING_LITERAL: Final = 109
+CHARACTER_LITERAL: Final = 110
+PAREN_EXPR: Final = 111
+UNARY_OPERATOR: Final = 112
+ARRAY_SUBSCRIPT_EXPR: Final = 113
+BINARY_OPERATOR: Final = 114
+COMPOUND_ASSIGNMENT_OPERATOR: Final = 115
+CONDITIONAL_OPERATOR: Final = 116
+CSTYLE_CAST_EXPR: Final = 117
+COMPOUND_LITERAL_EXPR: Final = 118
+INIT_LIST_EXPR: Final = 119
+STMT_EXPR: Final = 121
+GNU_NULL_EXPR: Final = 123
+CXX_STATIC_CAST_EXPR: Final = 124
+CXX_REINTERPRET_CAST_EXPR: Final = 126
+CXX_CONST_CAST_EXPR: Final = 127
+CXX_FUNCTIONAL_CAST_EXPR: Final = 128
+CXX_BOOL_LITERAL_EXPR: Final = 130
+CXX_NULL_PTR_LITERAL_EXPR: Final = 131
+CXX_THIS_EXPR: Final = 132
+CXX_THROW_EXPR: Final = 133
+CXX_NEW_EXPR: Final = 134
+CXX_DELETE_EXPR: Final = 135
+CXX_UNARY_EXPR: Final = 136
+LAMBDA_EXPR: Final = 144
+UNEXPOSED_STMT: Final = 200
+LABEL_STMT: Final = 201
+COMPOUND_STMT: Final = 202
+CASE_STMT: Final = 203
+DEFAULT_STMT: Final = 204
+IF_STMT: Final = 205
+SWITCH_STMT: Final = 206
+WHILE_STMT: Final = 207
+DO_STMT: Final = 208
+FOR_STMT: Final = 209
+GOTO_STMT: Final = 210
+INDIRECT_GOTO_STMT: Final = 211
+CONTINUE_STMT: Final = 212
+BREAK_STMT: Final = 213
+RETURN_STMT: Final = 214
+ASM_STMT: Final = 215
+CXX_CATCH_STMT: Final = 223
+CXX_TRY_STMT: Final = 224
+CXX_FOR_RANGE_STMT: Final = 225
+NULL_STMT: Final = 230
+DECL_STMT: Final = 231
+TRANSLATION_UNIT: Final = 350
+UNEXPOSED_ATTR: Final = 400
+MACRO_DEFINITION: Final = 501
+MACRO_INSTANTIATION: Final = 502
+INCLUSION_DIRECTIVE: Final = 503
+FRIEND_DECL: Final = 603
+
+RECORDS: Final = frozenset({STRUCT_DECL, UNION_DECL, CLASS_DECL})
+CLASS_TEMPLATES: Final = frozenset({CLASS_TEMPLATE, CLASS_TEMPLATE_PARTIAL_SPECIALIZATION})
+METHODS: Final = frozenset({CXX_METHOD, CONSTRUCTOR, DESTRUCTOR, CONVERSION_FUNCTION})
+FUNCTIONS: Final = METHODS | {FUNCTION_DECL}
+LOOPS: Final = frozenset({FOR_STMT, WHILE_STMT, DO_STMT, CXX_FOR_RANGE_STMT})
+CASTS: Final = frozenset(
+    {CSTYLE_CAST_EXPR, CXX_STATIC_CAST_EXPR, CXX_REINTERPRET_CAST_EXPR, CXX_CONST_CAST_EXPR, CXX_FUNCTIONAL_CAST_EXPR}
+)
+
+TYPE_VOID: Final = 2
+TYPE_BOOL: Final = 3
+TYPE_COMPLEX: Final = 100
+TYPE_POINTER: Final = 101
+TYPE_RECORD: Final = 105
+TYPE_ENUM: Final = 106
+TYPE_TYPEDEF: Final = 107
+TYPE_INCOMPLETEARRAY: Final = 114
+TYPE_ELABORATED: Final = 119
+TYPE_ATOMIC: Final = 177
+
+UNSIGNED_TYPES: Final = range(4, 13)
+SIGNED_TYPES: Final = range(13, 21)
+REAL_TYPES: Final = frozenset({21, 22, 23, 30, 31, 32})
+REFERENCE_TYPES: Final = frozenset({103, 104})
+ARRAY_TYPES: Final = frozenset({112, 114, 115, 116})
+
+# Indexed by CXBinaryOperatorKind and CXUnaryOperatorKind.
+BINARY_OPERATORS: Final = (
+    *("", ".*", "->*", "*", "/", "%", "+", "-", "<<", ">>", "<=>", "<", ">", "<=", ">=", "==", "!=", "&", "^", "|"),
+    *("&&", "||", "=", "*=", "/=", "%=", "+=", "-=", "<<=", ">>=", "&=", "^=", "|=", ","),
+)
+UNARY_OPERATORS: Final = (
+    *("", "x++", "x--", "++", "--", "&", "*", "+", "-", "~", "!"),
+    *("__real__", "__imag__", "__extension__", "co_await"),
+)

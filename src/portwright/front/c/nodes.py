@@ -1,0 +1,129 @@
+"""Small constructors for the tree that C's and C++'s rules share."""
+
+from dataclasses import replace
+
+from portwright.front.c.context import Context
+from portwright.front.c.places import inexact
+from portwright.front.c.types import ZERO, alike, is_c_array, is_integer
+from portwright.ir import tree as t
+from portwright.ir.walk import walk
+from portwright.source.files import Span
+
+
+def is_place(expr: t.Expr) -> bool:
+    if isinstance(expr, t.Member):
+        return is_place(expr.base)
+    if isinstance(expr, t.Index):
+        return isinstance(expr.base.type, t.Pointer) or is_place(expr.base)
+    return isinstance(expr, t.Ref | t.Deref)
+
+
+def has_effects(expr: t.Expr) -> bool:
+    return any(
+        isinstance(node, t.Assign | t.Call)
+        or (isinstance(node, t.Opaque) and (node.effect is not t.Effect.LISTED or bool(node.writes)))
+        for node in walk(expr)
+    )
+
+
+def without_conversions(expr: t.Expr) -> t.Expr:
+    while isinstance(expr, t.Convert):
+        expr = expr.operand
+    return expr
+
+
+def element_type(type_: t.Type) -> t.Type:
+    if isinstance(type_, t.Pointer):
+        return type_.target
+    return type_.element if isinstance(type_, t.Array) else t.OtherType("element")
+
+
+def index(base: t.Expr, subscript: t.Expr, span: Span) -> t.Index:
+    return t.Index(element_type(base.type), span, base, (subscript,))
+
+
+def first_address(array: t.Expr, span: Span) -> t.Expr:
+    first = index(array, t.Const(t.INT, ZERO.span, 0), inexact(span))
+    return t.AddressOf(t.Pointer(first.type), span, first)
+
+
+def decay(expr: t.Expr) -> t.Expr:
+    return first_address(expr, expr.span) if is_c_array(expr.type) else expr
+
+
+def deref(pointer: t.Expr, span: Span) -> t.Expr:
+    if isinstance(pointer, t.AddressOf):
+        return replace(pointer.place, span=span)
+    return t.Deref(element_type(pointer.type), span, pointer)
+
+
+def address(cx: Context, expr: t.Expr, span: Span, *, reference: bool = False) -> t.Expr:
+    """Where a value lives; one that has no place is first stored in a temporary."""
+    pointer = t.Pointer(expr.type, reference=reference)
+    if is_place(expr):
+        return t.AddressOf(pointer, span, expr)
+    if isinstance(expr, t.Select) and _names_places(expr):
+        then, otherwise = (
+            address(cx, each, inexact(span), reference=reference) for each in (expr.then, expr.otherwise)
+        )
+        return t.Select(pointer, span, expr.condition, then, otherwise)
+    if isinstance(expr, t.Assign) and not expr.yields_old and not has_effects(expr.target):
+        return sequence(expr, t.AddressOf(pointer, inexact(span), copy(expr.target)), span)
+    if isinstance(expr, t.Binary) and expr.op == ",":
+        return sequence(expr.left, address(cx, expr.right, inexact(span), reference=reference), span)
+    if _may_name_a_place(expr):
+        return t.Opaque(pointer, span, "a reference to the result of an expression", reads=(expr,))
+    temporary = cx.temporary(expr.type, span)
+    store = t.Assign(expr.type, temporary.span, temporary, expr)
+    return sequence(store, t.AddressOf(pointer, temporary.span, replace(temporary)), inexact(span))
+
+
+def place(cx: Context, expr: t.Expr) -> t.Expr:
+    """The expression in a form that can be assigned to or have members."""
+    return expr if is_place(expr) else t.Deref(expr.type, expr.span, address(cx, expr, inexact(expr.span)))
+
+
+def _names_places(expr: t.Expr) -> bool:
+    if isinstance(expr, t.Select):
+        return _names_places(expr.then) and _names_places(expr.otherwise)
+    return is_place(expr)
+
+
+def _may_name_a_place(expr: t.Expr) -> bool:
+    if isinstance(expr, t.Assign):
+        return not expr.yields_old
+    return isinstance(expr, t.Opaque) and expr.effect is t.Effect.UNKNOWN
+
+
+def sequence(first: t.Expr, then: t.Expr, span: Span) -> t.Expr:
+    return t.Binary(then.type, span, ",", first, then)
+
+
+def convert(expr: t.Expr, type_: t.Type, span: Span) -> t.Expr:
+    if alike(expr.type, type_):
+        return expr
+    if isinstance(expr, t.Const) and isinstance(expr.value, int) and isinstance(type_, t.Scalar) and is_integer(type_):
+        limit = 2 if type_.kind == "bool" else 2 ** (type_.bits - type_.signed)
+        if (-limit if type_.signed and type_.kind == "int" else 0) <= expr.value < limit:
+            return t.Const(type_, span, expr.value)
+    return t.Convert(type_, span, expr)
+
+
+def step(target: t.Expr, operator: str, span: Span, *, yields_old: bool) -> t.Expr:
+    """`++` or `--`."""
+    narrow = is_integer(target.type) and isinstance(target.type, t.Scalar) and target.type.bits < 32
+    type_ = target.type if isinstance(target.type, t.Scalar) and not narrow else t.INT
+    one = t.Const(type_, inexact(span), 1 if is_integer(type_) else 1.0)
+    return t.Assign(target.type, span, target, one, operator[-1], yields_old)
+
+
+def copy(expr: t.Expr) -> t.Expr:
+    """The same expression in new nodes, since side tables tell nodes apart by identity."""
+    changes: dict[str, object] = {}
+    for name in expr.__dataclass_fields__:
+        value = getattr(expr, name)
+        if isinstance(value, t.Expr):
+            changes[name] = copy(value)
+        elif isinstance(value, tuple):
+            changes[name] = tuple(copy(item) if isinstance(item, t.Expr) else item for item in value)
+    return replace(expr, **changes)  # type: ignore[arg-type]

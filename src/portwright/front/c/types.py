@@ -1,0 +1,290 @@
+"""clang's types as the tree's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from enum import IntEnum
+
+from portwright.front.c import kinds as k
+from portwright.front.c.libclang import CType, Node, lib, members, text_of
+from portwright.ir import tree as t
+from portwright.source.files import NOWHERE
+
+ZERO = t.Const(t.INT, NOWHERE, 0)
+SIZE = t.Scalar("int", 64, signed=False, spelling="size_t")
+_UNSIZED = (t.Dim(ZERO, None),)
+_QUIET_LIBRARY = frozenset(
+    {"basic_string", "basic_string_view", "pair", "tuple", "map", "multimap", "set", "multiset", "unordered_map"}
+    | {"unordered_set", "list", "deque", "queue", "stack", "vector", "array", "valarray", "optional", "allocator"}
+    | {"initializer_list", "less", "greater", "hash", "equal_to", "char_traits", "unique_ptr", "default_delete"}
+)
+
+
+class Upkeep(IntEnum):
+    """What copying or destroying a value runs."""
+
+    NOTHING = 0
+    LIBRARY = 1  # only the standard library's own allocation and copying
+    USER = 2
+
+
+def library_name(declaration: Node) -> str:
+    """The name of a class or function of the C++ standard library, or "" for any other."""
+    scope, outermost = declaration.follow(lib.getCursorSemanticParent), None
+    while scope is not None and scope.kind != k.TRANSLATION_UNIT:
+        if scope.kind == k.NAMESPACE:
+            outermost = scope
+        scope = scope.follow(lib.getCursorSemanticParent)
+    if outermost is None or outermost.name not in ("std", "__gnu_cxx") or not declaration.in_system_header:
+        return ""
+    return declaration.name
+
+
+def spelling(ctype: CType) -> str:
+    return text_of(lib.getTypeSpelling(ctype))
+
+
+def is_c_array(type_: t.Type) -> bool:
+    return isinstance(type_, t.Array) and type_.shape == "explicit"
+
+
+def is_integer(type_: t.Type) -> bool:
+    return isinstance(type_, t.Scalar) and type_.kind in ("int", "bool")
+
+
+def is_reference(type_: t.Type) -> bool:
+    return isinstance(type_, t.Pointer) and type_.reference
+
+
+def alike(left: t.Type, right: t.Type) -> bool:
+    """Equal, apart from qualifiers and array sizes."""
+    if isinstance(left, t.Pointer) and isinstance(right, t.Pointer):
+        return alike(left.target, right.target)
+    if isinstance(left, t.Array) and isinstance(right, t.Array):
+        return left.shape == right.shape and alike(left.element, right.element)
+    return left == right
+
+
+class Types:
+    def __init__(self, lower_size: Callable[[Node], t.Expr | None]) -> None:
+        self._lower_size = lower_size
+        self._known: dict[int, t.Type] = {}
+        self._typedefs: dict[int, t.Type] = {}
+        self._fields: dict[int, t.Type] = {}
+        self._upkeep: dict[int, Upkeep] = {}
+        self._unlisted: dict[str, CType] = {}
+        self._records: dict[str, tuple[tuple[str, t.Type], ...]] = {}
+
+    def of(self, ctype: CType) -> t.Type:
+        """Without array sizes, which only a declaration spells."""
+        known = self._known.get(ctype.identity)
+        if known is None:
+            known = self._known[ctype.identity] = self._convert(ctype)
+        return known
+
+    def value(self, ctype: CType) -> t.Type:
+        """The type of a value: libclang shows a parameter's pointer as the array that it was declared as."""
+        return decayed(self.of(ctype))
+
+    def declared(self, ctype: CType, sizes: list[Node]) -> t.Type:
+        """With the array sizes that a declaration or cast spells, given innermost first as clang lists them."""
+        plain = self.of(ctype)
+        if not isinstance(plain, t.Array | t.Pointer):
+            return plain
+        remaining: list[Node | None] = [None, *reversed(sizes)]
+        sized = self._with_sizes(ctype, remaining)
+        return sized if remaining == [None] else plain
+
+    def field(self, declaration: Node) -> t.Type:
+        identity = declaration.cursor.decl
+        if identity not in self._fields:
+            self._fields[identity] = self.of(declaration.type)
+            self._fields[identity] = self.declared(declaration.type, declaration.operands)
+        return self._fields[identity]
+
+    def records(self) -> dict[str, tuple[tuple[str, t.Type], ...]]:
+        """The fields of every record that was met, with those of its bases and anonymous members."""
+        while self._unlisted:
+            key, ctype = self._unlisted.popitem()
+            if key not in self._records:
+                self._records[key] = tuple(self._list_fields(ctype))
+        return self._records
+
+    def _list_fields(self, record: CType) -> list[tuple[str, t.Type]]:
+        fields = []
+        for base in members(lib.visitCXXBaseClasses, record):
+            fields += self._list_fields(lib.getCanonicalType(base.type))
+        for field in members(lib.Type_visitFields, record):
+            if lib.Cursor_isAnonymousRecordDecl(lib.getTypeDeclaration(field.type)):
+                fields += self._list_fields(lib.getCanonicalType(field.type))
+            elif field.name:
+                fields.append((field.name, self.field(field)))
+        return fields
+
+    def _with_sizes(self, ctype: CType, sizes: list[Node | None]) -> t.Type:
+        plain = self.of(ctype)
+        if not isinstance(plain, t.Array | t.Pointer):
+            return plain
+        if ctype.kind == k.TYPE_ELABORATED:
+            return self._with_sizes(lib.Type_getNamedType(ctype), sizes)
+        if ctype.kind == k.TYPE_TYPEDEF:
+            alias = Node(lib.getTypeDeclaration(ctype))
+            if alias.cursor.decl not in self._typedefs:
+                underlying = lib.getTypedefDeclUnderlyingType(alias.cursor)
+                self._typedefs[alias.cursor.decl] = self.declared(underlying, alias.operands)
+            named = self._typedefs[alias.cursor.decl]
+            return (
+                replace(plain, target=named.target)
+                if isinstance(plain, t.Pointer) and isinstance(named, t.Pointer)
+                else named
+            )
+        if isinstance(plain, t.Pointer):
+            if ctype.kind != k.TYPE_POINTER and ctype.kind not in k.REFERENCE_TYPES:
+                return plain
+            return replace(plain, target=self._with_sizes(lib.getPointeeType(ctype), sizes))
+        if ctype.kind in k.ARRAY_TYPES:
+            element = self._with_sizes(lib.getElementType(ctype), sizes)
+        elif plain.shape != "explicit" and (argument := lib.Type_getTemplateArgumentAsType(ctype, 0)).kind:
+            element = self._with_sizes(argument, sizes)
+        else:
+            return plain
+        if ctype.kind == k.TYPE_INCOMPLETEARRAY or plain.shape == "vector":
+            return replace(plain, element=element)
+        written = sizes.pop() if sizes else None
+        size = self._lower_size(written) if written else None
+        return t.Array(element, (t.Dim(ZERO, size and _minus_one(size)),), plain.shape)
+
+    def _convert(self, ctype: CType) -> t.Type:
+        canonical = lib.getCanonicalType(ctype)
+        kind = canonical.kind
+        written = ctype if ctype.kind == kind else canonical
+        if kind == k.TYPE_POINTER or kind in k.REFERENCE_TYPES:
+            target = lib.getPointeeType(written)
+            restrict = bool(lib.isRestrictQualifiedType(canonical))
+            constant = bool(lib.isConstQualifiedType(lib.getCanonicalType(target)))
+            return t.Pointer(self.of(target), restrict, kind != k.TYPE_POINTER, constant)
+        if kind in k.ARRAY_TYPES:
+            return t.Array(self.of(lib.getElementType(written)), _UNSIZED)
+        if kind == k.TYPE_VOID:
+            return t.VOID
+        name = spelling(lib.getUnqualifiedType(ctype)) if kind else ""
+        if kind == k.TYPE_ENUM:
+            underlying = self.of(lib.getEnumDeclIntegerType(lib.getTypeDeclaration(canonical)))
+            nameless = "(" in name
+            return (
+                underlying if nameless or not isinstance(underlying, t.Scalar) else replace(underlying, spelling=name)
+            )
+        if kind == k.TYPE_RECORD:
+            return self._convert_record(canonical, name)
+        if kind == k.TYPE_BOOL:
+            return t.Scalar("bool", 8, spelling=name)
+        if kind in k.UNSIGNED_TYPES or kind in k.SIGNED_TYPES:
+            # clang's own names for `size_t` and `ptrdiff_t` are not in the program.
+            name = spelling(lib.getUnqualifiedType(canonical)) if name.startswith("__") or "::" in name else name
+            return t.Scalar("int", 8 * lib.Type_getSizeOf(canonical), kind in k.SIGNED_TYPES, name)
+        if kind in k.REAL_TYPES or kind == k.TYPE_COMPLEX:
+            name = spelling(lib.getUnqualifiedType(canonical)) if name.endswith("value_type") else name
+            bits = 8 * lib.Type_getSizeOf(canonical)
+            return t.Scalar("complex" if kind == k.TYPE_COMPLEX else "real", bits, spelling=name)
+        return t.OtherType(name)
+
+    def _convert_record(self, canonical: CType, name: str) -> t.Type:
+        declaration = Node(lib.getTypeDeclaration(canonical))
+        standard = library_name(declaration)
+        if standard in ("vector", "array", "complex", "__normal_iterator", "__wrap_iter"):
+            first = self.of(lib.Type_getTemplateArgumentAsType(canonical, 0))
+            if standard == "array":
+                return t.Array(first, _UNSIZED, "std-array")
+            if standard == "vector":
+                allocator = Node(lib.getTypeDeclaration(lib.Type_getTemplateArgumentAsType(canonical, 1)))
+                if first != t.BOOL and library_name(allocator):
+                    return t.Array(first, _UNSIZED, "vector")
+            elif standard != "complex":
+                return first
+            elif isinstance(first, t.Scalar) and first.kind == "real":
+                return t.Scalar("complex", 2 * first.bits, spelling=name)
+        key = text_of(lib.getCursorUSR(declaration.cursor)) or name
+        if not standard:
+            self._unlisted[key] = canonical
+        return t.Record(key, name, declaration.kind == k.UNION_DECL, self.upkeep(canonical) is Upkeep.NOTHING)
+
+    def upkeep(self, ctype: CType) -> Upkeep:
+        canonical = lib.getCanonicalType(ctype)
+        if canonical.kind in k.ARRAY_TYPES:
+            return self.upkeep(lib.getElementType(canonical))
+        if canonical.kind != k.TYPE_RECORD or lib.Type_getSizeOf(canonical) < 0 or lib.isPODType(canonical):
+            return Upkeep.NOTHING
+        if canonical.identity not in self._upkeep:
+            self._upkeep[canonical.identity] = Upkeep.LIBRARY  # a type can hold itself only through a container
+            self._upkeep[canonical.identity] = self._record_upkeep(canonical)
+        return self._upkeep[canonical.identity]
+
+    def _record_upkeep(self, record: CType) -> Upkeep:
+        standard = library_name(Node(lib.getTypeDeclaration(record)))
+        if standard in ("complex", "__normal_iterator", "__wrap_iter", "allocator", "initializer_list"):
+            return Upkeep.NOTHING
+        if standard in _QUIET_LIBRARY:
+            least = Upkeep.NOTHING if standard in ("array", "pair") else Upkeep.LIBRARY
+            return max([least, *map(self.upkeep, _template_types(record))])
+        if any(_is_written_upkeep(method) for method in members(lib.visitCXXMethods, record)):
+            return Upkeep.USER
+        return max((self.upkeep(part.type) for part in _parts(record)), default=Upkeep.NOTHING)
+
+    def runs_user_code(self, ctype: CType, *, depth: int = 0) -> bool:
+        """Whether the library, in making, comparing or copying values of this type, may call the user's code."""
+        canonical = lib.getCanonicalType(ctype)
+        if canonical.kind in k.ARRAY_TYPES:
+            return self.runs_user_code(lib.getElementType(canonical), depth=depth)
+        if canonical.kind != k.TYPE_RECORD:
+            return False
+        if depth > 8:
+            return True
+        if standard := library_name(Node(lib.getTypeDeclaration(canonical))):
+            parts = _template_types(canonical)
+            ordered = "map" in standard or "set" in standard
+            if ordered and parts and isinstance(key := self.of(parts[0]), t.Record) and "@N@std" not in key.key:
+                return True
+        else:
+            methods = members(lib.visitCXXMethods, canonical)
+            if any(
+                _is_written(m) and (m.kind != k.CXX_METHOD or m.name in ("operator=", "operator()")) for m in methods
+            ):
+                return True
+            fields = members(lib.Type_visitFields, canonical)
+            if any(node.kind == k.CALL_EXPR for field in fields for node in field.walk()):
+                return True
+            parts = [part.type for part in _parts(canonical)]
+        return any(self.runs_user_code(part, depth=depth + 1) for part in parts)
+
+
+def decayed(type_: t.Type) -> t.Type:
+    return t.Pointer(type_.element) if isinstance(type_, t.Array) and type_.shape == "explicit" else type_
+
+
+def _minus_one(size: t.Expr) -> t.Expr:
+    if isinstance(size, t.Const) and isinstance(size.value, int):
+        return t.Const(size.type, NOWHERE, size.value - 1)
+    return t.Binary(size.type, NOWHERE, "-", size, t.Const(size.type, NOWHERE, 1))
+
+
+def _template_types(record: CType) -> list[CType]:
+    count = lib.Type_getNumTemplateArguments(record)
+    return [each for rank in range(count) if (each := lib.Type_getTemplateArgumentAsType(record, rank)).kind]
+
+
+def _parts(record: CType) -> list[Node]:
+    return members(lib.visitCXXBaseClasses, record) + members(lib.Type_visitFields, record)
+
+
+def _is_written(method: Node) -> bool:
+    return not lib.CXXMethod_isDefaulted(method.cursor) and not lib.CXXMethod_isDeleted(method.cursor)
+
+
+def _is_written_upkeep(method: Node) -> bool:
+    cursor = method.cursor
+    return _is_written(method) and bool(
+        method.kind == k.DESTRUCTOR
+        or lib.CXXConstructor_isCopyConstructor(cursor)
+        or lib.CXXConstructor_isMoveConstructor(cursor)
+        or lib.CXXMethod_isCopyAssignmentOperator(cursor)
+        or lib.CXXMethod_isMoveAssignmentOperator(cursor)
+    )
