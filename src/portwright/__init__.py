@@ -1,1 +1,20 @@
 """Verified ports of scientific code to parallel hardware."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from portwright.api import analyze, port
+    from portwright.porting.results import AnalysisReport, PortReport
+    from portwright.source.errors import InputError, PortwrightError, UndecidedError
+
+__all__ = ["AnalysisReport", "InputError", "PortReport", "PortwrightError", "UndecidedError", "analyze", "port"]
+
+
+def __getattr__(name: str) -> object:
+    """Loaded on first use: `--help` and the compiler wrappers import this package and must start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'portwright' has no attribute {name!r}")
+    from importlib import import_module
+
+    module = "source.errors" if name.endswith("Error") else "porting.results" if name.endswith("Report") else "api"
+    return getattr(import_module(f"portwright.{module}"), name)

@@ -70,6 +70,7 @@ class AnalysisReport(_Result):
     loops: list[Loop]
     skipped: list[Skipped] = []
     profile: Profile | None = None
+    root: str = Field(default="", exclude=True)  # the folder that `file` and `id` are relative to
 
 
 class Check(_Result):
@@ -113,3 +114,4 @@ class PortReport(_Result):
     skipped: list[Skipped] = []
     files: list[str] = []
     diff: str = ""
+    root: str = Field(default="", exclude=True)

@@ -17,6 +17,8 @@ from portwright.source.files import Language
 from portwright.source.includes import language_of
 
 BUILD_SECONDS = 3600
+# Fixes __DATE__ and __TIME__, so that two builds print the same and objects stay cached.
+BUILD_ENVIRONMENT = {"SOURCE_DATE_EPOCH": os.environ.get("SOURCE_DATE_EPOCH", "946684800")}
 _DIAGNOSTIC = re.compile(r"^([^\n]+?):(\d+):(?:\d+:)? *(?:fatal )?error\b|^([^\n]+?):(\d+):\d+:\n(?=\n)", re.MULTILINE)
 _LOG_LINES = 12
 
@@ -72,6 +74,9 @@ class Builder(Protocol):
     def build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> Build:
         """`overlay` has files to replace or add, by relative path."""
 
+    def data_stamp(self) -> str:
+        """Changes with any file, beyond the sources, that a build or a run can read from its folder."""
+
 
 class BuildError(InputError):
     """`log` is all that the build printed."""
@@ -80,7 +85,7 @@ class BuildError(InputError):
 
 
 def launch(argv: Sequence[str], cwd: Path) -> Outcome:
-    return process.run(argv, cwd=cwd, timeout=BUILD_SECONDS)
+    return process.run(argv, cwd=cwd, env=BUILD_ENVIRONMENT, timeout=BUILD_SECONDS)
 
 
 def check_built(outcome: Outcome, what: str, remedy: str, tree: Path, home: Path) -> None:

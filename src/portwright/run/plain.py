@@ -65,6 +65,9 @@ class PlainBuilder:
             shutil.rmtree(tree, ignore_errors=True)
         return _PlainBuild(self._runner, folder)
 
+    def data_stamp(self) -> str:
+        return self._runner.data_stamp()
+
     def _compile_all(self, setup: Setup, tree: Path) -> list[str]:
         objects = {unit: f"{tree}/portwright-{number}.o" for number, unit in enumerate(self._units)}
         modules = {unit: self._modules(unit, tree) for unit in self._units}
@@ -120,16 +123,25 @@ class _Runner:
         self._state: trees.Snapshot | None = None
         self._lock = threading.Lock()
 
+    def _filled(self) -> trees.Snapshot:
+        if self._state is None:
+            named = [word for case in self._cases for word in case.args]
+            self._folder.fill([*named, *self._options.compare], self._files.values())
+            (self._folder.path / _PROGRAM).unlink(missing_ok=True)
+            self._state = trees.snapshot(self._folder.top)
+        return self._state
+
+    def data_stamp(self) -> str:
+        with self._lock:
+            self._filled()
+        return trees.content_stamp(self._folder.origins.values())
+
     def run(
         self, program: Path, case: Case, env: Mapping[str, str] | None, timeout: float | None, prefix: Sequence[str]
     ) -> Result:
         folder = self._folder
         with self._lock:
-            if self._state is None:
-                named = [word for known in self._cases for word in known.args]
-                folder.fill([*named, *self._options.compare], self._files.values())
-                (folder.path / _PROGRAM).unlink(missing_ok=True)
-                self._state = trees.snapshot(folder.top)
+            state = self._filled()
             compared = {name: folder.path / folder.argument(name) for name in self._options.compare}
             before = trees.stamps(compared)
             try:
@@ -139,7 +151,7 @@ class _Runner:
                 outcome = process.run(argv, cwd=folder.path, env=env, stdin=case.stdin, timeout=limit)
                 return trees.collect(outcome, compared, before)
             finally:
-                trees.restore(folder.top, self._state, folder.origins.__getitem__)
+                trees.restore(folder.top, state, folder.origins.__getitem__)
 
 
 @dataclass(frozen=True)

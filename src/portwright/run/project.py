@@ -1,5 +1,6 @@
 """A program's files, and the way to build and run it, changed or not, without touching the user's folders."""
 
+import functools
 import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from portwright.run import cache, toolchain
 from portwright.run.builds import Build, Builder, BuildError, Case, Recipe, Result
 from portwright.run.plain import PlainBuilder
 from portwright.run.sources import checked_paths, is_named, needed_files, plain_units
-from portwright.run.trees import common_folder
+from portwright.run.trees import common_folder, content_stamp
+from portwright.run.watched import WatchedBuilder, project_folder
 from portwright.source.database import DATABASE_NAME
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, Language
@@ -42,14 +45,27 @@ class Project:
     def flags(self) -> tuple[str, ...]:
         return self.units[0].flags
 
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that can affect a build or a run, short of the system's own files."""
+        options = self.options
+        commands = (options.build, options.run, options.port_build, options.port_run, options.flags, options.compare)
+        outside = [file for file in needed_files(u for u in self.units if u.path.exists())[0] if not self._holds(file)]
+        inputs = [*(case.stdin for case in self.cases if case.stdin), *map(Path, self.libraries), *outside]
+        inputs += [Path(word) for case in self.cases for word in case.args if word.startswith("/")]
+        stamps = (self.builder.data_stamp(), content_stamp(inputs), toolchain.versions())
+        return cache.key(self.units, self.cases, commands, self.libraries, stamps, *self.files, *self.files.values())
+
+    def _holds(self, file: Path) -> bool:
+        return file.is_relative_to(self.root) and self.relative(file) in self.files
+
     def relative(self, path: Path | str) -> Path:
         return Path(path).relative_to(self.root) if Path(path).is_absolute() else Path(path)
 
     def editable(self, path: Path | str) -> bool:
         """False for a file that is generated, lies outside the project, or is a source that the user did not name."""
-        if not (file := Path(os.path.normpath(self.root / path))).is_relative_to(self.root):
-            return False
-        return self.relative(file) in self.files and self.relative(file) not in self.fixed
+        file = Path(os.path.normpath(self.root / path))
+        return self._holds(file) and self.relative(file) not in self.fixed
 
     def build(self, overlay: Mapping[Any, bytes] | None = None, recipe: Recipe | None = None) -> Build:
         """`overlay` replaces or adds files, named by their path under `root`, absolute or relative."""
@@ -100,8 +116,6 @@ def open_project(
 def _watched_project(
     named: Sequence[Path], cases: tuple[Case, ...], options: Options, scratch: Path, progress: Callable[[str], None]
 ) -> Project:
-    from portwright.run.watched import WatchedBuilder, project_folder
-
     home = project_folder(named, options.build or "")
     progress(f"Watching `{options.build}` in a copy of {home}")
     builder = WatchedBuilder(home, options, scratch)

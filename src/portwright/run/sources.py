@@ -68,7 +68,14 @@ def plain_units(paths: Sequence[Path], flags: Sequence[str]) -> tuple[list[Compi
         if path not in databases and not any(unit.path.is_relative_to(path) for unit in listed):
             units += map(unit_of, _sources_in(path) if path.is_dir() else [path])
     included = {file for unit in units for file, _ in included_files(unit.path, search_path(unit.flags))}
-    kept = [u for u in units if u in listed or u.path not in included or (u.path in paths and language_of(u.path))]
+    has_source = any(language_of(unit.path) for unit in units)
+
+    def is_wanted(unit: CompileUnit) -> bool:
+        if language_of(unit.path):
+            return unit.path in paths or unit.path not in included
+        return unit.path not in included and (unit.path in paths or not has_source)
+
+    kept = [*units[: len(listed)], *filter(is_wanted, units[len(listed) :])]
     if not units:
         raise InputError("it lists no C, C++ or Fortran source", "name the sources instead", database)
     return list(dict.fromkeys(kept or units)), tuple(libraries)
@@ -86,20 +93,17 @@ def _sources_in(folder: Path) -> list[Path]:
 
 
 def needed_files(units: Iterable[CompileUnit]) -> tuple[set[Path], set[Path]]:
-    """The units' files with all that they include, and those of them that no search path leads to."""
+    """The units' files with all that they include, and those of them that are tied to a source by a relative path."""
     needed: set[Path] = set()
     anchored: set[Path] = set()
     for unit in units:
         search = search_path(unit.flags)
         own = {unit.path}
-        reached = {unit.path.parent}
         for start in (unit.path, *(file for file in forced_includes(unit.flags) if file.is_absolute())):
             own.add(start)
-            for file, beside in included_files(start, search):
+            for file, tied in included_files(start, search):
                 own.add(file)
-                if not beside:
-                    reached.add(file.parent)
-                elif not any(file.is_relative_to(folder) for folder in search) and len(reached) == 1:
+                if tied and start == unit.path:
                     anchored.add(file)
         if any(has_computed_include(file.read_bytes()) for file in own):
             own |= _ask_preprocessor(unit)

@@ -105,7 +105,8 @@ def race_detector() -> RaceDetector | None:
     """ThreadSanitizer with Archer, if it finds the race in a small program and none in its repaired twin."""
     if not (clang := compiler(Language.C, "clang")):
         return None
-    env = {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1"}
+    # libgfortran takes its I/O locks in an order that the deadlock check reports.
+    env = {"TSAN_OPTIONS": "ignore_noninstrumented_modules=1 detect_deadlocks=0"}
     tools = Path(clang).resolve().parent
     if symbolizer := shutil.which("llvm-symbolizer", path=tools) or shutil.which("addr2line"):
         env["TSAN_OPTIONS"] += f" external_symbolizer_path='{symbolizer}'"

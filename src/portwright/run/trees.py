@@ -3,9 +3,10 @@
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from portwright.run import cache
 from portwright.run.builds import Result
 from portwright.run.process import Outcome
 
@@ -87,6 +88,16 @@ def collect(outcome: Outcome, files: Mapping[str, Path], before: Mapping[str, in
     now = stamps(files)
     written = {name: None if now[name] in (None, before[name]) else path.read_bytes() for name, path in files.items()}
     return Result(**vars(outcome), files=written)
+
+
+def content_stamp(files: Iterable[Path]) -> str:
+    """Large files count by their size and time."""
+
+    def stamp(file: Path) -> object:
+        status = file.stat()
+        return cache.key(file.read_bytes()) if status.st_size < 2**24 else (status.st_size, status.st_mtime_ns)
+
+    return cache.key(*((file, stamp(file)) for file in sorted(files) if file.is_file() and os.access(file, os.R_OK)))
 
 
 def common_folder(paths: Sequence[Path]) -> Path:

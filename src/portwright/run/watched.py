@@ -15,7 +15,16 @@ from pathlib import Path
 from typing import IO
 
 from portwright.run import cache, process, trees
-from portwright.run.builds import BUILD_SECONDS, BuildError, Case, Recipe, Result, check_built, prepare
+from portwright.run.builds import (
+    BUILD_ENVIRONMENT,
+    BUILD_SECONDS,
+    BuildError,
+    Case,
+    Recipe,
+    Result,
+    check_built,
+    prepare,
+)
 from portwright.run.compiling import Setup
 from portwright.run.copying import Redirection, copy_project
 from portwright.run.sources import needed_files
@@ -25,7 +34,10 @@ from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, Language
 from portwright.source.options import Options
 
-_BUILD_FILES = ("Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "configure", "meson.build", "build.ninja")
+_BUILD_FILES = (
+    *("Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "configure", "meson.build", "build.ninja"),
+    "portwright.toml",
+)
 _PROBE_SECONDS = 10
 
 
@@ -121,6 +133,10 @@ class WatchedBuilder:
                 raise BuildError("the build did not use the changed file", remedy, self._home / name)
         return built
 
+    def data_stamp(self) -> str:
+        copies = (path for path, _ in trees.entries(self._template))
+        return trees.content_stamp(self._home / path.relative_to(self._template) for path in copies)
+
     def _given(self) -> Command:
         return parse_command("cc", absolute_flags(self._options.flags, Path.cwd()), Path.cwd())
 
@@ -192,7 +208,7 @@ class WatchedBuilder:
         ours = {name: redirect(os.environ[name]) for name in flag_names if name in os.environ}
         ours["PATH"] = os.pathsep.join([str(self._redirection.on_path), redirect(os.environ.get("PATH", os.defpath))])
         ours[SETUP_VARIABLE] = json.dumps(asdict(setup))
-        ours["MAKELEVEL"] = "0"
+        ours |= {"MAKELEVEL": "0", "MAKEFLAGS": "", **BUILD_ENVIRONMENT}
         argv = [*prefix, shutil.which("bash") or "/bin/sh", "-c", redirect(command)]
         return process.run(argv, cwd=self._tree, env={**ours, **env}, stdin=stdin, timeout=timeout)
 

@@ -38,8 +38,10 @@ def normal(path: Path) -> Path:
 
 
 def included_files(source: Path, search: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file that `source` includes at any depth, in any `#if` branch, and whether it lay beside its includer."""
-    seen = {source}
+    """Each file that `source` includes at any depth, in any `#if` branch, and whether it is tied to `source`:
+    reached by relative paths alone, with no help from `search`.
+    """
+    tied = {source: True}
     pending = [source]
     while pending:
         includer = pending.pop()
@@ -50,10 +52,10 @@ def included_files(source: Path, search: Sequence[Path]) -> Iterator[tuple[Path,
                 own.append(source.parent)
             for folder in (*own, *search):
                 if os.path.isfile(folder / name):  # noqa: PTH113 - Path.is_file raises on over-long names
-                    if (found := normal(folder / name)) not in seen:
-                        seen.add(found)
+                    if (found := normal(folder / name)) not in tied:
+                        tied[found] = tied[includer] and folder in own and not Path(name).is_absolute()
                         pending.append(found)
-                        yield found, folder in own and not Path(name).is_absolute()
+                        yield found, tied[found]
                     break
 
 

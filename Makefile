@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test quick lint toolchains
+.NOTPARALLEL:
+
+# Ports an example. Needs only Python and gcc.
+demo: .venv/installed
+	$(BIN)/portwright port examples/heat.c --to openmp --budget 10
+
+# Everything that CI runs.
+test: toolchains lint
+	$(BIN)/pytest -n 2
+
+# The same without the tests that build and run whole ports.
+quick: lint
+	$(BIN)/pytest -n 2 -m "not slow"
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+toolchains:
+	@bash scripts/install-toolchains.sh
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	@touch $@ .venv/installed

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Installs, with apt, those of the tests' tools that are missing. It says which before it starts.
+set -euo pipefail
+
+has() { command -v "$1" >/dev/null; }
+
+has_race_detector() {
+    local clang folder status=0
+    clang=$(compgen -c clang- | grep -E '^clang-[0-9]+$' | sort -V | tail -n 1) || clang=clang
+    has "$clang" || return 1
+    folder=$(mktemp -d)
+    printf '#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }\n' |
+        "$clang" -xc - -fopenmp -fsanitize=thread -o "$folder/probe" 2>/dev/null || status=1
+    rm -r "$folder"
+    return $status
+}
+
+packages=()
+for tool in gcc g++ gfortran make cmake git; do
+    has "$tool" || packages+=("$tool")
+done
+has python3 && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+has_race_detector || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
+[ ${#packages[@]} -gt 0 ] || exit 0
+
+echo "The tests need these packages, which are missing: ${packages[*]}" >&2
+if ! has apt-get; then
+    echo "Install their equivalents and run this again. Without root:" >&2
+    echo "  conda install -c conda-forge gcc gxx gfortran clang clangxx llvm-openmp compiler-rt make cmake git" >&2
+    exit 1
+fi
+as_root=()
+[ "$(id -u)" -eq 0 ] || as_root=(sudo)
+echo "Installing them with: ${as_root[*]} apt-get install" >&2
+"${as_root[@]}" apt-get update -qq
+if ! apt-cache show clang-22 >/dev/null 2>&1; then
+    # This release has no LLVM 22: take its default version.
+    packages=("${packages[@]/-22/}")
+fi
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"

@@ -1,0 +1,5 @@
+"""`python -m portwright`."""
+
+from portwright.cli.main import main
+
+main()

@@ -1,0 +1,80 @@
+"""What each command prints, and its exit status. Standard output carries the result and nothing else."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from portwright import api
+from portwright.porting.delivery import to_json
+from portwright.report import text
+from portwright.report.plain import printable
+from portwright.report.sarif import to_sarif
+from portwright.report.tools import install_commands, tool_lines
+from portwright.run.inventory import inventory
+from portwright.run.process import stopping_on_signals
+from portwright.source.errors import InputError
+from portwright.source.files import encode
+from portwright.source.options import Options
+
+_PORT_STATUS = {"verified": 0, "unchanged": 1, "differs": 1, "inconclusive": 3}
+
+
+def _progress() -> Callable[[str], None]:
+    started = time.monotonic()
+    return lambda message: print(f"[{time.monotonic() - started:5.1f} s] {printable(message)}", file=sys.stderr)
+
+
+def _request(params: Mapping[str, Any], flags: Sequence[str] | None) -> tuple[list[Path], dict[str, Any], Options]:
+    given = {name: value for name, value in params.items() if value not in (None, (), [])}
+    if given.keys() & {"model", "base_url"}:
+        raise InputError("this version has no model engine", "leave out --engine, --model and --base-url")
+    paths, config = given.pop("paths"), given.pop("config", None)
+    named, options = api.settle(paths, config, {**given, "flags": flags})
+    return named, {**given, "flags": flags, "config": config, "progress": _progress()}, options
+
+
+def analyze(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:
+    paths, keywords, options = _request(params, flags)
+    report = api.analyze(paths, **keywords)
+    if options.format == "text":
+        text.show(text.analysis_lines(report), sys.stdout)
+    else:
+        print(to_json(report) if options.format == "json" else to_sarif(report), end="", flush=True)
+    if report.skipped:
+        names = ", ".join(dict.fromkeys(skipped.file for skipped in report.skipped))
+        print(printable(f"portwright: skipped what could not be read: {names}"), file=sys.stderr)
+    return 3 if report.skipped else 0
+
+
+def port(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:
+    paths, keywords, options = _request(params, flags)
+    report = api.port(paths, **keywords)
+    if options.format == "json":
+        print(to_json(report), end="", flush=True)
+    elif options.output or options.in_place:
+        text.show(text.port_lines(report), sys.stdout)
+        if report.files:
+            place = f"the port to {options.output}" if options.output else ", ".join(report.files)
+            print(printable(f"Wrote {place}"), flush=True)
+    else:
+        sys.stdout.buffer.write(encode(report.diff))
+        sys.stdout.flush()
+        text.show(text.port_lines(report), sys.stderr)
+    # With a file unread, "nothing to port" is not known.
+    return 3 if report.skipped and report.status == "unchanged" else _PORT_STATUS[report.status]
+
+
+def doctor(*, as_json: bool) -> int:
+    with stopping_on_signals():
+        tools = inventory()
+    if as_json:
+        print(
+            json.dumps({"schema": 1, "tools": list(map(asdict, tools)), "install": install_commands(tools)}, indent=2)
+        )
+    else:
+        text.show(tool_lines(tools), sys.stdout)
+    return 3 if any(tool.required and tool.problem for tool in tools) else 0

@@ -1,0 +1,127 @@
+"""The commands and their options. What does the work is imported only when a command runs, to keep --help quick."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+app = typer.Typer(
+    help="Verified ports of scientific C, C++ and Fortran to parallel hardware.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class AnalysisFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+
+
+Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files or folders; several link into one program.")]
+Args = Annotated[list[str] | None, Option(metavar="TEXT", help="Arguments for one run; repeat it for more runs.")]
+Stdin = Annotated[Path | None, Option(metavar="FILE", help="Standard input for each run.")]
+Build = Annotated[str | None, Option(metavar="CMD", help="The project's own build, run in a scratch copy.")]
+Run = Annotated[str | None, Option(metavar="CMD", help="The command that runs what --build made.")]
+Timeout = Annotated[float | None, Option(metavar="SECONDS", help="The limit for one run.  [default: 300]")]
+Only = Annotated[list[str] | None, Option(metavar="ID", help="Consider this loop and no other; repeat it for more.")]
+Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this loop out; repeat it for more.")]
+Pure = Annotated[list[str] | None, Option(metavar="NAME", help="Assume that this function has no side effects.")]
+Safe = Annotated[list[str] | None, Option(metavar="ID", help="Assume that this loop's iterations are independent.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Read this file, not the nearest portwright.toml.")]
+
+_EPILOG = "Flags for the compiler follow `--`, as in: -- -Iinclude -DN=512"
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"portwright {version('portwright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version and exit.")] = False,
+) -> None:
+    """Gives the program its own options."""
+
+
+@app.command(epilog=_EPILOG, short_help="Give every loop a verdict and a reason.")
+def analyze(
+    context: typer.Context,
+    paths: Paths,
+    format: Annotated[AnalysisFormat | None, Option(help="[default: text]")] = None,
+    args: Args = None,
+    stdin: Stdin = None,
+    build: Build = None,
+    run: Run = None,
+    timeout: Timeout = None,
+    only: Only = None,
+    exclude: Exclude = None,
+    pure: Pure = None,
+    safe: Safe = None,
+    config: Config = None,
+) -> None:
+    """Give every loop a verdict and a reason. With --run or --args, rank the loops by measured time."""
+    from portwright.cli import actions
+
+    raise typer.Exit(actions.analyze(context.params, context.obj))
+
+
+@app.command(epilog=_EPILOG, short_help="Port a program, verify the port and time it.")
+def port(
+    context: typer.Context,
+    paths: Paths,
+    to: Annotated[list[str] | None, Option(metavar="TARGET", help="The target: openmp.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Write the port to this folder.")
+    ] = None,
+    in_place: Annotated[bool | None, Option(help="Change the sources themselves, once verified.")] = None,
+    format: Annotated[Format | None, Option(help="[default: text]")] = None,
+    args: Args = None,
+    stdin: Stdin = None,
+    build: Build = None,
+    run: Run = None,
+    port_build: Annotated[str | None, Option(metavar="CMD", help="The port's build, where it differs.")] = None,
+    port_run: Annotated[str | None, Option(metavar="CMD", help="The port's run command, where it differs.")] = None,
+    compare: Annotated[list[str] | None, Option(metavar="FILE", help="An output file to compare as well.")] = None,
+    timeout: Timeout = None,
+    keep: Annotated[
+        str | None, Option(metavar="faster|all", help="Keep the edits that measure faster (default), or all verified.")
+    ] = None,
+    directives_only: Annotated[bool | None, Option(help="Add directives, restructure nothing.")] = None,
+    exact: Annotated[bool | None, Option(help="Bit-identical results: reorder no floating-point arithmetic.")] = None,
+    budget: Annotated[float | None, Option(metavar="SECONDS", help="Time for tuning.  [default: 60]")] = None,
+    engine: Annotated[str | None, Option(metavar="NAME", help="Who proposes the edits: compiler.")] = None,
+    only: Only = None,
+    exclude: Exclude = None,
+    pure: Pure = None,
+    safe: Safe = None,
+    config: Config = None,
+    model: Annotated[str | None, Option(hidden=True)] = None,
+    base_url: Annotated[str | None, Option(hidden=True)] = None,
+) -> None:
+    """Port a program, verify the port and time it. Without -o or --in-place, print a diff and write nothing."""
+    from portwright.cli import actions
+
+    raise typer.Exit(actions.port(context.params, context.obj))
+
+
+@app.command(short_help="Show which tools were found, and how to install the rest.")
+def doctor(format: Annotated[Format, Option()] = Format.TEXT) -> None:
+    """Show which tools were found, what each enables, and how to install the rest."""
+    from portwright.cli import actions
+
+    raise typer.Exit(actions.doctor(as_json=format is Format.JSON))

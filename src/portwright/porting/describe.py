@@ -1,0 +1,56 @@
+"""What the analysis found, as the reports give it."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from portwright.analysis import facts as f
+from portwright.ir import tree as t
+from portwright.porting import results
+from portwright.source.files import Span
+
+_MAX_QUOTED = 120
+
+
+def describe_loop(facts: f.LoopFacts, program: t.Program, root: Path) -> results.Loop:
+    reasons = dict.fromkeys((*facts.reasons, *([facts.blocked] if facts.blocked else [])))
+    return results.Loop(
+        id=facts.loop.id,
+        file=os.path.relpath(facts.loop.span.file, root),
+        line=facts.loop.span.line,
+        depth=facts.depth,
+        function=facts.function.name,
+        verdict=facts.verdict.value,
+        private=list(dict.fromkeys(private.var.name for private in facts.private)),
+        reductions=[results.Reduction(op=reduction.op, name=reduction.name) for reduction in facts.reductions],
+        reasons=[_describe_reason(reason, program, root) for reason in reasons],
+        assumptions=list(facts.assumptions),
+    )
+
+
+def describe_loops(loops: Iterable[f.LoopFacts], program: t.Program, root: Path) -> list[results.Loop]:
+    """In source order. A loop seen several times, as in a template's instances, has its least hopeful verdict."""
+    worst: dict[str, f.LoopFacts] = {}
+    rank = list(f.Verdict).index
+    for facts in loops:
+        if facts.loop.id not in worst or rank(facts.verdict) > rank(worst[facts.loop.id].verdict):
+            worst[facts.loop.id] = facts
+    ordered = sorted(worst.values(), key=lambda facts: (facts.loop.span.file, facts.loop.span.start, facts.depth))
+    return [describe_loop(facts, program, root) for facts in ordered]
+
+
+def _describe_reason(reason: f.Reason, program: t.Program, root: Path) -> results.Reason:
+    return results.Reason(
+        code=reason.code,
+        message=reason.message,
+        line=reason.line,
+        remedy=reason.remedy,
+        accesses=[_place(span, program, root) for span in reason.accesses if span.file in program.files],
+        example=reason.example,
+    )
+
+
+def _place(span: Span, program: t.Program, root: Path) -> results.Place:
+    text = " ".join(program.files[span.file].text(span).split())
+    quoted = text if len(text) <= _MAX_QUOTED else text[: _MAX_QUOTED - 3] + "..."
+    return results.Place(file=os.path.relpath(span.file, root), line=span.line, text=quoted)

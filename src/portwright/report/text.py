@@ -1,0 +1,141 @@
+"""Reports for people."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO
+
+from rich.console import Console
+from rich.text import Text
+
+from portwright.porting.results import AnalysisReport, Loop, PortedLoop, PortReport, Reason, Skipped, Timing
+from portwright.report.plain import from_here, printable
+
+_STYLES = {
+    **dict.fromkeys(("parallel", "passed", "verified", "changed"), "green"),
+    **dict.fromkeys(("serial", "unchanged", "inconclusive", "not-run"), "yellow"),
+    **dict.fromkeys(("failed", "differs"), "red"),
+    "guarded": "cyan",
+    "unknown": "magenta",
+}
+_INDENT = " " * 12
+
+
+def line(*parts: str | tuple[str, str]) -> Text:
+    """Each part is text, or text and its style. Nothing is read as markup."""
+    return Text.assemble(
+        *(printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts)
+    )
+
+
+def show(lines: Iterable[Text], file: IO[str]) -> None:
+    console = Console(file=file, soft_wrap=True, highlight=False, markup=False, emoji=False)
+    if console.is_terminal:
+        for text in lines:
+            console.print(text)
+    else:
+        file.writelines(f"{text.plain}\n" for text in lines)
+        file.flush()
+
+
+def _label(word: str, width: int = 10) -> tuple[str, str]:
+    return word.ljust(width), _STYLES.get(word, "dim")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def analysis_lines(report: AnalysisReport) -> Iterator[Text]:
+    for loop in report.loops:
+        share = ""
+        if report.profile and loop.seconds:
+            share = f"  {loop.seconds:.3g} s, {min(loop.seconds / (report.profile.seconds or loop.seconds), 1):.0%}"
+        yield _heading(loop, loop.verdict, report.root, share)
+        yield from _findings(loop)
+    yield from _skipped(report.skipped, report.root)
+    counts = Counter(loop.verdict for loop in report.loops)
+    tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in ("parallel", "guarded", "serial", "unknown"))
+    yield line("\n" if report.loops else "", (f"{_count(len(report.loops), 'loop')}: {tally}", "bold"))
+    if profile := report.profile:
+        yield line(
+            f"The run took {profile.seconds:.3g} s, {profile.parallel_share:.0%} of it in parallel or guarded loops. "
+            f"On {_count(profile.threads, 'thread')} that allows a speed-up of {profile.possible_speedup:.2f}x."
+        )
+
+
+def _heading(loop: Loop, word: str, root: str, suffix: str = "") -> Text:
+    place = f"{from_here(root, loop.file)}:{loop.line}"
+    nesting = f", depth {loop.depth}" if loop.depth > 1 else ""
+    return line(_label(word), (place, "bold"), f" in {loop.function}{nesting}{suffix}  ", (loop.id, "dim"))
+
+
+def _findings(loop: Loop) -> Iterator[Text]:
+    if loop.verdict in ("parallel", "guarded"):
+        facts = [] if loop.reasons or loop.verdict == "guarded" else ["no iteration depends on another"]
+        facts += [f"private: {', '.join(loop.private)}"] if loop.private else []
+        facts += [f"reduction: {reduction.name} ({reduction.op})" for reduction in loop.reductions]
+        if facts:
+            yield line(_INDENT, "; ".join(facts))
+    for reason in loop.reasons:
+        yield from _reason(reason)
+    for assumption in loop.assumptions:
+        yield line(_INDENT, ("assumes: ", "dim"), assumption)
+
+
+def _reason(reason: Reason) -> Iterator[Text]:
+    yield line(_INDENT, f"line {reason.line}: " if reason.line else "", reason.message, (f" [{reason.code}]", "dim"))
+    if reason.accesses:
+        accesses = ", ".join(f"`{place.text}` (line {place.line})" for place in reason.accesses)
+        yield line(_INDENT, ("  accesses: ", "dim"), accesses)
+    if reason.example:
+        yield line(_INDENT, ("  example: ", "dim"), reason.example)
+    if reason.remedy:
+        yield line(_INDENT, ("  remedy: ", "dim"), reason.remedy)
+
+
+def _skipped(files: Sequence[Skipped], root: str) -> Iterator[Text]:
+    for skipped in files:
+        place = from_here(root, skipped.file) + (f":{skipped.line}" if skipped.line else "")
+        yield line(("skipped".ljust(10), "red"), (place, "bold"), f": {skipped.message}")
+        if skipped.remedy:
+            yield line(_INDENT, ("remedy: ", "dim"), skipped.remedy)
+
+
+def port_lines(report: PortReport) -> Iterator[Text]:
+    """The verdict comes last, where a terminal leaves it in view."""
+    for loop in sorted(report.loops, key=lambda loop: loop.changed):
+        yield from _fate(loop, report.root)
+    yield from _skipped(report.skipped, report.root)
+    yield line()
+    for check in report.checks:
+        yield line(_label(check.status), (check.name, "bold"), f": {check.detail}" if check.detail else "")
+    for withdrawn in report.withdrawn:
+        yield line(("withdrawn".ljust(10), "red"), withdrawn)
+    for note in report.notes:
+        yield line(_label("note"), note)
+    if timings := report.timings:
+        inner = f"; {timings.changed_code_speedup:.2f}x in the changed code" if timings.changed_code_speedup else ""
+        yield line(
+            _label("timing"),
+            f"original {_timing(timings.original)}, port {_timing(timings.port)}: ",
+            (f"{timings.speedup:.2f}x", "bold"),
+            f" on {_count(timings.threads, 'thread')}{inner}",
+        )
+    if report.status == "verified" and report.build_flags:
+        yield line(_label("build"), "add ", (" ".join(report.build_flags), "bold"), " to the compile and link commands")
+    yield line("\n", (report.status, f"bold {_STYLES[report.status]}"), f": {report.summary}")
+
+
+def _timing(timing: Timing) -> str:
+    return f"{timing.seconds:.3g} s (spread {timing.spread:.2g} s, {_count(timing.runs, 'run')})"
+
+
+def _fate(loop: PortedLoop, root: str) -> Iterator[Text]:
+    yield _heading(loop, "changed" if loop.changed else "left", root, f" ({loop.verdict})")
+    yield line(_INDENT, ": ".join(filter(None, (loop.action if loop.changed else "", loop.why))))
+    if not loop.changed:
+        for remedy in dict.fromkeys(r.remedy for r in loop.reasons if r.remedy and r.message in loop.why):
+            if remedy not in loop.why:
+                yield line(_INDENT, ("remedy: ", "dim"), remedy)
+    for assumption in loop.assumptions if loop.changed else ():
+        yield line(_INDENT, ("assumes: ", "dim"), assumption)

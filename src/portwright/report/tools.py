@@ -1,0 +1,32 @@
+"""What `doctor` prints."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from portwright.report.text import line
+from portwright.run.inventory import Tool
+
+
+def install_commands(tools: Sequence[Tool]) -> dict[str, str]:
+    """For the tools that are missing or do not work."""
+    missing = [tool for tool in tools if tool.problem]
+    if not missing:
+        return {}
+    return {
+        "apt": f"sudo apt-get install {' '.join(tool.apt for tool in missing)}",
+        "conda-forge": f"conda install -c conda-forge {' '.join(tool.conda for tool in missing)}",
+    }
+
+
+def tool_lines(tools: Sequence[Tool]) -> Iterator[Text]:
+    for tool in tools:
+        state = ("missing ", "red" if tool.required else "yellow") if tool.problem else ("found   ", "green")
+        found = f"{tool.version} ({tool.path})" if tool.path else ""
+        yield line(state, (tool.name.ljust(9), "bold"), ": ".join(filter(None, (found, tool.problem))))
+        yield line(" " * 17, (f"enables {tool.enables}", "dim"))
+    if commands := install_commands(tools):
+        yield line("\nTo install what is missing, on Debian or Ubuntu:\n    ", (commands["apt"], "bold"))
+        yield line("or without root, in a conda or micromamba environment:\n    ", (commands["conda-forge"], "bold"))
+    else:
+        yield line("\nNothing is missing. Tools come from apt or, without root, from conda-forge.")

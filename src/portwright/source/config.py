@@ -1,0 +1,109 @@
+"""`portwright.toml`, and how it combines with the options given for one call."""
+
+import codecs
+import difflib
+import os
+import re
+import shlex
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from portwright.source.commands import absolute_flags
+from portwright.source.errors import InputError
+from portwright.source.files import decode
+from portwright.source.options import Options
+
+CONFIG_NAME = "portwright.toml"
+
+_LISTS = {name for name, field in Options.model_fields.items() if field.default == ()}
+_EXAMPLES = {bool: "true", int: "60", float: "60", tuple: '["one", "two"]'}
+
+
+def find_config(folder: Path) -> Path | None:
+    """In the sources' `folder`, else in one above it up to the current folder, else in the current folder."""
+    cwd = Path.cwd()
+    folders = (folder, *(parent for parent in folder.parents if parent.is_relative_to(cwd)), cwd)
+    return next((place / CONFIG_NAME for place in folders if (place / CONFIG_NAME).is_file()), None)
+
+
+def resolve_options(given: Mapping[str, Any], config: Path | None) -> Options:
+    """`given` wins over the file, option by option; None in it means "not given"."""
+    stated = _checked({name: value for name, value in given.items() if value is not None})
+    stored = read_config(config) if config else {}
+    if stated.get("output") or stated.get("in_place"):
+        stored = {name: value for name, value in stored.items() if name not in ("output", "in_place")}
+    options = Options(**{**stored, **stated})
+    if options.output and options.in_place:
+        raise InputError("an output folder and --in-place exclude each other", "give one of them")
+    return options
+
+
+def read_config(file: Path) -> dict[str, Any]:
+    """Paths in it are relative to its own folder."""
+    try:
+        data = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", "check the name and its permissions", file) from None
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16", "replace") if is_wide else decode(data).removeprefix("\ufeff")
+    text = re.sub(r"\r\n?", "\n", text)
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
+        line = int(place[1]) if place and place[1] else len(text.splitlines())
+        cause = str(error)[: place.start() if place else None]
+        remedy = 'write each option as `name = value`, with text in straight quotes: build = "make"'
+        raise InputError(f"this is not valid TOML: {cause}", remedy, file, line) from None
+    values = _checked(table, file, text.split("\n"))
+    folder = file.absolute().parent
+    for name in {"output", "stdin"} & values.keys():
+        values[name] = folder / values[name].expanduser()
+    if "flags" in values:
+        values["flags"] = absolute_flags(values["flags"], folder)
+    return values
+
+
+def _checked(table: Mapping[str, Any], file: Path | None = None, lines: Sequence[str] = ()) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        spelt = re.compile(rf"""\s*\[*\s*["']?{re.escape(key)}\b""")
+        line = next((number for number, text in enumerate(lines, 1) if spelt.match(text)), 0)
+        if isinstance(value, dict) and file:
+            raise InputError(f"[{key}] is not a section of this file", "put every option at the top level", file, line)
+        if name not in Options.model_fields:
+            raise InputError(f"there is no option `{key}`", _suggestion(name), file, line)
+        if name in values:
+            raise InputError(f"`{key}` is set twice", "keep one of them", file, line)
+        try:
+            values[name] = getattr(Options(**{name: _as_list(name, value) if name in _LISTS else value}), name)
+        except ValidationError as error:
+            example = _EXAMPLES.get(type(Options.model_fields[name].default), '"text"')
+            problem = error.errors()[0]
+            remedy = "" if problem["type"] == "literal_error" else f"for example, {key} = {example}"
+            message = f"{key} cannot be {value!r}: {problem['msg'].replace('Input', 'it')}"
+            raise InputError(message, remedy, file, line) from None
+        except ValueError as error:
+            raise InputError(f"{key}: {str(error).lower()}", "quote as for a shell", file, line) from None
+    return values
+
+
+def _as_list(name: str, value: object) -> object:
+    """One string stands for a list of one, or for all the flags as a shell would split them."""
+    if isinstance(value, str | os.PathLike):
+        return shlex.split(os.fspath(value)) if name == "flags" else [os.fspath(value)]
+    if isinstance(value, list | tuple):
+        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
+    return value
+
+
+def _suggestion(name: str) -> str:
+    known = [option.replace("_", "-") for option in Options.model_fields]
+    if close := difflib.get_close_matches(name.lower().replace("_", "-"), known, n=1):
+        return f"did you mean `{close[0]}`?"
+    return f"the options are {', '.join(known)}"
