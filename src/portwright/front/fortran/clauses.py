@@ -1,0 +1,110 @@
+"""Stretches of a statement, cut at the punctuation that stands outside brackets."""
+
+import functools
+import re
+from dataclasses import dataclass
+
+from portwright.front.fortran.scanner import Statement
+from portwright.source.files import Span
+
+NAME = r"[a-z][\w$]*"
+GROUP = r"\(~*\)"
+INSIDE = r"\((~*)\)"
+_BRACKET = re.compile(r"[][()]")
+_compiled = functools.cache(re.compile)
+
+
+class NotUnderstoodError(Exception):
+    """Carries a noun phrase for the user. Whoever catches it makes an opaque node."""
+
+
+@functools.lru_cache(maxsize=4096)
+def outline(text: str) -> str:
+    """`text` with a `~` for each character inside brackets."""
+    pieces, depth, position = [], 0, 0
+    for found in _BRACKET.finditer(text):
+        if found[0] in "([":
+            depth += 1
+            if depth == 1:
+                pieces.append(text[position : found.end()])
+                position = found.end()
+        else:
+            depth -= 1
+            if depth == 0:
+                pieces.append("~" * (found.start() - position))
+                position = found.start()
+    return "".join([*pieces, text[position:]])
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    """False when empty."""
+
+    statement: Statement
+    start: int
+    text: str
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
+    def cut(self, start: int, end: int | None = None) -> "Clause":
+        return Clause(self.statement, self.start + start, self.text[start:end])
+
+    @property
+    def spelled(self) -> str:
+        return self.statement.spelled[self.start : self.start + len(self.text)]
+
+    @property
+    def span(self) -> Span:
+        """Exact where the clause is on one line and neither end is in a macro's expansion."""
+        statement, last = self.statement, self.start + len(self.text) - 1
+        start, end = statement.offsets[self.start], statement.offsets[last]
+        if start >= 0 and end >= 0 and (line := statement.lines[self.start]) is statement.lines[last]:
+            return Span(line.file, start, end + 1, line.number)
+        return inexact(statement.span)
+
+    def match(self, pattern: str) -> "list[Clause] | None":
+        """If `pattern` matches all of the outline: its groups (empty if unused), or this clause if it has none."""
+        found = _compiled(pattern).fullmatch(outline(self.text))
+        if not found:
+            return None
+        return [self.cut(max(start, 0), max(end, 0)) for start, end in found.regs[1:]] or [self]
+
+    def expect(self, pattern: str) -> "list[Clause]":
+        groups = self.match(pattern)
+        if groups is None:
+            raise NotUnderstoodError(f"the text `{self.spelled[:40]}`")
+        return groups
+
+    def split(self, separator: str = ",") -> "list[Clause]":
+        parts, start = [], 0
+        for piece in outline(self.text).split(separator) if self.text else ():
+            parts.append(self.cut(start, start + len(piece)))
+            start += len(piece) + len(separator)
+        return parts
+
+    def keyword(self) -> "tuple[str, Clause]":
+        """Parts `name=value`; the name is empty where there is none."""
+        found = _compiled(rf"({NAME})=(?![=>])").match(self.text)
+        return (found[1], self.cut(found.end())) if found else ("", self)
+
+    def names(self) -> "list[Clause]":
+        return [
+            self.cut(*found.span(1))
+            for found in _compiled(rf"\.[a-z]+\.|\d\w*|%{NAME}|({NAME})").finditer(self.text)
+            if found[1]
+        ]
+
+
+def whole(statement: Statement) -> Clause:
+    return Clause(statement, 0, statement.text)
+
+
+def inexact(span: Span) -> Span:
+    return Span(span.file, span.start, span.end, span.line, False) if span.exact else span
+
+
+def spanning(first: Span, last: Span) -> Span:
+    if first.file != last.file or last.end < first.start:
+        return inexact(first)
+    return Span(first.file, first.start, last.end, first.line, first.exact and last.exact)

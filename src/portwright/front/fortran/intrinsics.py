@@ -1,0 +1,229 @@
+"""The intrinsic procedures: their keywords, result types and effects."""
+
+import functools
+from collections.abc import Sequence
+
+from portwright.front.fortran.clauses import NotUnderstoodError
+from portwright.front.fortran.constants import extent
+from portwright.front.fortran.dialect import Dialect
+from portwright.front.fortran.types import (
+    Kind,
+    category,
+    common_type,
+    convert,
+    element,
+    is_writable,
+    kind_number,
+    pointer_itself,
+    rank,
+    scalar,
+    with_rank,
+)
+from portwright.front.fortran.typing_rules import default_type, kind_of, promoted
+from portwright.ir import tree as t
+from portwright.source.files import Span
+
+Argument = tuple[str, t.Expr]
+
+# Each row: the result's type, its shape, and the functions with their dummies.
+_TABLE = (
+    ("same", "elemental", "sqrt(x) exp(x) log(x) log10(x) sin(x) cos(x) tan(x) asin(x) acos(x) sinh(x) cosh(x)"),
+    ("same", "elemental", "tanh(x) asinh(x) acosh(x) atanh(x) erf(x) erfc(x) erfc_scaled(x) gamma(x) log_gamma(x)"),
+    ("same", "elemental", "bessel_j0(x) bessel_j1(x) bessel_y0(x) bessel_y1(x) conjg(z) sign(a,b) fraction(x)"),
+    ("same", "elemental", "spacing(x) rrspacing(x) nearest(x,s) scale(x,i) set_exponent(x,i) not(i) ibclr(i,pos)"),
+    ("same", "elemental", "ibset(i,pos) ibits(i,pos,len) ishft(i,shift) ishftc(i,shift,size) shiftl(i,shift)"),
+    ("same", "elemental", "shiftr(i,shift) shifta(i,shift) dshiftl(i,j,shift) dshiftr(i,j,shift) adjustl(string)"),
+    ("same", "elemental", "adjustr(string) merge(tsource,fsource,mask) merge_bits(i,j,mask) aint(a,kind)"),
+    ("same", "elemental", "anint(a,kind) sind(x) cosd(x) tand(x) cotan(x) atan(y,x) atan2(y,x) hypot(x,y)"),
+    ("common", "elemental", "mod(a,p) modulo(a,p) dim(x,y) iand(i,j) ior(i,j) ieor(i,j) min() max()"),
+    ("last", "elemental", "bessel_jn(n,x) bessel_yn(n,x)"),
+    ("part", "elemental", "abs(a) aimag(z) real(a,kind)"),
+    ("double", "elemental", "dble(a) dprod(x,y)"),
+    ("complex", "elemental", "cmplx(x,y,kind) dcmplx(x,y) complex(x,y)"),
+    ("int", "elemental", "int(a,kind) nint(a,kind) ceiling(a,kind) floor(a,kind) ichar(c,kind) iachar(c,kind)"),
+    ("int", "elemental", "index(string,substring,back,kind) scan(string,set,back,kind) len_trim(string,kind)"),
+    ("int", "elemental", "verify(string,set,back,kind) exponent(x) leadz(i) trailz(i) popcnt(i) poppar(i)"),
+    ("int", "elemental", "maskl(i,kind) maskr(i,kind)"),
+    ("bool", "elemental", "btest(i,pos) lge(string_a,string_b) lgt(string_a,string_b) lle(string_a,string_b)"),
+    ("bool", "elemental", "llt(string_a,string_b) bge(i,j) bgt(i,j) ble(i,j) blt(i,j) logical(l,kind) isnan(x)"),
+    ("bool", "elemental", "is_iostat_end(i) is_iostat_eor(i) ieee_is_nan(x) ieee_is_finite(x) ieee_is_normal(x)"),
+    ("letter", "elemental", "char(i,kind) achar(i,kind)"),
+    ("letter", "model", "new_line(a)"),
+    ("text", "scalar", "trim(string) repeat(string,ncopies)"),
+    ("same", "model", "epsilon(x) huge(x) tiny(x) bit_size(i)"),
+    ("int", "model", "kind(x) precision(x) range(x) radix(x) digits(x) minexponent(x) maxexponent(x)"),
+    ("int", "scalar", "size(array,dim,kind) len(string,kind) selected_real_kind(p,r,radix) selected_int_kind(r)"),
+    ("int", "scalar", "selected_char_kind(name) storage_size(a,kind) rank(a)"),
+    ("long", "scalar", "sizeof(x) c_sizeof(x)"),
+    ("bool", "scalar", "allocated(array) present(a) associated(pointer,target) is_contiguous(array)"),
+    ("bool", "scalar", "same_type_as(a,b) extends_type_of(a,mold)"),
+    ("int", "bounds", "lbound(array,dim,kind) ubound(array,dim,kind) shape(source,kind)"),
+    ("same", "reduced", "sum(array,dim,mask) product(array,dim,mask) maxval(array,dim,mask) minval(array,dim,mask)"),
+    ("same", "reduced", "iall(array,dim,mask) iany(array,dim,mask) iparity(array,dim,mask) all(mask,dim)"),
+    ("same", "reduced", "any(mask,dim) parity(mask,dim) norm2(x,dim)"),
+    ("int", "reduced", "count(mask,dim,kind)"),
+    ("int", "located", "maxloc(array,dim,mask,kind,back) minloc(array,dim,mask,kind,back)"),
+    ("int", "located", "findloc(array,value,dim,mask,kind,back)"),
+    ("common", "scalar", "dot_product(vector_a,vector_b)"),
+    ("common", "product", "matmul(matrix_a,matrix_b)"),
+    ("same", "kept", "transpose(matrix) cshift(array,shift,dim) eoshift(array,shift,boundary,dim)"),
+    ("same", "own", "pack(array,mask,vector) unpack(vector,mask,field) spread(source,dim,ncopies)"),
+    ("same", "own", "reshape(source,shape,pad,order)"),
+    ("mold", "own", "transfer(source,mold,size)"),
+    ("pointer", "scalar", "null(mold)"),
+)
+_FUNCTIONS = {
+    entry[: entry.index("(")]: (result, shape, [name for name in entry[entry.index("(") + 1 : -1].split(",") if name])
+    for result, shape, entries in _TABLE
+    for entry in entries.split()
+}
+_SPECIFICS = {
+    "abs": "iabs dabs cabs cdabs zabs", "sqrt": "dsqrt csqrt cdsqrt zsqrt", "exp": "dexp cexp cdexp zexp",
+    "log": "alog dlog clog cdlog zlog", "log10": "alog10 dlog10", "sin": "dsin csin cdsin zsin",
+    "cos": "dcos ccos cdcos zcos", "tan": "dtan", "asin": "dasin", "acos": "dacos", "atan": "datan",
+    "atan2": "datan2", "sinh": "dsinh", "cosh": "dcosh", "tanh": "dtanh", "erf": "derf", "erfc": "derfc",
+    "gamma": "dgamma", "log_gamma": "algama dlgama lgamma", "mod": "amod dmod", "sign": "isign dsign",
+    "dim": "idim ddim", "aint": "dint", "anint": "dnint", "nint": "idnint", "int": "ifix idint",
+    "real": "float sngl dreal realpart", "dble": "dfloat", "aimag": "dimag imag imagpart", "conjg": "dconjg",
+    "max": "max0 amax1 dmax1 amax0 max1", "min": "min0 amin1 dmin1 amin0 min1", "len_trim": "lnblnk",
+    "iand": "and", "ior": "or", "ieor": "xor", "shiftl": "lshift", "shifta": "rshift",
+}  # fmt: skip
+_GENERIC = {specific: generic for generic, specifics in _SPECIFICS.items() for specific in specifics.split()}
+_CHANGES_TYPE: dict[str, Kind] = {"amax0": "real", "amin0": "real", "max1": "int", "min1": "int"}
+_STATEFUL_FUNCTIONS: dict[str, Kind] = {
+    "rand": "real", "ran": "real", "irand": "int", "second": "real", "secnds": "real", "etime": "real",
+    "dtime": "real", "iargc": "int", "command_argument_count": "int", "time": "int", "mclock": "int", "getpid": "int",
+}  # fmt: skip
+_SUBROUTINES = {
+    t.Effect.STATE: "random_number random_seed random_init cpu_time system_clock date_and_time get_command "
+    "get_command_argument get_environment_variable getarg getenv srand second etime dtime idate itime fdate",
+    t.Effect.IO: "flush execute_command_line system sleep",
+    t.Effect.ALLOCATES: "move_alloc",
+    t.Effect.LISTED: "mvbits",
+}
+_EFFECTS = {name: effect for effect, names in _SUBROUTINES.items() for name in names.split()}
+
+
+def is_intrinsic_function(name: str) -> bool:
+    return name in _FUNCTIONS or name in _GENERIC or name in _STATEFUL_FUNCTIONS
+
+
+def call_subroutine(name: str, arguments: Sequence[Argument], span: Span) -> t.Expr | None:
+    """None if there is no such intrinsic."""
+    return _effect(name, t.VOID, _EFFECTS[name], arguments, span) if name in _EFFECTS else None
+
+
+def _effect(name: str, result: t.Type, effect: t.Effect, arguments: Sequence[Argument], span: Span) -> t.Expr:
+    values = tuple(value for _, value in arguments)
+    reads = () if name in ("random_number", "cpu_time", "system_clock", "date_and_time") else values
+    return t.Opaque(result, span, f"a call to {name}", effect, reads, tuple(filter(is_writable, values)))
+
+
+def call_function(written: str, arguments: Sequence[Argument], dialect: Dialect, span: Span) -> t.Expr:
+    if written in _STATEFUL_FUNCTIONS:
+        return _effect(written, default_type(_STATEFUL_FUNCTIONS[written], dialect), t.Effect.STATE, arguments, span)
+    name = _GENERIC.get(written, written)
+    result, shape, dummies = _FUNCTIONS[name]
+    given = _by_dummy(name, dummies, arguments)
+    if not given and name not in ("null", "selected_real_kind"):
+        raise NotUnderstoodError(f"`{written}` without arguments")
+    if name == "null":
+        return t.Const(t.Pointer(t.VOID), span, 0)
+    kind = kind_of(given.pop("kind")) if "kind" in given else None
+    values = list(given.values())
+    of = _result_type(name, result, values, kind, dialect)
+    if result == "common" or name in ("cmplx", "dcmplx", "complex", "dprod"):
+        part = scalar("real", kind_number(of)) if result == "complex" and len(values) == 2 else of
+        given = {dummy: convert(value, part, span) for dummy, value in given.items()}
+    if name in ("real", "dble", "int", "logical") or (result == "complex" and len(values) == 1):
+        return t.Convert(with_rank(of, rank(values[0].type)), span, values[0])
+    if shape == "model":  # only the argument's type matters
+        model = element(values[0].type)
+        given = {dummies[0]: t.Const(model, span, "" if isinstance(model, t.Text) else 0)}
+    elif name in ("associated", "present"):
+        given = {dummy: pointer_itself(value) for dummy, value in given.items()}
+    ordered = [given.get(dummy) for dummy in dummies or given if dummy != "kind"]
+    while ordered and ordered[-1] is None:
+        ordered.pop()
+    name = {"dcmplx": "cmplx", "complex": "cmplx"}.get(name, "atan2" if name == "atan" and len(ordered) == 2 else name)
+    call = t.Intrinsic(_shaped(name, shape, of, given, span), span, name, tuple(ordered))
+    return convert(call, default_type(_CHANGES_TYPE[written], dialect), span) if written in _CHANGES_TYPE else call
+
+
+def _by_dummy(name: str, dummies: list[str], arguments: Sequence[Argument]) -> dict[str, t.Expr]:
+    if not dummies:
+        return {str(position): value for position, (_, value) in enumerate(arguments)}
+    given: dict[str, t.Expr] = {}
+    waiting = list(dummies)
+    for keyword, value in arguments:
+        if not keyword and waiting[:2] == ["dim", "mask"] and category(value.type) == "bool":
+            waiting.pop(0)
+        dummy = keyword if keyword and len(dummies) > 1 else waiting.pop(0) if waiting else ""
+        if dummy not in dummies:
+            raise NotUnderstoodError(f"`{name}` with these arguments")
+        given[dummy] = value
+    return {dummy: given[dummy] for dummy in dummies if dummy in given}
+
+
+def _result_type(name: str, rule: str, values: list[t.Expr], kind: int | None, dialect: Dialect) -> t.Type:
+    types = [element(value.type) for value in values]
+    match rule:
+        case "same":
+            return promoted("real", kind, "", dialect) if kind else types[0]
+        case "last":
+            return types[-1]
+        case "mold":
+            return types[1]
+        case "common":
+            return (
+                functools.reduce(common_type, [of for of in types if category(of) != "other"] or types)
+                if category(types[0]) != "text"
+                else t.Text(None)
+            )
+        case "part" if category(types[0]) == "complex" and not kind:
+            return scalar("real", kind_number(types[0]))
+        case "part" if name != "real":
+            return types[0]
+        case "double":
+            return promoted("real", dialect.double_kind, "", dialect)
+        case "complex" if name == "dcmplx":
+            return promoted("complex", dialect.double_kind, "", dialect)
+        case "complex" if name == "complex":
+            return scalar("complex", max((kind_number(of) for of in types if category(of) == "real"), default=4))
+        case "letter":
+            return t.Text(t.Const(t.INT, values[0].span, 1))
+        case "text":
+            return t.Text(None)
+        case "long":
+            return scalar("int", 8)
+    families: dict[str, Kind] = {"int": "int", "bool": "bool", "complex": "complex", "part": "real"}
+    return promoted(families[rule], kind, "", dialect) if kind else default_type(families[rule], dialect)
+
+
+def _shaped(name: str, rule: str, of: t.Type, given: dict[str, t.Expr], span: Span) -> t.Type:
+    ranks = [rank(value.type) for value in given.values()]
+    match rule:
+        case "elemental":
+            return with_rank(of, max(ranks))
+        case "bounds" | "located" if "dim" not in given:
+            return vector(of, ranks[0], span)
+        case "reduced" | "located" if "dim" in given:
+            return with_rank(of, max(ranks[0] - 1, 0))
+        case "product":
+            return with_rank(of, max(sum(ranks) - 2, 0))
+        case "kept":
+            return with_rank(of, ranks[0])
+        case "own" if name == "reshape":
+            shape = given["shape"].type
+            if not isinstance(shape, t.Array) or not (dimensions := extent(shape.dims[0])):
+                raise NotUnderstoodError("a RESHAPE to a rank that could not be worked out")
+            return with_rank(of, dimensions)
+        case "own" if name == "transfer":
+            return with_rank(of, int("size" in given or ranks[1] > 0))
+        case "own":
+            return with_rank(of, {"pack": 1, "unpack": ranks[1], "spread": ranks[0] + 1}[name])
+    return of
+
+
+def vector(of: t.Type, length: int, span: Span) -> t.Array:
+    return t.Array(of, (t.Dim(t.Const(t.INT, span, 1), t.Const(t.INT, span, length)),), "explicit", True)
