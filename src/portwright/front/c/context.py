@@ -55,6 +55,7 @@ class Context:
         self.lowered_loops: set[str] = set()
         self.uses_pragma_operator = False
         self.thread_private: set[str] = set()
+        self.stale_captures: set[int] = set()
         self.addressed: set[str] = set()
         self.missing: set[str] = set()
         self.waiting: dict[str, Node] = {}
@@ -65,7 +66,7 @@ class Context:
         self._serials: Counter[str] = Counter()
 
     def function_key(self, declaration: Node) -> str:
-        identity = declaration.cursor.decl
+        identity = lib.getCanonicalCursor(declaration.cursor).decl
         if identity not in self._keys:
             self._keys[identity] = self._linker_name(declaration.follow(lib.getCursorDefinition) or declaration)
         return self._keys[identity]
@@ -83,6 +84,9 @@ class Context:
     def _linker_name(self, declaration: Node) -> str:
         mangled = text_of(lib.Cursor_getMangling(declaration.cursor)) if self.cpp else ""
         name = mangled if mangled.startswith(("_Z", "__Z")) else declaration.name
+        if "$_" in name and name == mangled:  # libclang numbers every nameless type 0, lambdas included
+            self._serials[name] += 1
+            return f"{self.unit.path}:{name}#{self._serials[name]}"
         if name in self._private:
             return f"{self.unit.path}:{name}"
         if lib.getCursorLinkage(declaration.cursor) == _EXTERNAL_LINKAGE:

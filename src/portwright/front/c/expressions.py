@@ -11,7 +11,7 @@ from portwright.front.c.libclang import Node, lib
 from portwright.front.c.places import inexact
 from portwright.front.c.types import Upkeep, alike, decayed, is_c_array, is_integer, is_reference
 from portwright.ir import tree as t
-from portwright.source.files import Span, decode
+from portwright.source.files import Span, decode, encode
 
 _MAY_BE_SYMBOL = k.CASTS | {
     *(k.INTEGER_LITERAL, k.CHARACTER_LITERAL, k.CXX_BOOL_LITERAL_EXPR, k.PAREN_EXPR, k.UNARY_OPERATOR),
@@ -19,6 +19,13 @@ _MAY_BE_SYMBOL = k.CASTS | {
 }
 _QUALIFIED_NAME = re.compile(r"[\w:<>, ]+")
 _LONG_LIST = 256
+_BUILT_IN = {
+    "double": t.Scalar("real", 64, spelling="double"),
+    "float": t.Scalar("real", 32, spelling="float"),
+    "int": t.Scalar("int", 32, spelling="int"),
+    "long": t.Scalar("int", 64, spelling="long"),
+    "char": t.Scalar("int", 8, spelling="char"),
+}
 
 
 def lower(cx: Context, node: Node) -> t.Expr:
@@ -69,7 +76,8 @@ def _macro_symbol(cx: Context, node: Node, span: Span) -> t.Expr | None:
         return None
     name = cx.macros.whole_macro(node)
     if name and _is_constant(node) and isinstance(number := node.evaluate(), int):
-        return t.Symbol(type_, span, name, number)
+        bare = node.kind in (k.BINARY_OPERATOR, k.CONDITIONAL_OPERATOR)  # a name is printed as an atom
+        return t.Symbol(type_, span, f"({name})" if bare else name, number)
     if node.kind == k.INTEGER_LITERAL and (within := cx.macros.origin(node).within):
         # As in `2 * M` with `#define M 3 + 1`: no subtree is M, and a rebuild can change any part.
         return t.Opaque(type_, span, f"a part of the macro {within}, which lacks parentheses", t.Effect.LISTED)
@@ -114,7 +122,7 @@ def _unexposed(cx: Context, node: Node, span: Span) -> t.Expr:
     type_ = cx.types.of(node.type)
     if node.is_implicit:
         return _implicit_conversion(cx, lower(cx, node.children[0]), type_, span)
-    if not node.children and isinstance(type_, t.Scalar | t.Pointer) and _is_empty_initialiser(cx, node):
+    if isinstance(type_, t.Scalar | t.Pointer) and not node.operands and _is_empty_initialiser(cx, node):
         return t.Const(type_, span, 0)
     if all(not child.is_expression or child.kind == k.INTEGER_LITERAL for child in node.children):
         if isinstance(node.evaluate(), int):  # offsetof, type traits
@@ -126,12 +134,12 @@ def _unexposed(cx: Context, node: Node, span: Span) -> t.Expr:
 
 def _is_empty_initialiser(cx: Context, node: Node) -> bool:
     found = cx.places.range(node)
-    return found is not None and found[0].data[found[1] : found[2]].endswith(b"()")
+    return found is None or found[0].data[found[1] : found[2]].endswith(b"()")
 
 
 def _implicit_conversion(cx: Context, inner: t.Expr, type_: t.Type, span: Span) -> t.Expr:
     if is_c_array(inner.type):
-        if is_c_array(type_) and alike(inner.type, type_):
+        if isinstance(type_, t.Record) or (is_c_array(type_) and alike(inner.type, type_)):
             return inner
         inner = nodes.decay(inner)
     type_ = decayed(type_)
@@ -215,6 +223,8 @@ def _variable(cx: Context, node: Node, declaration: Node, span: Span) -> t.Expr:
     if var.constant and is_integer(var.type) and not var.volatile and _is_named_constant(cx, node, declaration):
         if isinstance(number := declaration.evaluate(), int):
             return t.Symbol(var.type, span, _constant_name(cx, node, span), number)
+    if node.kind == k.DECL_REF_EXPR and var.storage is t.Storage.STATIC and cx.cpp and node.children:
+        var = replace(var, name=_constant_name(cx, node, span))
     if isinstance(var.type, t.Pointer) and var.type.reference:
         return t.Deref(var.type.target, span, t.Ref(var.type, inexact(span), var))
     return t.Ref(var.type, span, var)
@@ -343,6 +353,8 @@ def _list(cx: Context, node: Node, span: Span) -> t.Expr:
     if isinstance(type_, t.Scalar | t.Pointer) and len(written) < 2:
         return nodes.convert(value(cx, written[0]), type_, span) if written else t.Const(type_, span, 0)
     items = tuple(value(cx, child) for child in written)
+    if len(items) == 1 and isinstance(type_, t.Record | t.Array) and alike(items[0].type, type_) and cx.cpp:
+        return items[0] if cx.types.upkeep(node.type) is not Upkeep.USER else opaque(cx, node, "a copy")
     if cx.cpp and (cx.types.runs_user_code(node.type) or objects.holds_references(node.type)):
         # libclang shows the list as written, without the constructors that it calls or the references it binds.
         bound = tuple(nodes.address(cx, item, inexact(span)) if nodes.is_place(item) else item for item in items)
@@ -366,7 +378,27 @@ def _size_of(cx: Context, node: Node, span: Span) -> t.Expr:
     names_a_place = len(operands) == 1 and operands[0].extent.end == node.extent.end
     operand = lower(cx, operands[0]) if names_a_place and operands[0].bare().kind != k.INTEGER_LITERAL else None
     usable = operand is not None and nodes.is_place(operand) and not nodes.has_effects(operand)
+    if not usable and (measured := _measured_type(cx, node)):
+        operand, usable = t.Opaque(measured, inexact(span), "a value of a type", t.Effect.LISTED), True
     return t.Intrinsic(type_, span, "sizeof", (operand,) if usable else ())
+
+
+def _measured_type(cx: Context, node: Node) -> t.Type | None:
+    """The T of `sizeof(T)` where it is one word; libclang gives only the names of declared types."""
+    spelled = cx.places.spelled_at(node)
+    clauses = spelled[0].clauses(spelled[1]) if spelled else None
+    words = [word for word in clauses[0][0] if word != "struct"] if clauses else []
+    if len(words) != 1 or node.operands:
+        return None
+    if node.children:
+        named = node.children[0]
+        return cx.types.of(named.type) if lib.Type_getSizeOf(named.type) == node.evaluate() else None
+    word = words[0]
+    if spelled and (
+        invocation := cx.places.invocation_at(spelled[0], spelled[0].data.find(encode(word), spelled[1] + 6))
+    ):
+        word = " ".join(token.text for token in cx.macros.expansion(invocation))
+    return _BUILT_IN.get(word)
 
 
 def _statement_expression(cx: Context, node: Node, span: Span) -> t.Expr:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from portwright.front.c import expressions, nodes, statements
+from portwright.front.c import expressions, nodes, objects, statements
 from portwright.front.c import kinds as k
 from portwright.front.c.context import Context, initializer
 from portwright.front.c.libclang import Node
@@ -236,7 +236,7 @@ def _may_change(variables: set[t.Var], body: tuple[t.Stmt, ...]) -> bool:
                 return True
             case t.Opaque() if any(isinstance(each, t.Ref) and each.var in variables for each in node.writes):
                 return True
-            case t.Opaque() if node.reason == "a lambda":
+            case t.Opaque() if node.reason == objects.LAMBDA:
                 return True
     return False
 

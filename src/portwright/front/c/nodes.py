@@ -48,7 +48,7 @@ def first_address(array: t.Expr, span: Span) -> t.Expr:
 
 
 def decay(expr: t.Expr) -> t.Expr:
-    return first_address(expr, expr.span) if is_c_array(expr.type) else expr
+    return first_address(expr, expr.span) if is_c_array(expr.type) and is_place(expr) else expr
 
 
 def deref(pointer: t.Expr, span: Span) -> t.Expr:

@@ -100,7 +100,7 @@ def evaluation(cx: Context, node: Node, span: Span) -> list[t.Stmt]:
         parts = [each for child in inner.children for each in evaluation(cx, child, inexact(cx.places.span(child)))]
         return [t.Block(span, tuple(parts))]
     expr = expressions.lower(cx, node)
-    if isinstance(expr, t.Deref) and isinstance(expr.pointer, t.Call):
+    if isinstance(expr, t.Deref) and isinstance(expr.pointer, t.Call | t.Opaque):
         expr = expr.pointer  # a returned reference that nothing reads
     return [t.Eval(span, expr)]
 
@@ -130,7 +130,7 @@ def definition(cx: Context, node: Node, span: Span) -> list[t.Stmt]:
     """A variable with its initial value."""
     var = cx.variable(node)
     written = initializer(node)
-    if written is None:
+    if written is None or objects.leaves_uninitialised(cx, written):
         return [t.Declare(span, var)]
     first_time_only = var.storage is not t.Storage.LOCAL
     if not first_time_only and (built := objects.construct_in_place(cx, written, t.Ref(var.type, var.span, var))):

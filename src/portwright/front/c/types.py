@@ -203,8 +203,10 @@ class Types:
             elif isinstance(first, t.Scalar) and first.kind == "real":
                 return t.Scalar("complex", 2 * first.bits, spelling=name)
         key = text_of(lib.getCursorUSR(declaration.cursor)) or name
-        if not standard:
+        if standard in ("", "pair"):
             self._unlisted[key] = canonical
+        else:
+            self._records[key] = ()
         return t.Record(key, name, declaration.kind == k.UNION_DECL, self.upkeep(canonical) is Upkeep.NOTHING)
 
     def upkeep(self, ctype: CType) -> Upkeep:
@@ -229,6 +231,15 @@ class Types:
             return Upkeep.USER
         return max((self.upkeep(part.type) for part in _parts(record)), default=Upkeep.NOTHING)
 
+    def field_runs_code(self, field: Node) -> bool:
+        """Whether a field's default value is more than constants."""
+        for node in field.walk():
+            named = node.follow(lib.getCursorReferenced) if node.kind in (k.DECL_REF_EXPR, k.CALL_EXPR) else None
+            harmless = named is not None and (named.kind == k.CONSTRUCTOR and library_name(named))
+            if node.kind == k.CXX_NEW_EXPR or (named is not None and not harmless and node.evaluate() is None):
+                return True
+        return False
+
     def runs_user_code(self, ctype: CType, *, depth: int = 0) -> bool:
         """Whether the library, in making, comparing or copying values of this type, may call the user's code."""
         canonical = lib.getCanonicalType(ctype)
@@ -250,7 +261,7 @@ class Types:
             ):
                 return True
             fields = members(lib.Type_visitFields, canonical)
-            if any(node.kind == k.CALL_EXPR for field in fields for node in field.walk()):
+            if any(map(self.field_runs_code, fields)):
                 return True
             parts = [part.type for part in _parts(canonical)]
         return any(self.runs_user_code(part, depth=depth + 1) for part in parts)
