@@ -91,9 +91,11 @@ class Site:
     @cached_property
     def in_block(self) -> bool:
         """Whether C allows several statements here."""
-        before = self.file.data[max(0, self._start - 400) : self._start]
-        before = re.sub(rb"/\*.*?\*/|//[^\n]*|^[ \t]*#[^\n]*", b"", before, flags=re.DOTALL | re.MULTILINE)
-        return before.rstrip().endswith((b";", b"{", b"}"))
+        before = self.file.data[max(0, self._start - 600) : self._start].partition(b"\n")[2]
+        hidden = rb"""("(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*')|/\*.*?\*/|//[^\n]*|^[ \t]*#[ \t]*pragma[^\n]*"""
+        code = re.sub(hidden, lambda match: b"''" * bool(match[1]), before, flags=re.DOTALL | re.MULTILINE)
+        last_line = code.rstrip().rpartition(b"\n")[2].strip()
+        return last_line.endswith((b";", b"{", b"}")) and not last_line.startswith(b"#")
 
     def write_fallback(self, writer: Writer) -> None:
         """The original statements, marked to be left alone, and fit to stand beside a copy of themselves."""
@@ -192,5 +194,5 @@ def line_break(file: SourceFile, at: Span) -> str:
 
 _RUNTIME_NAMES = frozenset(
     {"pw_span", "pw_rows", "pw_apart", "pw_join", "pw_buffer", "pw_free", "pw_copy", "pw_threads", "pw_trace"}
-    | {"pw_address", "pw_size", "pw_between", "pw_nothing"}
+    | {"pw_address", "pw_size", "pw_between", "pw_min", "pw_max"}
 )

@@ -62,7 +62,7 @@ class Writer(ABC):
     def __init__(self, file: SourceFile, margin: str, step: str) -> None:
         self.file = file
         self.margin = margin
-        self._step = step
+        self.step = step
         self._depth = 0
         self._lines: list[str] = []
 
@@ -79,7 +79,7 @@ class Writer(ABC):
 
     @property
     def _indent(self) -> str:
-        return self.margin + self._step * self._depth
+        return self.margin + self.step * self._depth
 
     def _add(self, line: str) -> None:
         self._lines.append(line + self.file.newline)
@@ -139,7 +139,7 @@ class CWriter(Writer):
         first, *rest = split_lines(code.lstrip() + self.file.newline)
         self._lines.append(self._indent + first)
         movable = 'R"' not in code and not re.search(r'\S\\\r?\n|"[^\n]*\\\r?\n', code)
-        extra = self._step * self._depth if movable else ""
+        extra = self.step * self._depth if movable else ""
         for line in rest:
             fixed = not line.strip() or (line.startswith("#") and not line.startswith("#pragma"))
             # Blanks before a tab would be swallowed by it.
@@ -222,7 +222,7 @@ class FortranWriter(Writer):
         self._lines += moved if fits and not (splits_text or tabbed or expands) else lines
 
     def _moved(self, line: str) -> str:
-        extra = self._step * self._depth
+        extra = self.step * self._depth
         if not line.strip() or line[0] == "#":
             return line
         if self.file.fixed_form:

@@ -1,0 +1,88 @@
+"""Candidates that add directives to a region's loops and move nothing."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from portwright.emit.candidate import Candidate, Change, Region
+from portwright.emit.openmp import loops
+from portwright.emit.site import spliced
+from portwright.ir import tree as t
+from portwright.ir.printer import UnprintableError
+from portwright.ir.walk import walk
+from portwright.plan.directives import Directive
+from portwright.plan.regions import bodies
+from portwright.plan.variants import Variant
+from portwright.source.edits import Edit
+
+
+def directed_candidate(program: t.Program, region: Region, variant: Variant) -> Candidate:
+    """Raises `UnprintableError`."""
+    changes: list[Change] = []
+    plain: list[Edit] = []
+    traced: list[Edit] = []
+    support: list[Edit] = []
+    headers: list[str] = []
+    for group in _teams(region, variant) if variant.one_team else ([directive] for directive in variant.directives):
+        own = [change for directive in group for change in _changes(directive, shares_team=len(group) > 1)]
+        numbers = range(len(changes), len(changes) + len(own))
+        changes += own
+        start, end = group[0].loop.span.start, group[-1].loop.span.end
+        if start < (plain[-1].end if plain else region.span.start) or end > region.span.end:
+            raise UnprintableError("loops that share a line")
+        for edits, traces in ((plain, None), (traced, numbers)):
+            new = (
+                loops.team(program, group, traces) if len(group) > 1 else loops.directed_loop(program, group[0], traces)
+            )
+            edits.append(Edit(region.span.file, start, end, new.text))
+        support += new.support
+        headers += new.headers
+    span, file = region.span, program.files[region.span.file]
+    inside = [edit for edit in support if edit.file == span.file and span.start < edit.start < span.end]
+    if any(edit.start < extra.start < edit.end for extra in inside for edit in plain):
+        raise UnprintableError("an inactive #if branch in a neighbouring loop")
+    return Candidate(
+        variant.label,
+        spliced(file, span.start, span.end, plain + inside),
+        spliced(file, span.start, span.end, traced + inside),
+        tuple(changes),
+        reorders=any(directive.reorders for directive in variant.directives),
+        support=tuple(edit for edit in dict.fromkeys(support) if edit not in inside),
+        headers=tuple(dict.fromkeys(headers)),
+    )
+
+
+def _teams(region: Region, variant: Variant) -> Iterator[Sequence[Directive]]:
+    """Runs of loops that follow each other directly and can share a parallel region."""
+    lists = [region.statements, *(b for n in walk(*region.statements) if isinstance(n, t.Stmt) for b in bodies(n))]
+    neighbours = {pair for statements in lists for pair in pairwise(statements)}
+    between = [mark.span for mark in region.function.marks]
+    group: list[Directive] = []
+    for directive in variant.directives:
+        if group:
+            before, after = group[-1].loop, directive.loop
+            marked = any(m.file == after.span.file and before.span.end <= m.start < after.span.start for m in between)
+            if marked or (before, after) not in neighbours or not loops.can_share_team([*group, directive]):
+                yield group
+                group = []
+        group.append(directive)
+    yield group
+
+
+def _changes(directive: Directive, *, shares_team: bool) -> Iterator[Change]:
+    facts = directive.facts
+    words = [
+        "runs on threads" + " with simd" * directive.simd if directive.threads else "simd",
+        *(["in one team with its neighbour"] if shares_team else []),
+        *([f"schedule({directive.schedule})"] if directive.threads and directive.schedule != "static" else []),
+        *(
+            f"{'atomic updates of' if r.form == 'atomic' else f'{r.op} reduction of'} {r.name}"
+            for r in facts.reductions
+        ),
+        *(f"a copy of {private.var.name} for each thread" for private in facts.private if private.count is not None),
+        *(["behind a run-time guard"] if facts.guard.at_run_time else []),
+    ]
+    yield Change(directive.loop.id, ", ".join(words))
+    for collapsed in directive.collapsed:
+        yield Change(collapsed.loop.id, f"runs on threads, collapsed with the loop at line {directive.loop.span.line}")
+    for inner in directive.vectorised:
+        yield from _changes(inner, shares_team=False)

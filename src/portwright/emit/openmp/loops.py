@@ -1,0 +1,204 @@
+"""A loop with its directive, and the code around it that the directive cannot express."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import reduce
+
+from portwright.emit.candidate import Region
+from portwright.emit.guards import Guarded, guarded, refusals
+from portwright.emit.openmp import clauses, headers, updates
+from portwright.emit.openmp.clauses import Sharing, listed
+from portwright.emit.openmp.copies import Copies, copies_for
+from portwright.emit.openmp.copies_c import CCopies
+from portwright.emit.openmp.copies_fortran import FortranCopies, type_of
+from portwright.emit.site import Site
+from portwright.emit.writer import Writer
+from portwright.ir import tree as t
+from portwright.ir.printer import UnprintableError
+from portwright.ir.walk import walk
+from portwright.plan.directives import Directive, copied_vars
+from portwright.source.edits import Edit
+from portwright.source.files import NOWHERE, Span
+
+
+def directed_loop(program: t.Program, directive: Directive, traces: Sequence[int] | None = None) -> Guarded:
+    """New text for the loop's span; with `traces`, the test build's. Raises `UnprintableError`."""
+    return _Rewrite(program, directive, traces).result()
+
+
+class _Rewrite:
+    def __init__(self, program: t.Program, directive: Directive, traces: Sequence[int] | None) -> None:
+        loop, facts = directive.loop, directive.facts
+        self.site = site = Site(program, Region(facts.function, (loop,), loop.span))
+        self.directive = directive
+        self.traces = traces
+        self.writer = site.writer()
+        self.sharing = clauses.sharing(site, directive)
+        self.elements = [(r, site.fresh(r.name)) for r in facts.reductions if r.form == "element"]
+        for reduction, name in self.elements:
+            self.sharing.reductions.setdefault(clauses.operator(site, reduction), []).append(name)
+        self.heap = copies_for(site, facts)
+        self.copies: Copies | None = None
+        if self.heap:
+            self.copies = (FortranCopies if site.fortran else CCopies)(site, directive, self.heap)
+        self.keeps_index = not loop.declares_index and loop.index.name in self.sharing.last
+
+    def result(self) -> Guarded:
+        site, writer, loop = self.site, self.writer, self.directive.loop
+        end = "" if site.fortran else ";"
+        preamble = self.copies.preamble() if self.copies else []
+        tested = self._needs_trip_test()
+        with ExitStack() as stack:
+            if tested:
+                bare = site.in_block and not self.keeps_index
+                if not (site.fortran or bare or self.directive.guard.at_run_time):
+                    stack.enter_context(writer.nested("{", "}"))
+                index = t.Ref(loop.index.type, NOWHERE, loop.index) if self.keeps_index else None
+                if index is not None:
+                    writer.line(f"{loop.index.name} = {_unwrapped(site.show(headers.bounds(site, loop)[0]))}{end}")
+                test = headers.runs(site, loop, index)
+                opening = (f"if ({test}) then", "end if") if site.fortran else (f"if ({test}) {{", "}")
+                stack.enter_context(writer.nested(*opening))
+            if site.fortran and self.elements:
+                stack.enter_context(writer.nested("block", "end block"))
+            elif not site.fortran and not tested and (self.elements or preamble or self.traces is not None):
+                stack.enter_context(writer.nested("{", "}"))
+            for line in (*preamble, *self._element_variables()):
+                writer.line(line)
+            for change in self.traces or ():
+                writer.trace(change)
+            self._write_construct()
+            for reduction, name in self.elements:
+                writer.line(f"{site.show(reduction.target)} = {name}{end}")
+        return guarded(site, self.directive.guard, writer.text(), uses_runtime=bool(self.heap))
+
+    def _needs_trip_test(self) -> bool:
+        """Without an iteration, last values are unspecified, and what is copied in may not exist."""
+        facts = self.directive.facts
+        reads_originals = any(self.site.fortran or c.starts_as_original or c.reduction for c in self.heap)
+        normalises = any(r.op in ("&&", "||") and r.element.kind != "bool" for r in facts.reductions)
+        # Some compilers start these from the largest finite number, which would replace an infinity.
+        bounded = any(r.op in ("min", "max") and r.element.kind == "real" for r in facts.reductions)
+        needed = facts.needs_a_trip or self.sharing.last or self.elements or reads_originals or normalises or bounded
+        return bool(needed) and self.directive.threads and not headers.always_runs(self.site, self.directive.loop)
+
+    def _element_variables(self) -> list[str]:
+        places = [(reduction, name, self.site.show(reduction.target)) for reduction, name in self.elements]
+        if not self.site.fortran:
+            return [f"__typeof__({place}) {name} = {place};" for _, name, place in places]
+        declarations = [f"{type_of(reduction.element, place)} :: {name}" for reduction, name, place in places]
+        return [*declarations, *(f"{name} = {place}" for _, name, place in places)]
+
+    def _write_construct(self) -> None:
+        site, writer, directive, names = self.site, self.writer, self.directive, self.sharing
+        edits = _inner_edits(site, directive) + refusals(site, directive.guard.inactive)[0]
+        if self.elements:
+            edits += updates.renamed_sites(site, self.elements)
+        code = site.code([*(self.copies.edits() if self.copies else ()), *edits])
+        traced = self.traces is not None
+        if not directive.threads:
+            writer.directive(clauses.simd_directive(site, directive))
+            writer.paste(code)
+        elif self.copies is None:
+            profit = clauses.team_clauses(site, directive, traced=traced, combined_simd=directive.simd)
+            data = [*listed("shared", names.shared), *listed("private", names.private), *names.exchange_clauses()]
+            _write_loop(site, writer, directive, code, "parallel ", [*data, *clauses.loop_clauses(directive), *profit])
+        else:
+            shared = listed("shared", [*names.shared, *names.exchanged])
+            profit = clauses.team_clauses(site, directive, traced=traced)
+            writer.directive(" ".join(["parallel", *shared, *listed("private", names.private), *profit]))
+            with self.copies.in_team(writer):
+                _write_loop(
+                    site, writer, directive, code, "", [*names.exchange_clauses(), *clauses.loop_clauses(directive)]
+                )
+            if site.fortran:
+                writer.directive("end parallel")
+
+
+def _unwrapped(text: str) -> str:
+    inner = text[1:-1]
+    return inner if text.startswith("(") and text.endswith(")") and not set(inner) & set("(),") else text
+
+
+def _write_loop(site: Site, writer: Writer, directive: Directive, code: str, prefix: str, parts: list[str]) -> None:
+    name = prefix + ("do" if site.fortran else "for") + " simd" * directive.simd
+    writer.directive(" ".join([name, *parts]))
+    writer.paste(code)
+    if site.fortran:
+        writer.directive(f"end {name}")
+
+
+def _inner_edits(site: Site, directive: Directive) -> list[Edit]:
+    edits = []
+    jumps = any(isinstance(node, t.Jump) and node.kind == "goto" for node in walk(directive.loop))
+    for inner in directive.vectorised:
+        if site.fortran and not inner.loop.span.exact and jumps:
+            raise UnprintableError("a jump to a DO end that several loops share")
+        at = inner.loop.header if site.fortran else inner.loop.span
+        edits.append(headers.directive_before(site, at, clauses.simd_directive(site, inner)))
+    for reduction in directive.facts.reductions:
+        if reduction.form == "atomic":
+            edits += updates.atomic_updates(site, directive.loop, reduction)
+    return edits
+
+
+def can_share_team(directives: Sequence[Directive]) -> bool:
+    """Whether loops need nothing around them, and none reads a variable that the team would make private."""
+    for directive in directives:
+        facts = directive.facts
+        if not directive.threads or directive.guard != type(directive.guard)() or facts.needs_a_trip:
+            return False
+        if any(private.last or private.first or private.count is not None for private in facts.private):
+            return False
+        if any(r.form != "variable" or r.op not in ("+", "*") for r in facts.reductions):
+            return False
+        if not directive.loop.span.exact:
+            return False
+        named = {node.var for node in walk(directive.loop) if isinstance(node, t.Ref)} - copied_vars(facts)
+        named |= copied_vars(facts) - {private.var for private in facts.private} - {directive.loop.index}
+        for other in directives:
+            if named & {other.loop.index, *(private.var for private in other.facts.private)}:
+                return False
+    return True
+
+
+def team(program: t.Program, directives: Sequence[Directive], traces: Sequence[int] | None = None) -> Guarded:
+    """New text for neighbouring loops in one parallel region, from the first one's start to the last one's end."""
+    function, loops = directives[0].facts.function, tuple(directive.loop for directive in directives)
+    first, last = loops[0].span, loops[-1].span
+    site = Site(program, Region(function, loops, Span(first.file, first.start, last.end, first.line)))
+    edits: list[Edit] = []
+    names = Sharing()
+    for directive in directives:
+        own = clauses.sharing(site, directive)
+        names.shared += [*own.shared, *own.exchanged]
+        name = ("do" if site.fortran else "for") + " simd" * directive.simd
+        parts = [name, *listed("private", own.private), *own.exchange_clauses(), *clauses.loop_clauses(directive)]
+        # The end of the region is the last loop's barrier.
+        nowait = ["nowait"] * (directive is directives[-1] and not site.fortran)
+        at = directive.loop.header if site.fortran else directive.loop.span
+        edits += [headers.directive_before(site, at, " ".join(parts + nowait)), *_inner_edits(site, directive)]
+    writer = site.writer()
+    with ExitStack() as stack:
+        if traces is not None and not site.fortran:
+            stack.enter_context(writer.nested("{", "}"))
+        for change in traces or ():
+            writer.trace(change)
+        profit = [f"if({test})" for test in _team_threshold(site, directives) if traces is None]
+        writer.directive(" ".join(["parallel", *listed("shared", names.shared), *profit]))
+        if site.fortran:
+            writer.paste(site.code(edits))
+            writer.directive("end parallel")
+        else:
+            with writer.nested("{", "}"):
+                writer.paste(site.code(edits))
+    return Guarded(site.finish(writer.text()))
+
+
+def _team_threshold(site: Site, directives: Sequence[Directive]) -> list[str]:
+    """A later loop's test is evaluated early, so it counts only if it reads nothing but variables."""
+    tests = [directive.threshold for directive in directives if directive.threshold is not None]
+    if len(tests) < len(directives) or any(isinstance(n, t.Index | t.Deref | t.Call) for n in walk(*tests[1:])):
+        return []
+    distinct = {site.show(test): test for test in tests}.values()
+    return [site.show(reduce(lambda a, b: t.Binary(t.BOOL, NOWHERE, "||", a, b), distinct))]

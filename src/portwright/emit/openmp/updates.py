@@ -1,0 +1,90 @@
+"""Reductions that no clause can name: into one fixed place, or by atomic updates."""
+
+import re
+from collections import Counter
+
+from portwright.analysis.facts import Reduction
+from portwright.emit import fortran_text
+from portwright.emit.openmp.headers import directive_before
+from portwright.emit.site import Site
+from portwright.ir import tree as t
+from portwright.ir.printer import UnprintableError
+from portwright.ir.walk import walk
+from portwright.source.edits import Edit
+from portwright.source.files import Span, decode
+
+
+def renamed_sites(site: Site, reductions: list[tuple[Reduction, str]]) -> list[Edit]:
+    """Edits that make the loop update a variable of the given name in place of each reduction's element."""
+    places = [(place, reduction, name) for reduction, name in reductions for place in reduction.sites]
+    if not all(reduction.sites for reduction, _ in reductions) or not all(
+        site.region.span.contains(place) and (place.exact or site.fortran) for place, _, _ in places
+    ):
+        raise UnprintableError("a reduction that is updated in a macro or another function")
+    if not site.fortran:
+        return [Edit(place.file, place.start, place.end, name) for place, _, name in places]
+    span, file = site.region.span, site.file
+    found = fortran_text.statements(file.data[span.start : span.end], file)
+    changes: dict[int, list[tuple[list[int], str]]] = {}
+    for (place, reduction, name), count in Counter(places).items():
+        matches = _occurrences(site, found, place, reduction)
+        if len(matches) != (1 if place.exact else count):
+            raise UnprintableError("a reduction whose element is spelled in several ways")
+        for number, positions in matches:
+            changes.setdefault(number, []).append(([at - found[number].start for at in positions], name))
+    edits = []
+    for number, renames in changes.items():
+        start, end = span.start + found[number].start, span.start + found[number].end
+        if not (found[number].starts_line and found[number].ends_line):
+            raise UnprintableError("a reduction on a shared line")
+        edits.append(Edit(span.file, start, end, fortran_text.replace(decode(file.data[start:end]), file, renames)))
+    return edits
+
+
+def _occurrences(
+    site: Site, found: list[fortran_text.Statement], place: Span, reduction: Reduction
+) -> list[tuple[int, list[int]]]:
+    """The statement and the positions of each spelling of the element within `place`."""
+    start, end = place.start - site.region.span.start, place.end - site.region.span.start
+    spelling = re.compile(
+        r"(?<![\w%])" + re.escape(site.show(reduction.target).replace(" ", "").lower()) + r"(?![\w%(])"
+    )
+    matches = []
+    for number, statement in enumerate(found):
+        within = [position for position in statement.positions if start <= position < end]
+        if within and place.exact:
+            matches.append((number, within))
+        elif within:
+            matches += [(number, statement.positions[m.start() : m.end()]) for m in spelling.finditer(statement.text)]
+    return matches
+
+
+def atomic_updates(site: Site, loop: t.Loop, reduction: Reduction) -> list[Edit]:
+    updates = [node for node in walk(loop) if isinstance(node, t.Eval)]
+    edits = []
+    for place in dict.fromkeys(reduction.sites):
+        holders = [update for update in updates if update.span.contains(place)]
+        if len(holders) != 1 or not holders[0].span.exact or not _is_atomic_form(site, holders[0].expr):
+            raise UnprintableError("an update that OpenMP cannot make atomic")
+        edits.append(directive_before(site, holders[0].span, "atomic"))
+    if not edits or reduction.element.kind == "complex":
+        raise UnprintableError("an update that OpenMP cannot make atomic")
+    return edits
+
+
+def _is_atomic_form(site: Site, update: t.Expr) -> bool:
+    """`x op= y`, `x = x op y` or `x = y op x`; in Fortran also `x = max(x, y)` and its like."""
+    if not isinstance(update, t.Assign) or any(isinstance(n, t.Call) for n in walk(update.target)):
+        return False
+    value = update.value
+    while isinstance(value, t.Convert):
+        value = value.operand
+    operands: tuple[t.Expr | None, ...] = ()
+    if isinstance(value, t.Binary) and (site.fortran or value.op not in ("&&", "||")):
+        operands = value.left, value.right
+    elif isinstance(value, t.Intrinsic) and site.fortran:
+        operands = value.args
+    plain = (part.operand if isinstance(part, t.Convert) else part for part in operands if part is not None)
+    return bool(update.op) or any(
+        isinstance(part, type(update.target)) and site.show(part) == site.show(update.target) for part in plain
+    )

@@ -1,0 +1,91 @@
+"""The sets of directives worth timing for a region."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from portwright.ir import tree as t
+from portwright.ir.walk import loops_in
+from portwright.plan import directives, profit
+from portwright.plan.directives import Directive, FactsOf
+from portwright.plan.regions import bodies, depth
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """With `one_team`, neighbouring loops share a parallel region. A `minor` variant rarely wins."""
+
+    label: str
+    directives: tuple[Directive, ...]
+    one_team: bool = False
+    minor: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Planner:
+    """`writable` says whether a directive can be put into the text. With `keep_all`, tiny loops get one too."""
+
+    facts_of: FactsOf
+    writable: Callable[[Directive], bool]
+    exact: bool
+    keep_all: bool
+
+    def threaded(self, loop: t.Loop, *, exact: bool = False) -> Directive | None:
+        directive = directives.threaded(self.facts_of(loop), self.facts_of, exact=exact or self.exact)
+        if directive is None or not self.writable(directive):
+            return None
+        work = directive.facts.work
+        futile = work is not None and profit.is_literal(work) and profit.never_pays(directive.threshold)
+        return None if futile and not self.keep_all else directive
+
+    def vectorised(self, loop: t.Loop) -> Directive | None:
+        directive = directives.vectorised(self.facts_of(loop), exact=self.exact)
+        return directive if directive is not None and self.writable(directive) else None
+
+    def variants(self, statements: Sequence[t.Stmt]) -> Iterator[Variant]:
+        """The smallest diff first, then the most promising. Some may be equal or empty."""
+        outermost = tuple(_first(statements, self.threaded))
+        vector = self._with_simd(outermost)
+        yield Variant("parallel loops", outermost)
+        yield Variant("parallel loops with simd", vector)
+        if any(directive.reorders for directive in vector):
+            in_order = _first(statements, lambda loop: self.threaded(loop, exact=True))
+            yield Variant("parallel loops, sums in order", self._with_simd(tuple(in_order), exact=True), minor=True)
+        if any(map(_doubtful, outermost)):
+            inner = (d for outer in outermost for d in self._next_level(outer))
+            yield Variant("inner parallel loops", self._with_simd(tuple(inner)), minor=True)
+        leaves = (loop for loop in loops_in(*statements) if isinstance(loop, t.Loop) and depth(loop) == 1)
+        yield Variant("simd", tuple(filter(None, map(self.vectorised, leaves))), minor=bool(outermost))
+        yield Variant("parallel loops, another schedule", tuple(map(directives.rescheduled, vector)), minor=True)
+        deepest = max((depth(directive.loop) for directive in outermost), default=0)
+        yield Variant("deepest parallel loops", tuple(d for d in vector if depth(d.loop) == deepest), minor=True)
+        if len(outermost) > 1:
+            yield Variant("parallel loops in one team", vector, one_team=True, minor=True)
+
+    def _with_simd(self, chosen: tuple[Directive, ...], *, exact: bool = False) -> tuple[Directive, ...]:
+        added = (directives.with_simd(directive, self.facts_of, exact=exact or self.exact) for directive in chosen)
+        return tuple(new if self.writable(new) else old for new, old in zip(added, chosen, strict=True))
+
+    def _next_level(self, outer: Directive) -> tuple[Directive, ...]:
+        return (tuple(_first(outer.loop.body, self.threaded)) if _doubtful(outer) else ()) or (outer,)
+
+
+def _first(statements: Sequence[t.Stmt], choose: Callable[[t.Loop], Directive | None]) -> Iterator[Directive]:
+    """Directives for the outermost loops that `choose` gives one."""
+    for statement in statements:
+        if isinstance(statement, t.Loop) and (directive := choose(statement)):
+            yield directive
+        else:
+            for body in bodies(statement):
+                yield from _first(body, choose)
+
+
+def _doubtful(directive: Directive) -> bool:
+    """Whether the loop is short, needs big copies, or has a guard that may fail where an inner loop's holds."""
+    facts, trips = directive.facts, profit.estimate(directive.facts.trips)
+    return (
+        (trips is not None and trips < directives.FEW_TRIPS)
+        or (trips is None and depth(directive.loop) > 3)
+        or facts.guard.at_run_time
+        or any(private.count is not None for private in facts.private)
+        or any(reduction.form in ("buffer", "atomic") for reduction in facts.reductions)
+    )
