@@ -1,0 +1,294 @@
+"""Which objects each pointer may point into: one answer for the whole program, whatever the order of statements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from portwright.analysis.library import ALLOCATORS, behaviour_of
+from portwright.analysis.trace import Field, Place, Through
+from portwright.analysis.updates import element_type
+from portwright.analysis.usage import root_variable
+from portwright.ir import tree as t
+from portwright.ir.walk import Node, walk
+
+
+class Target(NamedTuple):
+    """A variable or an allocation site; `caller` tells apart the calls to a function that wraps an allocator.
+
+    Pointers stored in a `field` are pooled by its name, so copying a structure moves none.
+    """
+
+    site: str
+    caller: str = ""
+    field: str = ""
+
+    @property
+    def cell(self) -> str:
+        return f".{self.field}" if self.field else self.site
+
+
+ANYTHING = Target("?")
+_ANY_FIELD = ".*"
+Targets = set[Target]
+
+
+def uncast(expr: t.Expr) -> t.Expr:
+    while isinstance(expr, t.Convert):
+        expr = expr.operand
+    return expr
+
+
+def is_null(expr: t.Expr) -> bool:
+    return isinstance(uncast(expr), t.Const) and not getattr(uncast(expr), "value", 1)
+
+
+def _holds_pointers(type_: t.Type) -> bool:
+    return isinstance(element_type(type_), t.Pointer)
+
+
+class PointsTo:
+    """`sources` lists what is assigned to each pointer variable by name; None stands for anything else."""
+
+    def __init__(self, program: t.Program) -> None:
+        self._program = program
+        self._functions = {function.key: function for function in program.functions}
+        self._cells: dict[str, Targets] = {}
+        self._grew = True
+        self._fresh_results: dict[str, bool] = {}
+        self.address_taken: set[t.Var | None] = set()
+        self.sources: dict[t.Var, list[t.Expr | None]] = {}
+        self._returns: dict[str, list[t.Expr]] = {}
+        self._escaped: Targets = set()
+        relevant = [(None, n) for n in walk(*program.statics) if self._note(None, n)]
+        nodes: list[tuple[t.Function | None, Node]] = list(relevant)
+        for function in program.functions:
+            nodes += [(function, node) for node in walk(*function.body) if self._note(function, node)]
+            if self.has_unseen_callers(function):
+                for parameter in function.parameters:
+                    self._add(parameter.key, {ANYTHING})
+        while self._grew:
+            self._grew = False
+            for owner, node in nodes:
+                self._apply(owner, node)
+
+    def has_unseen_callers(self, function: t.Function) -> bool:
+        """Library templates call operators, constructors and lambdas without a call that the tree shows."""
+        name = function.name.rpartition("::")[2]
+        implicit = name.startswith(("operator", "~")) or name == function.module.rpartition("::")[2].partition("<")[0]
+        open_ = function.exported and not self._program.closed
+        return open_ or implicit or function.address_taken or function.is_main or bool(function.host)
+
+    def _note(self, function: t.Function | None, node: Node) -> bool:
+        """Records what needs no iteration; true if the node moves pointers."""
+        match node:
+            case t.AddressOf():
+                self.address_taken.add(root_variable(node.place))
+                if isinstance(node.place, t.Ref):
+                    self.sources.setdefault(node.place.var, []).append(None)
+            case t.Assign(target=t.Ref(var=t.Var(type=t.Pointer()) as var)):
+                self.sources.setdefault(var, []).append(None if node.op else node.value)
+                return True
+            case t.Declare(value=t.Expr() as value):
+                if isinstance(node.var.type, t.Pointer):
+                    self.sources.setdefault(node.var, []).append(value)
+                return _holds_pointers(node.var.type)
+            case t.Call(key="posix_memalign", args=(t.Expr() as first, *_)):
+                if isinstance(out := uncast(first), t.AddressOf) and isinstance(out.place, t.Ref):
+                    self.sources.setdefault(out.place.var, []).append(node)
+                return True
+            case t.Jump(value=t.Expr() as value) if function and isinstance(value.type, t.Pointer):
+                self._returns.setdefault(function.key, []).append(value)
+                return True
+            case t.Assign():
+                return _holds_pointers(node.target.type)
+        return isinstance(node, t.Call | t.Opaque | t.Aggregate)
+
+    def is_fresh(self, expr: t.Expr) -> bool:
+        """Whether this is null or memory allocated during this call of its function."""
+        expr = uncast(expr)
+        if isinstance(expr, t.Ref):
+            return self.holds_fresh_memory(expr.var)
+        if not isinstance(expr, t.Call):
+            return is_null(expr)
+        if expr.key not in self._functions:
+            return expr.key in ALLOCATORS or expr.key == "posix_memalign"
+        if expr.key not in self._fresh_results:
+            self._fresh_results[expr.key] = False
+            returned = self._returns.get(expr.key, [])
+            self._fresh_results[expr.key] = bool(returned) and all(map(self.is_fresh, returned))
+        return self._fresh_results[expr.key]
+
+    def holds_fresh_memory(self, var: t.Var) -> bool:
+        sources = self.sources.get(var, [])
+        aligned = sum(isinstance(source, t.Call) and source.key == "posix_memalign" for source in sources)
+        if var.storage is not t.Storage.LOCAL or not sources or sources.count(None) > aligned:
+            return False
+        return all(not isinstance(uncast(s), t.Ref) and self.is_fresh(s) for s in sources if s is not None)
+
+    def _add(self, cell: str, targets: Iterable[Target]) -> None:
+        known = self._cells.setdefault(cell, set())
+        size = len(known)
+        known.update(targets)
+        self._grew |= len(known) > size
+
+    def _store(self, holders: Targets, targets: Targets) -> None:
+        for holder in holders:
+            self._add(holder.cell, targets)
+
+    def _apply(self, function: t.Function | None, node: Node) -> None:
+        match node:
+            case t.Assign():
+                self._store(self._holders(node.target), self._value(node.value) if not node.op else set())
+            case t.Declare(value=t.Expr() as value):
+                self._add(node.var.key, self._value(value))
+            case t.Jump(value=t.Expr() as value) if function:
+                self._add(f"result of {function.key}", self._value(value))
+            case t.Aggregate() if isinstance(node.type, t.Record):
+                for item in node.items:
+                    self._add(_ANY_FIELD, self._value(item) if _holds_pointers(item.type) else ())
+            case t.Call():
+                self._call(node)
+            case t.Opaque():
+                for place in node.writes:
+                    pointer = place.pointer if isinstance(place, t.Deref) else place
+                    if node.effect is t.Effect.ALLOCATES and function and function.language == "fortran":
+                        self._store(self._holders(pointer), {Target(f"heap {id(place)}")})
+                    else:
+                        self._spoil(self._holders(place), place.type)
+                for part in node.reads:
+                    self._hand_over(part, spoils=node.effect is t.Effect.UNKNOWN)
+
+    def _call(self, call: t.Call) -> None:
+        callee = self._functions.get(call.key)
+        args = [arg for arg in call.args if arg is not None]
+        if callee is not None:
+            for parameter, arg in zip(callee.parameters, call.args, strict=False):
+                if arg is not None and parameter.by_reference and isinstance(parameter.type, t.Pointer):
+                    self._spoil(self._holders(arg), arg.type)
+                elif arg is not None and _holds_pointers(parameter.type):
+                    self._add(parameter.key, self._value(arg))
+            args = args[len(callee.parameters) :]
+        elif call.key == "posix_memalign":
+            return self._store(self._value(args[0]), {Target(f"heap {id(call)}")})
+        elif call.key.removeprefix("__builtin_") in ("memcpy", "memmove"):
+            return self._store(self._value(args[0]), self._load(self._value(args[1]), certain=False))
+        elif behaviour_of(call.key) is not None and not call.key.startswith(("strto", "getline")):
+            return None
+        for arg in args:
+            self._hand_over(arg, spoils=True)
+        return None
+
+    def _hand_over(self, arg: t.Expr, *, spoils: bool) -> None:
+        """Code that is not visible gets this value."""
+        if isinstance(arg.type, t.Pointer):
+            targets = self._value(arg)
+            self._escaped |= targets
+            inner = uncast(arg).type
+            if spoils and isinstance(inner, t.Pointer):
+                self._spoil(targets, inner.target)
+        if spoils and isinstance(arg.type, t.Record):
+            self._spoil(set(), arg.type)
+
+    def _spoil(self, holders: Targets, type_: t.Type, seen: frozenset[str] = frozenset()) -> None:
+        """Every pointer that is reached from these holders may now be anything."""
+        type_ = element_type(type_)
+        if isinstance(type_, t.Pointer):
+            self._store(holders, {ANYTHING})
+            self._spoil(set(), type_.target, seen)
+        elif isinstance(type_, t.Record) and type_.key not in seen:
+            for name, member in self._program.records.get(type_.key, ()):
+                self._spoil({Target("?", field=name)}, member, seen | {type_.key})
+
+    def _holders(self, place: t.Expr) -> Targets:
+        match place:
+            case t.Ref():
+                return {ANYTHING} if place.var.by_reference else {Target(place.var.key)}
+            case t.Member():
+                owners = self._holders(place.base) or {ANYTHING}
+                return {ANYTHING} if place.overlaps else {owner._replace(field=place.name) for owner in owners}
+            case t.Index(base=t.Expr(type=t.Pointer()) as pointer) | t.Deref(pointer=pointer):
+                return self._value(pointer)
+            case t.Index():
+                return self._holders(place.base)
+        return {ANYTHING}
+
+    def _load(self, holders: Targets, *, certain: bool = True) -> Targets:
+        found: Targets = set()
+        for holder in holders:
+            found |= self._cells.get(holder.cell, set())
+            if holder.field:
+                found |= self._cells.get(_ANY_FIELD, set())
+            if holder.site == "?" or (holder.field and not self._program.closed and certain):
+                found.add(ANYTHING)
+        return found
+
+    def _value(self, expr: t.Expr) -> Targets:
+        match expr:
+            case t.AddressOf():
+                # Swapping or moving a vector hands its storage to another one.
+                in_vector = any(
+                    isinstance(n, t.Index) and getattr(n.base.type, "shape", "") == "vector" for n in walk(expr)
+                )
+                return self._holders(expr.place) | ({ANYTHING} if in_vector else set())
+            case t.Ref() | t.Member() | t.Index() | t.Deref() if _holds_pointers(expr.type):
+                return self._contents(self._holders(expr), expr.var if isinstance(expr, t.Ref) else None)
+            case t.Convert() if isinstance(expr.operand.type, t.Pointer):
+                return self._value(expr.operand)
+            case t.Binary() if isinstance(expr.type, t.Pointer):
+                return self._value(expr.right if isinstance(expr.right.type, t.Pointer) else expr.left)
+            case t.Select():
+                return self._value(expr.then) | self._value(expr.otherwise)
+            case t.Assign():
+                return self._value(expr.target if expr.op else expr.value)
+            case t.Aggregate():
+                return set().union(*map(self._value, expr.items))
+            case t.Call():
+                return self._result(expr)
+        return set() if isinstance(uncast(expr), t.Const) or is_null(expr) else {ANYTHING}
+
+    def _contents(self, holders: Targets, var: t.Var | None) -> Targets:
+        found = self._load(holders)
+        if var is None or var in self.address_taken:
+            found |= self._cells.get("?", set())
+        if var is not None and var.exported and not self._program.closed:
+            found.add(ANYTHING)
+        return found
+
+    def _result(self, call: t.Call) -> Targets:
+        if call.key in self._functions:
+            returned = self._cells.get(f"result of {call.key}", set())
+            if self._functions[call.key].result_var is not None:
+                return {ANYTHING}
+            return {r._replace(caller=str(id(call))) for r in returned} if self.is_fresh(call) else set(returned)
+        if call.key in ALLOCATORS:
+            return {Target(f"heap {id(call)}")}
+        if call.key in ("realloc", "__builtin_assume_aligned") and call.args[0]:
+            return self._value(call.args[0]) | {Target(f"heap {id(call)}")}
+        return {ANYTHING}
+
+    def targets(self, place: Place) -> Targets:
+        """The objects that this place may lie in."""
+        root = place.root
+        unnamed = root.key.startswith("(") or (root.by_reference and place.base_length > 0)
+        holders = {ANYTHING} if unnamed else {Target(root.key)}
+        var: t.Var | None = root
+        for step in place.steps[: place.base_length]:
+            if isinstance(step, Field):
+                holders = {holder._replace(field=step.name) for holder in holders}
+            elif isinstance(step, Through):
+                holders, var = self._contents(holders, var) or {ANYTHING}, None
+        return holders
+
+    def escapes(self, var: t.Var, function: t.Function) -> bool:
+        """Whether a pointer to this variable may be used other than as a call's argument."""
+        if var not in self.address_taken:
+            return False
+        inside = {parameter.key for parameter in function.parameters}
+        inside |= {node.var.key for node in walk(*function.body) if isinstance(node, t.Declare)}
+        passing = {p.key for f in self._program.functions for p in f.parameters} | {
+            v.key for v in self.sources if v.storage is t.Storage.LOCAL
+        }
+        holding = [cell for cell, targets in self._cells.items() if any(x.site == var.key for x in targets)]
+        handed_over = any(target.site == var.key for target in self._escaped)
+        return handed_over or any(cell in inside or cell not in passing for cell in holding)

@@ -1,0 +1,222 @@
+"""Decides whether the iterations of one loop can run at the same time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from portwright.analysis.copies import Copy, common_update, privatise, reduce_into
+from portwright.analysis.dependences import find_conflict, independent
+from portwright.analysis.effort import trip_count, unevenness, work
+from portwright.analysis.explain import explain_conflict, explain_guard, explain_obstacle, explain_overlap, overruns
+from portwright.analysis.facts import Guard, LoopFacts, Private, Reason, Reduction, Verdict
+from portwright.analysis.marks import inactive_branches
+from portwright.analysis.poly import Poly, at_least, negate, value_in_this_build
+from portwright.analysis.reasons import reason, verdict_for
+from portwright.analysis.region import RegionAnalysis
+from portwright.analysis.spelling import UnspellableError
+from portwright.analysis.trace import Access, Obstacle, Place, Scope
+from portwright.analysis.values import layout
+from portwright.ir import tree as t
+from portwright.ir.walk import walk
+
+_MOST_REASONS = 4
+
+
+def judge(region: RegionAnalysis, facts: LoopFacts, *, safe: bool) -> LoopFacts:
+    """Fills in `facts` for the loop that is `region`. With `safe`, the user vouches for what is shared."""
+    loop = facts.loop
+    refusal = _refuse_form(region, loop)
+    if refusal is not None:
+        return _refused(facts, [refusal])
+    try:
+        return _Judge(region, region.trace.scopes[loop], safe).run(facts)
+    except UnspellableError:
+        return _refused(facts, [reason("may-alias", "the test that it needs cannot be written before it", loop.span)])
+
+
+def _refused(facts: LoopFacts, reasons: Sequence[Reason]) -> LoopFacts:
+    unique = tuple({found.message: found for found in reasons}.values())
+    return replace(facts, verdict=verdict_for(unique), reasons=unique[:_MOST_REASONS])
+
+
+def _refuse_form(region: RegionAnalysis, loop: t.Loop | t.While) -> Reason | None:
+    if (jump := region.usage.left_early.get(loop)) is not None:
+        return reason("early-exit", f"a `{jump.kind}` leaves the loop before its last iteration", jump.span)
+    if isinstance(loop, t.While):
+        return reason("not-counted", "the number of iterations is not known when it starts", loop.span)
+    scope = region.trace.scopes[loop]
+    header = [a for a in region.trace.accesses if not a.when.loops and a.place.root != loop.index]
+    if scope.node is None or any(access.write for access in header):
+        return reason("changing-bounds", "its index or a bound can change, or wrap around, while it runs", loop.span)
+    volatile = next((access for access in region.trace.accesses if access.place.root.volatile), None)
+    if volatile is not None:
+        return reason("volatile", f"`{volatile.place.root.name}` is volatile", volatile.span)
+    return None
+
+
+class _Judge:
+    def __init__(self, region: RegionAnalysis, scope: Scope, safe: bool) -> None:
+        self.region, self.scope, self.safe = region, scope, safe
+        self.copies: dict[Place, Copy] = {}
+        self.refusals: list[Reason] = []
+
+    def run(self, facts: LoopFacts) -> LoopFacts:
+        region = self.region
+        switches = self._switch_off_obstacles()
+        if self.refusals:
+            return _refused(facts, self.refusals)
+        self.builder = region.guard_builder()
+        for switch, obstacle in switches.items():
+            if not self.builder.require(negate(switch)):
+                return _refused(facts, [explain_obstacle(obstacle)])
+        groups = region.trace.by_base()
+        for base, group in sorted(groups.items(), key=lambda item: len(item[1][0].place.steps)):
+            if any(access.write for access in group) and base != Place(self._loop.index) and len(self.refusals) < 2:
+                self._settle(base, group)
+        if not (self.refusals or self.safe):
+            self.refusals += overruns(region)
+        if not (self.refusals or self.safe) and (overlap := self.builder.separate(self._same_is_safe)):
+            self.refusals.append(explain_overlap(region, overlap))
+        return _refused(facts, self.refusals) if self.refusals else self._accepted(facts)
+
+    @property
+    def _loop(self) -> t.Loop:
+        assert isinstance(self.scope.node, t.Loop)
+        return self.scope.node
+
+    def _switch_off_obstacles(self) -> dict[Poly, Obstacle]:
+        """Input, timers and the like are no obstacle while a flag that the loop cannot change keeps them off."""
+        region = self.region
+        switches: dict[Poly, Obstacle] = {}
+        for obstacle in region.trace.obstacles:
+            conditions = obstacle.when.conditions
+            if any(condition in switches for condition in conditions) or (self.safe and obstacle.code != "early-exit"):
+                continue
+            flags = [c for c in conditions if not c.level and region.speller.can_spell(c)]
+            if flags and not value_in_this_build(flags[-1]):
+                switches[flags[-1]] = obstacle
+            else:
+                self.refusals.append(explain_obstacle(obstacle))
+        kept = tuple(a for a in region.trace.accesses if not any(c in switches for c in a.when.conditions))
+        if switches and not any(access.write and access.when.loops for access in kept):
+            self.refusals += map(explain_obstacle, switches.values())
+        region.trace = replace(region.trace, accesses=kept)
+        return switches
+
+    def _settle(self, base: Place, group: Sequence[Access]) -> None:
+        """Show that iterations do not share what they write in this object, or give each its own copy."""
+        region, scope = self.region, self.scope
+        is_scalar = not any(access.place.steps for access in group) and not isinstance(base.root.type, t.Array)
+        tests = None if is_scalar else independent(group, scope, region.conditions)
+        if tests is not None and not tests.at_run_time:
+            return self.builder.tests.add(tests)
+        copy = reduce_into(region, group) if common_update(group) else None
+        outcome = copy or privatise(region, scope, group)
+        follows_index = any(scope.index in s.parts() for a in group for s in filter(None, a.place.subscripts))
+        if tests is not None and (follows_index or not isinstance(outcome, Copy)):
+            return self.builder.tests.add(tests)
+        if isinstance(outcome, Copy):
+            self.copies[base] = outcome
+            return self.builder.tests.add(outcome.tests)
+        if self.safe and not is_scalar and (follows_index or (any(a.place.level for a in group) and _indirect(group))):
+            return None
+        if is_scalar and (tests := independent(group, scope, region.conditions)) is not None and not tests.at_run_time:
+            return self.builder.tests.add(tests)
+        if isinstance(outcome, Reason) and not follows_index:
+            return self.refusals.append(outcome)
+        conflict = find_conflict(group, scope, region.conditions)
+        stale = outcome if isinstance(outcome, Access) and not follows_index else None
+        return self.refusals.append(explain_conflict(region, self._loop, conflict, stale))
+
+    def _same_is_safe(self, left: Sequence[Access], right: Sequence[Access]) -> bool:
+        """Whether the loop is also parallel when these two names mean one array."""
+        a, b = left[0].place, right[0].place
+        if a.base in self.copies or b.base in self.copies or a.base_length > 1 or b.base_length > 1:
+            return False
+        if layout(getattr(a.root.type, "target", a.root.type)) != layout(getattr(b.root.type, "target", b.root.type)):
+            return False
+        loaded = {
+            atom.place.base
+            for access in self.region.trace.accesses
+            for poly in (*access.when.polys(), *filter(None, access.place.subscripts))
+            for atom in poly.parts()
+            if atom.place is not None and atom.kind == "load"
+        }
+        if a.base in loaded or b.base in loaded or a.base.steps != b.base.steps:
+            return False
+        merged = [*left, *(replace(access, place=Place(a.root, access.place.steps)) for access in right)]
+        tests = independent(merged, self.scope, self.region.conditions)
+        return tests is not None and all(
+            key in known for keys, known in ((tests.at_run_time, self.builder.tests.at_run_time),
+                                             (tests.fixed, self.builder.tests.fixed)) for key in keys
+        )  # fmt: skip
+
+    def _accepted(self, facts: LoopFacts) -> LoopFacts:
+        region, scope, loop, builder = self.region, self.scope, self._loop, self.builder
+        private = [copy.clause for copy in self.copies.values() if isinstance(copy.clause, Private)]
+        reductions = tuple(copy.clause for copy in self.copies.values() if isinstance(copy.clause, Reduction))
+        if not loop.declares_index and region.is_needed_after(Place(loop.index)):
+            private.insert(0, Private(loop.index, last=True))
+        if any(a.hidden and a.place.root == loop.index for a in region.trace.accesses):
+            message = f"a called function reads the index `{loop.index.name}` as a shared variable"
+            return _refused(facts, [reason("shared-work-array", message, loop.span)])
+        guard = builder.guard(extra=[size for copy in self.copies.values() for size in copy.sizes])
+        guard = replace(guard, inactive=inactive_branches(region.function, loop.span))
+        trips = trip_count(scope)
+        may_be_empty = region.relations.holds(at_least(Poly.of(0), trips))
+        heap = any(copy.clause.count or getattr(copy.clause, "form", "") == "element" for copy in self.copies.values())
+        needs_a_trip = (heap or any(p.last for p in private)) and not region.conditions.impossible(may_be_empty)
+        return replace(
+            facts,
+            verdict=Verdict.GUARDED if guard.at_run_time else Verdict.PARALLEL,
+            reasons=(explain_guard(region, loop, guard, private, reductions),),
+            assumptions=self._assumptions(guard, reductions),
+            private=tuple(private),
+            reductions=reductions,
+            shared=self._shared(private),
+            guard=guard,
+            needs_a_trip=needs_a_trip,
+            uneven=unevenness(region, scope),
+            trips=region.speller.integer(trips) if region.speller.can_spell(trips) else None,
+            work=work(region, scope, builder),
+        )
+
+    def _shared(self, private: Sequence[Private]) -> tuple[t.Var, ...]:
+        region, loop = self.region, self._loop
+        copied = {
+            base.root
+            for base, copy in self.copies.items()
+            if getattr(copy.clause, "form", "variable") in ("variable", "buffer")
+        }
+        inside = {node.var for node in walk(loop) if isinstance(node, t.Declare)}
+        inside |= {node.index for node in walk(loop) if isinstance(node, t.Loop) and node.declares_index}
+        fortran_indices = {
+            node.index for node in walk(loop) if isinstance(node, t.Loop) and region.function.language == "fortran"
+        }
+        excluded = copied | inside | fortran_indices | {loop.index, *(p.var for p in private)}
+        return tuple(
+            var
+            for var in region.speller.named.values()
+            if var not in excluded and not var.constant and var.storage is not t.Storage.THREAD and var.name != "this"
+        )
+
+    def _assumptions(self, guard: Guard, reductions: Sequence[Reduction]) -> tuple[str, ...]:
+        found = list(self.region.trace.assumptions)
+        if self.safe:
+            found.append("the loop was declared safe")
+        if guard.inactive:
+            found.append("the `#if` branches inside it stay switched off; otherwise the port does not compile")
+        if guard.fixed:
+            found.append("its named constants keep a relation that they have now; otherwise the port does not compile")
+        found += [
+            f"no NaN enters the {r.op} of `{r.name}`"
+            for r in reductions
+            if r.op in ("min", "max") and r.element.kind == "real"
+        ]
+        return tuple(found)
+
+
+def _indirect(group: Sequence[Access]) -> bool:
+    subscripts = (sub for access in group for sub in filter(None, access.place.subscripts))
+    return any(atom.kind in ("load", "unknown") and atom.level for sub in subscripts for atom in sub.parts())
