@@ -32,6 +32,7 @@ class Candidate:
     restructures: bool = False
     support: tuple[Edit, ...] = ()
     headers: tuple[str, ...] = ()
+    scratch: tuple[t.Var, ...] = ()  # work arrays that it makes private, beyond those in the loops' facts
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,0 +1,61 @@
+"""What became of each loop, and why."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from portwright.analysis.program import Analysis
+from portwright.emit.candidate import Region
+from portwright.ir.walk import loops_in
+from portwright.porting.describe import describe_loops
+from portwright.porting.results import Loop, PortedLoop
+from portwright.verify.overlay import Choice
+
+_LEFT = "left as it is"
+
+
+def loop_fates(
+    analysis: Analysis, root: Path, choice: Choice, whys: Mapping[Region, str], seconds: Mapping[Region, float]
+) -> list[PortedLoop]:
+    """`whys` says for each region why it was changed or left."""
+    actions: dict[str, str] = {}
+    covered: dict[str, int] = {}
+    regions = {loop.id: region for region in whys for loop in loops_in(*region.statements)}
+    for region, candidate in choice.items():
+        actions.update({change.loop_id: change.action for change in candidate.changes})
+        for loop in loops_in(*region.statements):
+            for inner in loops_in(*loop.body) if loop.id in actions else ():
+                covered.setdefault(inner.id, loop.span.line)
+    only_loops = {}
+    for region in seconds:
+        if len(nests := [next(loops_in(s)) for s in region.statements if any(loops_in(s))]) == 1:
+            only_loops[nests[0].id] = region
+    fates = []
+    for loop in describe_loops(analysis.loops(), analysis.program, root):
+        region = regions.get(loop.id)
+        if loop.id in actions and region:
+            changed, action, why = True, actions[loop.id], whys[region]
+        elif loop.id in covered and region:
+            changed = choice[region].restructures
+            action = f"rewritten with the loop at line {covered[loop.id]}" if changed else _LEFT
+            why = whys[region] if changed else f"it runs inside the loop at line {covered[loop.id]}, which was changed"
+        else:
+            changed, action = False, _LEFT
+            why = _why_left(loop, analysis, whys[region] if region and region not in choice else "")
+        measured = seconds[only_loops[loop.id]] if loop.id in only_loops else None
+        fates.append(PortedLoop(**{**dict(loop), "seconds": measured}, changed=changed, action=action, why=why))
+    return fates
+
+
+def _why_left(loop: Loop, analysis: Analysis, why_region_left: str) -> str:
+    options = analysis.options
+    if loop.id in options.exclude or (options.only and loop.id not in options.only):
+        return "it was not selected"
+    if loop.reasons and loop.verdict in ("serial", "unknown"):
+        return loop.reasons[0].message + (
+            f"; for the nest as a whole, {why_region_left}" * (loop.depth == 1 and bool(why_region_left))
+        )
+    if why_region_left:
+        return why_region_left
+    return (
+        loop.reasons[-1].message if loop.reasons else "it is too small for threads to pay, or cannot take a directive"
+    )

@@ -1,0 +1,91 @@
+"""Puts a set of candidates through every check, and says which of them must go."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from portwright.emit.candidate import Candidate, Region
+from portwright.run.project import BuildError
+from portwright.verify.comparison import Agreement, Answer
+from portwright.verify.overlay import Choice, port_files
+from portwright.verify.probe import PORT_RECIPE, Subject, complaint, find_guilty
+from portwright.verify.profile import Use
+from portwright.verify.races import Races, find_races
+from portwright.verify.reference import Comparison, Reference
+from portwright.verify.snapshots import Outcome, RegionResult, Snapshots
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """`check` names the check that objected."""
+
+    outcome: Outcome
+    check: str
+    detail: str
+
+
+@dataclass
+class Judge:
+    """After `objections` gives none, `regions`, `whole` and `races` hold the evidence for that choice.
+
+    With `threaded`, the original has parallel code of its own, whose rounding may change with the thread count.
+    """
+
+    subject: Subject
+    reference: Reference
+    uses: Mapping[Region, Use]
+    threaded: bool
+    progress: Callable[[str], None]
+    regions: dict[tuple[Region, Candidate], RegionResult] = field(default_factory=dict)
+    whole: Comparison | None = None
+    races: Races | None = None
+
+    def objections(self, choice: Choice) -> dict[Region, Rejection]:
+        """Stops at the first check that objects, since the choice will change."""
+        self.progress(f"Comparing what {len(choice)} changed region{'s write' if len(choice) > 1 else ' writes'}")
+        snapshots = Snapshots(self.subject, self.reference, choice)
+        try:
+            return self._regions(snapshots, choice) or self._programs(snapshots, choice) or self._races(choice)
+        finally:
+            snapshots.probe.executable.discard()
+
+    def _regions(self, snapshots: Snapshots, choice: Choice) -> dict[Region, Rejection]:
+        fresh = [region for region in choice if (region, choice[region]) not in self.regions]
+        results = snapshots.examine(fresh, self.uses)
+        self.regions.update({(region, choice[region]): result for region, result in results.items()})
+        failed = {r: result for r, result in results.items() if result.outcome not in (Outcome.SAME, Outcome.COVERED)}
+        return {region: Rejection(result.outcome, "regions", result.detail) for region, result in failed.items()}
+
+    def _programs(self, snapshots: Snapshots, choice: Choice) -> dict[Region, Rejection]:
+        self.progress("Comparing the whole program's output")
+        answers: dict[str, Answer] = {}
+
+        def fault(regions: Sequence[Region]) -> str:
+            some = {region: choice[region] for region in regions}
+            reorders = self.threaded or any(candidate.reorders for candidate in some.values())
+            try:
+                files = port_files(self.subject.analysis.program, some, self.subject.groundwork)
+                self.whole = self.reference.compare(
+                    files, PORT_RECIPE, reorders=reorders, more_rounding=snapshots.shaken_runs
+                )
+                found = self.whole.agreement
+            except BuildError as error:
+                found = Agreement(Answer.DIFFERENT, f"it does not build: {complaint(error.log)}")
+            answers[found.detail] = found.answer
+            if found.answer is not Answer.SAME and len(regions) == len(choice) > 1:
+                self.progress("The port does not agree; looking for the edit to blame")
+            return "" if found.answer is Answer.SAME else found.detail
+
+        # Those that keep the arithmetic's order go first, so that they stay if it is only rounding that fails.
+        guilty = find_guilty(sorted(choice, key=lambda region: choice[region].reorders), fault)
+        rejections = {}
+        for region, detail in guilty.items():
+            undecided = Outcome.UNSTABLE if choice[region].reorders else Outcome.UNSHOWN
+            rejections[region] = Rejection(
+                Outcome.WRONG if answers[detail] is Answer.DIFFERENT else undecided, "output", detail
+            )
+        return rejections
+
+    def _races(self, choice: Choice) -> dict[Region, Rejection]:
+        self.progress("Looking for races")
+        self.races = find_races(self.subject, self.reference, choice, self.uses)
+        return {region: Rejection(Outcome.WRONG, "races", detail) for region, detail in self.races.racy.items()}

@@ -1,0 +1,307 @@
+"""The loop that makes a port: profile, propose, tune, verify, and keep what survives."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from portwright.analysis.program import Analysis
+from portwright.emit.candidate import Candidate, Region
+from portwright.engines.compiler import CompilerEngine
+from portwright.engines.protocol import Engine
+from portwright.front.load import Loaded
+from portwright.porting import evidence, groundwork
+from portwright.porting.evidence import count, duration
+from portwright.porting.fates import loop_fates
+from portwright.porting.judging import Judge, Rejection
+from portwright.porting.proposing import open_contests
+from portwright.porting.results import Check, PortReport, Timing, Timings
+from portwright.porting.tuning import CLEARLY, Contest, Tuner
+from portwright.run import toolchain
+from portwright.run.project import BuildError, Case, Project
+from portwright.run.workers import cores
+from portwright.source.errors import InputError
+from portwright.source.options import Options
+from portwright.verify.comparison import Answer
+from portwright.verify.overlay import Choice, port_files
+from portwright.verify.probe import PORT_RECIPE, Subject, complaint
+from portwright.verify.profile import Profile, profile_regions
+from portwright.verify.reference import Durations, Reference, last_words
+from portwright.verify.snapshots import Outcome
+
+Status = Literal["verified", "unchanged", "differs", "inconclusive"]
+
+_TYPICAL_RUNS, _TYPICAL_OVERHEAD_SECONDS = 5, 8
+_NOISE_SHARE, _NOISE_SECONDS = 0.03, 0.002
+
+
+@dataclass(frozen=True)
+class Ported:
+    """`files` has the changed and the new files, by relative path."""
+
+    report: PortReport
+    files: Mapping[str, bytes]
+
+
+class _StopError(Exception):
+    """Ends the job without a port."""
+
+    def __init__(self, status: Status, summary: str) -> None:
+        super().__init__(summary)
+        self.status, self.summary = status, summary
+
+
+def port_program(
+    project: Project,
+    loaded: Loaded,
+    analysis: Analysis,
+    options: Options,
+    progress: Callable[[str], None],
+    engine: Engine | None = None,
+) -> Ported:
+    job = _Job(project, analysis, options, progress, engine or CompilerEngine(analysis, options))
+    try:
+        return job.run()
+    except _StopError as stop:
+        status = "inconclusive" if stop.status == "unchanged" and loaded.failures else stop.status
+        return Ported(job.report(status, stop.summary), {})
+
+
+class _Job:
+    def __init__(
+        self, project: Project, analysis: Analysis, options: Options, progress: Callable[[str], None], engine: Engine
+    ) -> None:
+        self._project, self._analysis, self._options = project, analysis, options
+        self._progress, self._engine = progress, engine
+        self._whys: dict[Region, str] = {}
+        self._seconds: dict[Region, float] = {}
+        self._notes: list[str] = []
+        self._withdrawn: list[str] = []
+        self._rejections: list[Rejection] = []
+
+    def run(self) -> Ported:
+        regions = [region for region in self._engine.regions() if self._project.editable(region.span.file)]
+        project, cases, timed = self._runnable(regions)
+        self._progress("Building and running the original")
+        reference = Reference(project, cases)
+        if not regions:
+            raise _StopError("unchanged", "no loop can be changed safely")
+        self._estimate(reference)
+        threaded = (statement for region in regions for statement in region.statements)
+        saves = groundwork.keep_off_the_stack(project, self._analysis.program, threaded)
+        subject = Subject(project, self._analysis, tuple(saves))
+        profile = self._profile(subject, reference, regions)
+        seconds = sum(reference.first[case].seconds for case in timed)
+        self._seconds = {region: use.total(timed) for region, use in profile.uses.items() if use.ran and timed}
+        self._progress("Writing candidates for the loops that matter")
+        contests, whys = open_contests(project, self._engine, self._options, profile.uses, timed, seconds)
+        self._whys |= whys
+        tuner = Tuner(subject, reference, contests, timed, self._progress)
+        reduces = groundwork.has_openmp_sums(project) and not self._options.exact
+        judge = Judge(subject, reference, profile.uses, reduces, self._progress)
+        keep_all = self._options.keep == "all" or not timed
+        choice = self._settle(contests, tuner, judge, keep_all)
+        files = port_files(self._analysis.program, choice, saves)
+        timings = self._time(reference, files, contests, choice, timed, keep_all) if timed else None
+        self._notes += saves.values()
+        assert judge.whole
+        if judge.whole.flags:
+            flags = " ".join(judge.whole.flags)
+            self._notes.append(f"The results are identical only if the original and the port are built with {flags}.")
+        changed = count(len({change.loop_id for one in choice.values() for change in one.changes}), "loop")
+        speed = (
+            f"; {timings.speedup:.2f}x the original's speed on {count(timings.threads, 'thread')}" if timings else ""
+        )
+        report = self.report("verified", f"{changed} changed{speed}", choice, evidence.passed_checks(judge, choice))
+        flags_needed = [*PORT_RECIPE.flags, *judge.whole.flags]
+        relative = {os.path.relpath(path, project.root): data for path, data in files.items()}
+        return Ported(report.model_copy(update={"timings": timings, "build_flags": flags_needed}), relative)
+
+    def _runnable(self, regions: Sequence[Region]) -> tuple[Project, Sequence[Case], Sequence[Case]]:
+        """A whole program, the cases to compare it on, and those of them to time."""
+        project = self._project
+        if project.own_build or any(function.is_main for function in self._analysis.program.functions):
+            return project, project.cases, project.cases
+        if not regions:
+            raise _StopError("unchanged", "no loop can be changed safely")
+        from portwright.verify.harness import generate_harness
+
+        functions = list(dict.fromkeys(region.function for region in regions))
+        harness = generate_harness(self._analysis, functions, project)
+        skipped = [function for function in functions if function.key in harness.skipped]
+        self._notes += [f"No test could be generated for {f.name}: {harness.skipped[f.key]}." for f in skipped]
+        if len(skipped) == len(functions):
+            self._whys = dict.fromkeys(regions, "no test could be generated for its function")
+            raise _StopError("inconclusive", "there is no main program, and none could be generated; add a driver")
+        self._notes.append(
+            "There is no main program, so a generated one called the functions; times are for its inputs."
+        )
+        timed = [harness.timing] if harness.timing else []
+        return harness.project, [*harness.checks, *timed], timed
+
+    def _estimate(self, reference: Reference) -> None:
+        tuning = min(3 * reference.seconds, self._options.budget * len(reference.cases))
+        total = _TYPICAL_OVERHEAD_SECONDS + len(self._project.units) + _TYPICAL_RUNS * reference.seconds + tuning
+        rounded = duration(5 * round(total / 5))
+        self._progress(f"The original takes {duration(reference.seconds)}; the whole job should take about {rounded}")
+
+    def _profile(self, subject: Subject, reference: Reference, regions: Sequence[Region]) -> Profile:
+        self._progress(f"Profiling {count(len(regions), 'region')}")
+        profile = profile_regions(subject, reference, regions)
+        self._whys |= {region: f"it could not be instrumented: {why}" for region, why in profile.unwrapped.items()}
+        for masking in reference.masking.values():
+            if masking.cause:
+                self._whys |= dict.fromkeys(regions, "nothing can be verified while the original's results vary")
+                summary = (
+                    f"the original's results vary from run to run, because {masking.cause}; remedy: {masking.remedy}"
+                )
+                raise _StopError("inconclusive", summary)
+        self._notes += evidence.output_notes(reference)
+        dormant = [] if groundwork.uses_openmp(subject.project) else groundwork.openmp_lines(subject.project)
+        if not profile.agreed and (fault := self._fault_with_openmp(subject, reference)):
+            self._whys |= dict.fromkeys(regions, "the original does not behave the same with OpenMP on")
+            if dormant:
+                cause = f"-fopenmp wakes dormant OpenMP code ({', '.join(dormant[:4])}), which changes the original"
+                remedy = "repair or remove that code, or add -fopenmp to the original's flags if it is meant to run"
+            else:
+                cause = "the original behaves differently once built with -fopenmp"
+                remedy = "look for local arrays too large for the stack, and for variables that are never set"
+            raise _StopError("inconclusive", f"{cause}: {fault}; remedy: {remedy}")
+        if dormant:
+            self._notes.append(
+                f"-fopenmp wakes dormant OpenMP code ({', '.join(dormant[:8])}); the original was also run with it on,"
+                " and agrees."
+            )
+        if not any(use.ran for use in profile.uses.values()):
+            if failed := next((result for result in reference.first.values() if result.status), None):
+                message = f"the original {failed.describe()} before it reached any loop to port{last_words(failed)}"
+                raise InputError(message, "give it its input with --args or --stdin", self._project.units[0].path)
+            self._whys |= dict.fromkeys(profile.uses, "it never ran on these inputs, so no change could be verified")
+            raise _StopError("inconclusive", "none of the loops that could be changed ran; give inputs that reach them")
+        return profile
+
+    def _fault_with_openmp(self, subject: Subject, reference: Reference) -> str:
+        files = port_files(self._analysis.program, {}, subject.groundwork)
+        try:
+            found = reference.compare(files, PORT_RECIPE, reorders=not self._options.exact).agreement
+        except BuildError as error:
+            return f"it does not build: {complaint(error.log)}"
+        return "" if found.answer is Answer.SAME else found.detail.replace("the port", "with OpenMP it")
+
+    def _settle(self, contests: Sequence[Contest], tuner: Tuner, judge: Judge, keep_all: bool) -> Choice:
+        """The best candidates that pass every check together. Each round rejects at least one, so this ends."""
+        by_region = {contest.region: contest for contest in contests}
+        while True:
+            tuner.tune()
+            while tuner.broken:
+                contest, candidate = tuner.broken.pop(0)
+                self._reject(contest, candidate, Rejection(Outcome.WRONG, "output", contest.rejected[candidate]))
+            choice = {c.region: winner for c in contests if (winner := c.winner(keep_all=keep_all))}
+            self._whys |= {c.region: _verdict(c, choice.get(c.region)) for c in contests}
+            for region in () if keep_all else tuner.serialised(choice):
+                self._whys[region] = "it only runs inside a loop that is now parallel"
+                del choice[region]
+            if not choice:
+                raise self._nothing_kept()
+            if not (objections := judge.objections(choice)):
+                if tuner.out_of_time:
+                    self._notes.append("Tuning stopped at its budget with candidates untried; --budget gives it more.")
+                return choice
+            for region, rejection in objections.items():
+                self._reject(by_region[region], choice[region], rejection)
+
+    def _reject(self, contest: Contest, candidate: Candidate, rejection: Rejection) -> None:
+        span = contest.region.span
+        place = f"{os.path.relpath(span.file, self._project.root)}:{span.line}"
+        self._rejections.append(rejection)
+        if rejection.outcome is Outcome.WRONG:
+            contest.rejected[candidate] = f"a change to it failed verification and was withdrawn: {rejection.detail}"
+            self._withdrawn.append(f"{place} ({candidate.label}): {rejection.detail}")
+        elif rejection.outcome is Outcome.UNSTABLE:
+            why = f"reordering its arithmetic could not be verified: {rejection.detail}"
+            contest.rejected |= {other: why for other in (candidate, *contest.standing) if other.reorders}
+            contest.rejected[candidate] = why
+            self._notes.append(evidence.unstable_note(place, rejection.detail))
+        else:
+            contest.rejected[candidate] = f"a change to it was left out unverified: {rejection.detail}"
+
+    def _nothing_kept(self) -> _StopError:
+        outcomes = {rejection.outcome for rejection in self._rejections}
+        if Outcome.WRONG in outcomes:
+            return _StopError("differs", "the changes that were tried failed verification, and were withdrawn")
+        if outcomes:
+            return _StopError("inconclusive", f"no change could be verified: {self._rejections[-1].detail}")
+        if self._options.keep == "all":
+            return _StopError("unchanged", "no loop that ran can be changed safely")
+        return _StopError(
+            "unchanged", "no change was clearly faster; --keep all keeps what verifies, whatever its speed"
+        )
+
+    def _time(
+        self,
+        reference: Reference,
+        files: Mapping[str, bytes],
+        contests: Sequence[Contest],
+        choice: Choice,
+        cases: Sequence[Case],
+        keep_all: bool,
+    ) -> Timings:
+        self._progress("Timing the port against the original")
+        original, port = reference.time(files, PORT_RECIPE, cases)
+        if not keep_all and min(port.seconds) > max(original.seconds) * (1 + _NOISE_SHARE) + _NOISE_SECONDS:
+            self._whys |= dict.fromkeys(choice, "it was faster by itself, but the whole program was slower")
+            times = f"{duration(port.median)} against {duration(original.median)}"
+            raise _StopError("unchanged", f"the changed loops were faster, but the whole program was slower: {times}")
+        outermost = [c for c in contests if c.region in choice and not c.use.outers & choice.keys()]
+        pairs = [(c.original, c.seconds[choice[c.region]]) for c in outermost if choice[c.region] in c.seconds]
+        measured = pairs and all(choice[c.region] in c.seconds for c in outermost if c.hot)
+        return Timings(
+            original=_timing(original),
+            port=_timing(port),
+            speedup=original.median / port.median,
+            threads=cores(),
+            changed_code_speedup=sum(a for a, _ in pairs) / sum(b for _, b in pairs) if measured else None,
+        )
+
+    def report(
+        self, status: Status, summary: str, choice: Choice | None = None, checks: list[Check] | None = None
+    ) -> PortReport:
+        failures = {one.check: one.detail for one in self._rejections if one.outcome is Outcome.WRONG}
+        unfinished = [
+            Check(
+                name=name,
+                status="failed" if name in failures else "not-run",
+                detail=failures.get(name, "no port was kept"),
+            )
+            for name in evidence.CHECKS
+        ]
+        return PortReport(
+            status=status,
+            target="openmp",
+            summary=summary,
+            loops=loop_fates(self._analysis, self._project.root, choice or {}, self._whys, self._seconds),
+            checks=checks or unfinished,
+            toolchain=toolchain.versions(),
+            notes=list(dict.fromkeys(self._notes)),
+            withdrawn=self._withdrawn,
+        )
+
+
+def _timing(durations: Durations) -> Timing:
+    return Timing(seconds=durations.median, spread=durations.spread, runs=len(durations.seconds))
+
+
+def _verdict(contest: Contest, winner: Candidate | None) -> str:
+    """Why the region was changed or left, by its times."""
+    if winner in contest.seconds and winner:
+        after = contest.seconds[winner]
+        times = f"{duration(contest.original)} to {duration(after)}"
+        if after * CLEARLY <= contest.original:
+            return f"{contest.original / after:.1f}x faster ({times})"
+        return f"verified, and kept though not faster ({times})"
+    if winner:
+        return "verified, and kept whatever its speed"
+    if contest.rejected:
+        return list(contest.rejected.values())[-1]
+    tried = count(len(contest.seconds) + len(contest.at_least.keys() - contest.seconds.keys()), "candidate")
+    return f"no change was clearly faster than its {duration(contest.original)} ({tried} timed)"

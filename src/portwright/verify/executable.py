@@ -1,0 +1,102 @@
+"""A version of a program that is built only when needed, and whose runs are remembered by content."""
+
+import functools
+import platform
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from portwright.run import cache, toolchain
+from portwright.run.project import Build, BuildError, Case, Project, Recipe, Result
+from portwright.run.workers import cores
+
+NATIVE = Path(__file__).parent / "native"
+_LARGEST_CACHED_OUTPUT = 2**24
+
+Overlay = Mapping[str, bytes]
+
+
+@dataclass(frozen=True)
+class Run:
+    """`exchanged` has the final contents of the files that were handed to the program."""
+
+    result: Result
+    exchanged: Mapping[str, bytes]
+
+
+@functools.cache
+def _machine() -> str:
+    native = (file.read_bytes() for file in sorted(NATIVE.iterdir()) if file.is_file())
+    return cache.key(platform.node(), cores(), toolchain.versions(), cache.code_stamp("run"), *native)
+
+
+def project_key(project: Project, *parts: object) -> str:
+    return cache.key("verify", _machine(), project.fingerprint, *parts)
+
+
+def thread_settings(threads: int) -> dict[str, str]:
+    """Threads are pinned while each has a core, and sleep while they wait when there are more."""
+    if threads > cores():
+        return {"OMP_NUM_THREADS": str(threads), "OMP_WAIT_POLICY": "passive", "OMP_PROC_BIND": "false"}
+    return {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "true"}
+
+
+class Executable:
+    def __init__(self, project: Project, overlay: Overlay, recipe: Recipe) -> None:
+        self.project = project
+        self._overlay = overlay
+        self._recipe = recipe
+        self._build: Build | None = None
+        files = sorted((str(project.relative(path)), cache.key(data)) for path, data in overlay.items())
+        self._key = project_key(project, files, recipe)
+
+    def _built(self) -> Build:
+        if self._build is None:
+            self._build = self.project.build(self._overlay, self._recipe)
+            cache.store(self._key, True)
+        return self._build
+
+    def build_error(self) -> BuildError | None:
+        try:
+            if not cache.load(self._key):
+                self._built()
+        except BuildError as error:
+            return error
+        return None
+
+    def run(
+        self,
+        case: Case,
+        env: Mapping[str, str],
+        timeout: float | None = None,
+        *,
+        repeat: int = 0,
+        exchange: Mapping[str, bytes] | None = None,
+        prefix: tuple[str, ...] = (),
+        may_time_out: bool = False,
+    ) -> Run:
+        """Each `repeat` is another measurement. Each name in `exchange` becomes a variable with a file's path."""
+        exchange = exchange or {}
+        stdin = case.stdin.read_bytes() if case.stdin else None
+        deadline = timeout if may_time_out else None
+        name = cache.key(self._key, case.args, cache.key(stdin), sorted(env.items()), repeat, exchange, deadline)
+        if isinstance(known := cache.load(name), Run):
+            return known
+        build = self._built()
+        with tempfile.TemporaryDirectory(dir=self.project.scratch) as folder:
+            paths = {variable: Path(folder, variable) for variable in exchange}
+            for variable, path in paths.items():
+                path.write_bytes(exchange[variable])
+            result = build.run(case, {**env, **{v: str(path) for v, path in paths.items()}}, timeout, prefix)
+            run = Run(result, {variable: path.read_bytes() for variable, path in paths.items()})
+        size = sum(len(data or b"") for data in (result.stdout, result.stderr, *result.files.values()))
+        # A failure may be the machine's, so it gets another chance next time.
+        if size <= _LARGEST_CACHED_OUTPUT and result.status < 126 and (result.status >= 0 or may_time_out):
+            cache.store(name, run)
+        return run
+
+    def discard(self) -> None:
+        if self._build is not None:
+            self._build.discard()
+            self._build = None

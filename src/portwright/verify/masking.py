@@ -1,0 +1,180 @@
+"""Finds the timings and dates in a program's output, or the reason why its results vary from run to run."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from portwright.run import cache
+from portwright.run.project import Project, Result
+from portwright.verify import transcript
+from portwright.verify.executable import Run, project_key
+from portwright.verify.transcript import Masks, Place, shown
+
+CLOCK_LOG = "PW_CLOCK_LOG"
+_EVERY_FIELD_BACK = ((400 * 24 + 7) * 60 + 27) * 60 + 29
+_STEP, _SHORT_STEP = 1370, 11
+_MOST_TIMINGS_ON_TRUST = 40
+
+_TIME_WORDS = re.compile(
+    rb"(?i)tim(e|ing)(?!s\b| ?step)|elapsed|\bwall|\bcpu|\b(m|u|n|milli|micro)?(s|secs?|seconds?)\b(?! *[=:])"
+    rb"|flop|ops?/|b/s|\bdate|\btook\b|bandwidth|throughput"
+)
+_DATE = re.compile(
+    rb"\d\d?:\d\d|\d{4}[-/]\d\d?[-/]\d|\d[-/.]\d\d?[-/.](19|20)\d\d|\b(19|20)\d\d[01]\d[0-3]\d|\b1\d{9}\b"
+)
+_PROCESS = re.compile(rb"(?i)\b0x[57f][0-9a-f]{11}\b|\bpid\b|process id")
+_SEEDING = re.compile(rb"(?i)\b(srand(om|48)?|random_seed|random_init|mt19937\w*|default_random_engine)\b")
+_RANDOMNESS = re.compile(rb"(?i)random_device|/dev/u?random|getrandom|arc4random|getpid|random_number|rdtsc")
+_THREADS = re.compile(rb"pthread_create|std::(j?thread|async)|(?i:(pragma|[!c*]\$) *omp\b)")
+
+Differences = dict[Place, frozenset[int]]
+
+
+@dataclass(frozen=True)
+class Masking:
+    """`lines` shows what was masked. With a `cause`, the results themselves vary, and nothing can be compared."""
+
+    masks: Masks = field(default_factory=dict)
+    lines: tuple[str, ...] = ()
+    cause: str = ""
+    remedy: str = ""
+
+
+def false_clock(project: Project, *, later: int = 0, step: int = _STEP) -> dict[str, str]:
+    """The setting for native/clock.c. Each field of its date differs from that of the original's first run."""
+    now = cache.cached(project_key(project, "now"), lambda: int(time.time()))
+    return {"PW_CLOCK": f"{now - _EVERY_FIELD_BACK + later} {step}"}
+
+
+def _differences(left: Result, right: Result, closeness: float = 0) -> Differences | None:
+    """None if the runs differ in more than tokens."""
+    if left.status != right.status or right.timed_out:
+        return None
+    found: Differences = {}
+    others = transcript.streams(right)
+    for stream, ours in transcript.streams(left).items():
+        if ours == (theirs := others[stream]):
+            continue
+        if ours is None or theirs is None or transcript.is_binary(ours):
+            return None
+        for row, a, b in transcript.differing_lines(ours, theirs):
+            if a is None or b is None:
+                return None
+            first, second = transcript.tokens(a), transcript.tokens(b)
+            positions = transcript.differing_tokens(first, second)
+            if closeness and len(first) == len(second):
+                positions = frozenset(k for k in positions if not _close(first[k], second[k], closeness))
+            if positions:
+                found[stream, row] = positions
+    return found
+
+
+def _close(left: bytes, right: bytes, closeness: float) -> bool:
+    a, b = transcript.number(left), transcript.number(right)
+    return bool(a and b and a.unit and math.isclose(a.value, b.value, rel_tol=closeness, abs_tol=1.001 * a.unit))
+
+
+def _lines(result: Result, places: Iterable[Place]) -> dict[Place, bytes]:
+    wanted = list(places)
+    split = {s: (data or b"").split(b"\n") for s, data in transcript.streams(result).items() if s in dict(wanted)}
+    return {(stream, row): split[stream][row] for stream, row in wanted}
+
+
+def _masking(first: Result, differences: Differences) -> Masking:
+    masks = dict(differences)
+    lines = _lines(first, differences)
+    for place, line in lines.items():
+        # A field of a date may coincide in two runs, so the fields beside a masked one are masked too.
+        words = transcript.tokens(line)
+        for k in differences[place] if _DATE.search(line) else ():
+            for step in (-2, 2):
+                near = k + step
+                while 0 <= near < len(words) and words[near - step // 2] in (b":", b"/"):
+                    masks[place] |= {near}
+                    near += step
+    return Masking(masks, tuple(map(shown, lines.values())))
+
+
+def _is_bare_duration(line: bytes, limit: float) -> bool:
+    words = transcript.tokens(line)
+    return len(words) == 1 and (found := transcript.number(words[0])) is not None and 0 <= found.value <= limit
+
+
+def obvious_masks(project: Project, first: Result, clocked: Run) -> Masking | None:
+    """The masks, if all that a false clock changed is plainly a timing or a date."""
+    differences = _differences(first, clocked.result)
+    if differences is None or len(differences) > _MOST_TIMINGS_ON_TRUST:
+        return None
+    if differences and (not clocked.exchanged[CLOCK_LOG] or _mentions(project, _SEEDING)):
+        return None
+    for line in _lines(first, differences).values():
+        bare = len(differences) == 1 and _is_bare_duration(line, first.seconds)
+        if not (bare or _TIME_WORDS.search(line) or _DATE.search(line)):
+            return None
+    return _masking(first, differences)
+
+
+def _mentions(project: Project, pattern: re.Pattern[bytes]) -> str:
+    """The first place in the sources where `pattern` occurs."""
+    for name, data in project.files.items():
+        if match := pattern.search(data):
+            line = data.count(b"\n", 0, match.start()) + 1
+            return f"{match[0].decode(errors='replace')} at {name}:{line}"
+    return ""
+
+
+def _example(left: Result, right: Result, places: Iterable[Place] | None) -> str:
+    if place := next(iter(places or ()), None):
+        return f"{shown(_lines(left, [place])[place])} became {shown(_lines(right, [place])[place])}"
+    return "the length of its output, a binary file or its exit status changed"
+
+
+def _unexplained(result: Result, differences: Differences | None, allowed: re.Pattern[bytes]) -> list[Place] | None:
+    if differences is None:
+        return None
+    return [place for place, line in _lines(result, differences).items() if not allowed.search(line)]
+
+
+def diagnose(project: Project, first: Result, run_clocked: Callable[[dict[str, str], int], Run]) -> Masking:
+    """Tells timings from varying results, by runs under false clocks that differ in one respect each."""
+    base = run_clocked(false_clock(project), 0)
+    if (plain := obvious_masks(project, first, base)) is not None:
+        return plain
+    again = run_clocked(false_clock(project), 1).result
+    places = _unexplained(base.result, _differences(base.result, again), _PROCESS)
+    differences = _differences(first, base.result)
+    read_clock = bool(base.exchanged[CLOCK_LOG])
+    if places != []:
+        return _nondeterministic(project, _example(base.result, again, places))
+    if not read_clock:
+        if (places := _unexplained(first, differences, _PROCESS)) != [] or differences is None:
+            return _nondeterministic(project, _example(first, base.result, places))
+        return _masking(first, differences)
+    later = run_clocked(false_clock(project, later=90061), 0).result
+    either = re.compile(b"(?i)" + b"|".join(p.pattern.removeprefix(b"(?i)") for p in (_DATE, _PROCESS)))
+    if (places := _unexplained(base.result, _differences(base.result, later, 1e-4), either)) != []:
+        where = f" ({found})" if (found := _mentions(project, _SEEDING)) else ""
+        cause = f"they depend on the time of day, probably through a random seed{where}"
+        return Masking(cause=f"{cause}: {_example(base.result, later, places)}", remedy="use a fixed seed")
+    quick = run_clocked(false_clock(project, step=_SHORT_STEP), 0).result
+    durations = sorted((base.result.seconds, quick.seconds))
+    if differences is None or durations[1] > 0.5 + 4 * durations[0]:
+        cause = "how much work it does, or how much it prints, depends on how long that takes"
+        return Masking(cause=cause, remedy="give it a fixed number of iterations")
+    return _masking(first, differences)
+
+
+def _nondeterministic(project: Project, example: str) -> Masking:
+    if found := _mentions(project, _RANDOMNESS):
+        return Masking(
+            cause=f"it draws random numbers without a fixed seed ({found}): {example}", remedy="use a fixed seed"
+        )
+    if found := _mentions(project, _THREADS):
+        remedy = "build it without threads, or make its threads combine their results in a fixed order"
+        return Masking(
+            cause=f"it probably depends on the order in which threads run ({found}): {example}", remedy=remedy
+        )
+    cause = f"it probably reads memory that it never set, or depends on addresses: {example}"
+    return Masking(cause=cause, remedy="find the read with valgrind or -fsanitize=address, and set the variable")

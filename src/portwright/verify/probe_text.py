@@ -1,0 +1,131 @@
+"""The text of a probe build, in which each region holds its variants side by side and one is chosen at run time."""
+
+import codecs
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from portwright.emit import fortran_text
+from portwright.emit.candidate import Candidate, Region
+from portwright.emit.site import Site
+from portwright.ir import tree as t
+from portwright.ir.walk import walk
+from portwright.source.edits import Edit
+from portwright.source.files import Language, encode
+from portwright.verify.overlay import edited_files, headers_of
+from portwright.verify.watching import Note
+
+_PROLOGUE = """\
+#ifndef PW_PROBE
+#define PW_PROBE
+#ifdef __cplusplus
+extern "C" {
+#endif
+int pw_enter(int);
+void pw_leave(int), pw_trace(int), pw_note(int, int, const volatile void *, unsigned long);
+float pw_add32(float, float);
+double pw_add64(double, double);
+#ifdef __cplusplus
+}
+#endif
+#endif
+"""
+
+
+@dataclass(frozen=True)
+class Variants:
+    """`texts` are variants 1, 2 and so on; the original is 0. With `notes`, the region's memory can be compared.
+    `candidates` supply the edits and headers that the texts need."""
+
+    region: Region
+    texts: tuple[str, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
+    notes: tuple[Note, ...] | None = None
+
+
+def probe_files(program: t.Program, all_variants: Sequence[Variants], groundwork: Iterable[Edit]) -> dict[str, bytes]:
+    """Regions are numbered by their position in `all_variants`."""
+    edits = list(groundwork)
+    headers: dict[str, bytes] = {}
+    labels: dict[t.Function, Iterator[int]] = {}
+    prologues: dict[str, str] = {}
+    for number, variants in enumerate(all_variants):
+        region, span = variants.region, variants.region.span
+        site = Site(program, region)
+        if region.function.language is Language.FORTRAN:
+            if region.function not in labels:
+                labels[region.function] = _unused_labels(site)
+            text = _fortran(site, number, variants, labels[region.function])
+        else:
+            text = _c(site, number, variants)
+            # A register variable has no address to note.
+            prologues[span.file] = _PROLOGUE + "#define register\n" * (variants.notes is not None) + "#line 1\n"
+        edits += [edit for candidate in variants.candidates for edit in candidate.support]
+        edits.append(Edit(span.file, span.start, span.end, site.finish(text)))
+        headers |= headers_of(region, variants.candidates)
+    files = edited_files(program, edits)
+    for file, prologue in prologues.items():
+        files[file] = prologue.encode() + files[file].removeprefix(codecs.BOM_UTF8)
+    return files | headers
+
+
+def _c(site: Site, number: int, variants: Variants) -> str:
+    labels = {node.name for node in walk(*site.region.statements) if isinstance(node, t.Label)}
+    lines = ["{", *(_c_note(number, note) for note in variants.notes or ()), f"{{ int pw_variant = pw_enter({number});"]
+    for variant, text in enumerate((site.code(), *variants.texts)):
+        own = sorted(name for name in labels if re.search(rf"\b{re.escape(name)}\s*:", text))
+        # The inner braces leave a variant free to begin with local labels of its own.
+        local = f" __label__ {', '.join(own)};" if own and variant else ""
+        lines += [f"{'else ' * (variant > 0)}if (pw_variant == {variant}) {{{local} {{", text, "} }"]
+    if variants.notes is not None:
+        # Never runs. A function that calls alloca is not inlined, so its callers' frames lie above its own.
+        lines.append("else if (pw_variant > 999) pw_note(0, 0, __builtin_alloca(pw_variant), 0);")
+    return "\n".join([*lines, f"pw_leave({number}); }} }}"])
+
+
+def _c_note(number: int, note: Note) -> str:
+    name, kind = note.var.name, note.var.type
+    stored = kind.target if isinstance(kind, t.Pointer) and kind.reference else kind
+    if note.pointee:
+        place = f"{name}.data(), 0" if isinstance(stored, t.Array) else f"{name}, 0"
+    elif isinstance(stored, t.Array) and stored.dims[0].upper is None:
+        place = f"&{name}[0], 0"
+    else:
+        place = f"&{name}, sizeof({name})"
+    return f"pw_note({number}, {note.role:d}, {place});"
+
+
+def _unused_labels(site: Site) -> Iterator[int]:
+    """Engines take labels just above those in use, so these count down from the top."""
+    taken = {statement.label for statement in fortran_text.statements(site.file.data, site.file)}
+    return itertools.filterfalse(taken.__contains__, range(98999, 0, -1))
+
+
+def _fortran(site: Site, number: int, variants: Variants, labels: Iterator[int]) -> str:
+    def lines(*texts: str) -> str:
+        writer = site.writer()
+        for text in texts:
+            writer.line(text)
+        return writer.text()
+
+    declarations = ["integer(4) pw_variant", "external pw_enter, pw_leave, pw_trace, pw_note"]
+    notes = [_fortran_note(number, note) for note in variants.notes or ()]
+    if notes:
+        notes = ["block", "intrinsic loc, sizeof", *notes, "end block"]
+    parts = [lines("block", *declarations, *notes, f"call pw_enter({number}, pw_variant)")]
+    parts += [lines("if (pw_variant == 0) then"), site.code()]
+    for variant, text in enumerate(variants.texts, 1):
+        own = dict.fromkeys(s.label for s in fortran_text.statements(encode(text), site.file) if s.label is not None)
+        names = {name: f"pw{next(labels)}" for name in fortran_text.construct_names(text, site.file)}
+        copy = fortran_text.rename(text, site.file, {label: next(labels) for label in own}, names)
+        parts += [lines(f"else if (pw_variant == {variant}) then"), copy.rstrip("\r\n") + site.file.newline]
+    return "".join([*parts, lines("end if", f"call pw_leave({number})", "end block")])
+
+
+def _fortran_note(number: int, note: Note) -> str:
+    name, kind = note.var.name, note.var.type
+    shape = kind.shape if isinstance(kind, t.Array) else ""
+    size = "0_8" if shape == "assumed-size" else f"sizeof({name})"
+    call = f"call pw_note({number}, {note.role:d}, loc({name}), {size})"
+    return f"if (allocated({name})) {call}" if shape == "allocatable" else call
