@@ -52,6 +52,12 @@ def test_both_sides_have_one_name_folder_and_date(opened):
     assert printed(project) == printed(project, {"-a b.c": text.encode() + b"int more;"}, Recipe(flags=("-fopenmp",)))
 
 
+def test_header_through_a_linked_folder(opened, tmp_path):
+    write_files(tmp_path, {"library/k.h": "#define K 4", "work/a.c": SHOW.format('#include "link/k.h"', "K")})
+    (tmp_path / "work/link").symlink_to("../library")
+    assert printed(opened({})) == ["4"]
+
+
 def test_user_flags_beat_the_defaults(opened):
     text = SHOW.format("#ifndef __OPTIMIZE__\n#define __OPTIMIZE__ 0\n#endif", "__OPTIMIZE__")
     assert printed(opened({"a.c": text})) == ["1"]

@@ -60,14 +60,16 @@ def test_make_with_stale_objects_and_any_spelling_of_the_compiler(work, compiler
 @pytest.mark.slow
 @pytest.mark.parametrize("made", ["nowhere", "here", "elsewhere"])
 def test_cmake_with_and_without_a_cache(work, made):
-    first = write_files(work.with_name("old") if made == "elsewhere" else work, {**SOURCES, "CMakeLists.txt": CMAKE})
+    first = write_files(
+        work.with_name("old place") if made == "elsewhere" else work, {**SOURCES, "CMakeLists.txt": CMAKE}
+    )
     build = "cmake -B build && cmake --build build"
     if made != "nowhere":
         subprocess.run(build, shell=True, cwd=first, check=True, capture_output=True)
     if made == "elsewhere":
         shutil.copytree(first, work)
     before = contents(first), contents(work)
-    project = opened(work, build="make -C build" if made == "here" else build)
+    project = opened(work, build=build if made == "nowhere" else "make -C build")
     assert sorted(unit.path.name for unit in project.units) == ["main.c", "value.c"]
     assert printed(project, CHANGED, OPENMP) == ["openmp", "6"]
     assert (contents(first), contents(work)) == before
@@ -101,6 +103,28 @@ def test_fortran_modules_and_clang_in_place_of_gcc(work):
     assert printed(project) == ["3"]
     assert printed(project, {"m.f90": files["m.f90"].replace("3", "4").encode()}) == ["4"]
     assert printed(project, {}, Recipe("clang", ("-fopenmp",))) == ["6"]
+
+
+def test_fortran_preprocessed_in_a_step_of_its_own(work):
+    write_files(work, {"p.F90": "print *, K\nend\n"})
+    project = opened(work, build="gfortran -DK=3 -E p.F90 -o pp.f90 && gfortran pp.f90")
+    assert [(unit.path, unit.flags) for unit in project.units] == [(work / "p.F90", ("-DK=3",))]
+    assert printed(project, {"p.F90": b"print *, -K\nend\n"}) == ["-3"]
+
+
+def test_assembly_beside_sources_and_a_shared_library(work):
+    write_files(work, {**SOURCES, "empty.s": "", "extra.c": "int extra(void) { return 8; }"})
+    build = "cc -DN=1 -fPIC -c value.c empty.s && cc -shared value.o empty.o -o libv.so && cc main.c -L. -lv"
+    project = opened(work, build=build, run="LD_LIBRARY_PATH=. ./a.out")
+    changed = {"value.c": b"int extra(void); int value(void) { return extra(); }"}
+    assert printed(project, changed, Recipe(extra=(work / "extra.c",))) == ["8"]
+
+
+def test_build_that_finds_its_way_back_to_the_users_folder_is_stopped(work):
+    before = contents(write_files(work, SOURCES))
+    with pytest.raises(BuildError, match="left its copy"):
+        opened(work, build=f"cd {work.parent}/wor? && cc -DN=1 *.c")
+    assert contents(work) == before
 
 
 def test_each_side_has_its_commands_and_runs_leave_no_trace(work):

@@ -1,10 +1,8 @@
-"""What each command prints, and its exit status. Standard output carries the result and nothing else."""
+"""What `analyze` and `port` print, and their exit statuses. Standard output carries the result and nothing else."""
 
-import json
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +11,6 @@ from portwright.porting.delivery import to_json
 from portwright.report import text
 from portwright.report.plain import printable
 from portwright.report.sarif import to_sarif
-from portwright.report.tools import install_commands, tool_lines
-from portwright.run.inventory import inventory
-from portwright.run.process import stopping_on_signals
 from portwright.source.errors import InputError
 from portwright.source.files import encode
 from portwright.source.options import Options
@@ -66,15 +61,3 @@ def port(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:
         text.show(text.port_lines(report), sys.stderr)
     # With a file unread, "nothing to port" is not known.
     return 3 if report.skipped and report.status == "unchanged" else _PORT_STATUS[report.status]
-
-
-def doctor(*, as_json: bool) -> int:
-    with stopping_on_signals():
-        tools = inventory()
-    if as_json:
-        print(
-            json.dumps({"schema": 1, "tools": list(map(asdict, tools)), "install": install_commands(tools)}, indent=2)
-        )
-    else:
-        text.show(tool_lines(tools), sys.stdout)
-    return 3 if any(tool.required and tool.problem for tool in tools) else 0

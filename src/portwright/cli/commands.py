@@ -122,6 +122,6 @@ def port(
 @app.command(short_help="Show which tools were found, and how to install the rest.")
 def doctor(format: Annotated[Format, Option()] = Format.TEXT) -> None:
     """Show which tools were found, what each enables, and how to install the rest."""
-    from portwright.cli import actions
+    from portwright.cli import doctor
 
-    raise typer.Exit(actions.doctor(as_json=format is Format.JSON))
+    raise typer.Exit(doctor.examine(as_json=format is Format.JSON))

@@ -23,7 +23,7 @@ def describe_loop(facts: f.LoopFacts, program: t.Program, root: Path) -> results
         verdict=facts.verdict.value,
         private=list(dict.fromkeys(private.var.name for private in facts.private)),
         reductions=[results.Reduction(op=reduction.op, name=reduction.name) for reduction in facts.reductions],
-        reasons=[_describe_reason(reason, program, root) for reason in reasons],
+        reasons=[_describe_reason(reason, facts.loop.span, program, root) for reason in reasons],
         assumptions=list(facts.assumptions),
     )
 
@@ -39,13 +39,15 @@ def describe_loops(loops: Iterable[f.LoopFacts], program: t.Program, root: Path)
     return [describe_loop(facts, program, root) for facts in ordered]
 
 
-def _describe_reason(reason: f.Reason, program: t.Program, root: Path) -> results.Reason:
+def _describe_reason(reason: f.Reason, loop: Span, program: t.Program, root: Path) -> results.Reason:
     return results.Reason(
         code=reason.code,
         message=reason.message,
         line=reason.line,
         remedy=reason.remedy,
-        accesses=[_place(span, program, root) for span in reason.accesses if span.file in program.files],
+        accesses=[
+            _place(span, program, root) for span in reason.accesses if span != loop and span.file in program.files
+        ],
         example=reason.example,
     )
 

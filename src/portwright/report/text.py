@@ -70,26 +70,25 @@ def _heading(loop: Loop, word: str, root: str, suffix: str = "") -> Text:
 
 
 def _findings(loop: Loop) -> Iterator[Text]:
-    if loop.verdict in ("parallel", "guarded"):
-        facts = [] if loop.reasons or loop.verdict == "guarded" else ["no iteration depends on another"]
-        facts += [f"private: {', '.join(loop.private)}"] if loop.private else []
-        facts += [f"reduction: {reduction.name} ({reduction.op})" for reduction in loop.reductions]
-        if facts:
-            yield line(_INDENT, "; ".join(facts))
     for reason in loop.reasons:
-        yield from _reason(reason)
+        yield from _reason(reason, loop)
+    clauses = [f"private: {', '.join(loop.private)}"] if loop.private else []
+    clauses += [f"reduction: {reduction.name} ({reduction.op})" for reduction in loop.reductions]
+    if clauses and loop.verdict in ("parallel", "guarded"):
+        yield line(_INDENT, "; ".join(clauses))
     for assumption in loop.assumptions:
         yield line(_INDENT, ("assumes: ", "dim"), assumption)
 
 
-def _reason(reason: Reason) -> Iterator[Text]:
-    yield line(_INDENT, f"line {reason.line}: " if reason.line else "", reason.message, (f" [{reason.code}]", "dim"))
+def _reason(reason: Reason, loop: Loop) -> Iterator[Text]:
+    place = "" if reason.line in (0, loop.line) else f"line {reason.line}: "
+    yield line(_INDENT, place, reason.message, (f" [{reason.code}]", "dim"))
     if reason.accesses:
-        accesses = ", ".join(f"`{place.text}` (line {place.line})" for place in reason.accesses)
+        accesses = ", ".join(f"`{access.text}` (line {access.line})" for access in reason.accesses)
         yield line(_INDENT, ("  accesses: ", "dim"), accesses)
     if reason.example:
         yield line(_INDENT, ("  example: ", "dim"), reason.example)
-    if reason.remedy:
+    if reason.remedy and not reason.remedy.startswith("none needed"):
         yield line(_INDENT, ("  remedy: ", "dim"), reason.remedy)
 
 

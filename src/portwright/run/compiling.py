@@ -77,6 +77,9 @@ class Driver:
             if outcome.ok and command.mode == "link":
                 outcome = self.link(command.options, linked, command.output or "a.out")
                 said += outcome.stderr
+            elif outcome.ok and command.other_inputs:
+                outcome = self.launch([self.compiler, *command.options, "-c", *command.other_inputs], self.cwd)
+                said += outcome.stderr
         return replace(outcome, stderr=said)
 
     def compile(self, source: Source, options: Sequence[str], output: str, dependency: Sequence[str] = ()) -> Outcome:

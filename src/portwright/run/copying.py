@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from portwright.run import toolchain
-from portwright.run.trees import copy_file, entries, is_foreign
+from portwright.run.trees import copy_file, entries, is_environment, is_foreign
 from portwright.source.commands import COMPILER_NAME
 from portwright.source.errors import InputError
 from portwright.source.includes import HEADERS, language_of
@@ -31,20 +31,23 @@ class Redirection:
         self.on_path = wrappers / "bin"
         self._wrappers = wrappers
         self._tree = os.fsencode(tree)
-        spellings = {str(home)}
+        self._spellings: set[bytes] = set()
+        self.add_spelling(str(home))
         if (logical := os.environ.get("PWD")) and Path(logical).resolve() == home:
-            spellings.add(logical)
-        homes = b"|".join(re.escape(os.fsencode(spelling)) for spelling in spellings)
-        compilers = rb"/(?:[\w.+-]+/)*" + COMPILER_NAME.pattern.encode()
-        self._pattern = re.compile(
-            rb"(?=/)(?:(?<![\w./)}+~-])|(?<=-[ILJo]))(?:(%s)(?![\w.+/-])|(?:%s)(?![\w.+-]))" % (compilers, homes)
-        )
-        self._homes = re.compile(homes)
+            self.add_spelling(logical)
         self.on_path.mkdir(parents=True)
         (self.on_path / ".portwright-wrappers").touch()
         for name, compiler in toolchain.programs().items():
             if COMPILER_NAME.fullmatch(name):
                 _write_wrapper(self.on_path / name, compiler)
+
+    def add_spelling(self, home: str) -> None:
+        """Also as make and Ninja escape it."""
+        self._spellings |= {os.fsencode(home.replace(" ", space)) for space in (" ", "\\ ", "$ ")}
+        self._homes = re.compile(b"(?:%s)(?![\\w.+-])" % b"|".join(map(re.escape, sorted(self._spellings)[::-1])))
+        compilers = rb"/(?:[\w.+-]+/)*" + COMPILER_NAME.pattern.encode()
+        start = rb"(?=/)(?:(?<![\w./)}+~-])|(?<=-[ILJo]))"
+        self._pattern = re.compile(start + rb"(?:(%s)(?![\w.+/-])|%s)" % (compilers, self._homes.pattern))
 
     def text(self, text: str) -> str:
         return os.fsdecode(self.data(os.fsencode(text)))
@@ -72,8 +75,16 @@ def _write_wrapper(wrapper: Path, compiler: str) -> None:
 def copy_project(home: Path, copy: Path, redirection: Redirection, scratch: Path) -> None:
     """Sources become newer than everything else, so objects left by an earlier build are made again."""
     listing = []
+    environments = []
     size = 0
-    for path, status in entries(home, lambda path: path == scratch or is_foreign(path) or _is_moved_cmake_tree(path)):
+
+    def skip(folder: Path) -> bool:
+        if is_environment(folder):
+            environments.append(folder)
+        return folder == scratch or is_foreign(folder) or not _adopt_cmake_cache(folder, home, redirection)
+
+    _adopt_cmake_cache(home, home, redirection)
+    for path, status in entries(home, skip):
         listing.append((path, status))
         size += status.st_size
         if len(listing) > MAX_FILES or size > MAX_BYTES:
@@ -98,12 +109,19 @@ def copy_project(home: Path, copy: Path, redirection: Redirection, scratch: Path
                     target.write_bytes(changed)
             stamp = now if is_source else min(status.st_mtime_ns, now - 10**9)
             os.utime(target, ns=(stamp, stamp))
+    for folder in environments:  # the build may use tools installed there
+        (copy / folder.relative_to(home)).symlink_to(folder)
 
 
-def _is_moved_cmake_tree(folder: Path) -> bool:
-    """CMake refuses a cache that was made at another path, and its makefiles would write there."""
+def _adopt_cmake_cache(folder: Path, home: Path, redirection: Redirection) -> bool:
+    """CMake's files name the project where it was configured. False if that place cannot be told."""
     cache = folder / "CMakeCache.txt"
-    if not os.access(cache, os.R_OK) or (folder / "CMakeLists.txt").exists():
-        return False
-    made_in = re.search(rb"^CMAKE_CACHEFILE_DIR:INTERNAL=(.*)$", cache.read_bytes(), re.MULTILINE)
-    return made_in is not None and Path(os.fsdecode(made_in[1])).resolve() != folder
+    text = cache.read_bytes() if os.access(cache, os.R_OK) else b""
+    if not (found := re.search(rb"^CMAKE_CACHEFILE_DIR:INTERNAL=(/.*)$", text, re.MULTILINE)):
+        return True
+    made_in, below = Path(os.fsdecode(found[1])).parts, folder.relative_to(home).parts
+    cut = len(made_in) - len(below)
+    if cut > 1 and made_in[cut:] == below:
+        redirection.add_spelling(str(Path(*made_in[:cut])))
+        return True
+    return (folder / "CMakeLists.txt").exists()

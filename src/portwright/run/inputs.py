@@ -70,7 +70,8 @@ class RunFolder:
         if name.strip("./") and not name.startswith("/"):
             copy = Path(os.path.normpath(self.path / name))
             for base in (self._cwd, self._root):
-                self._copy_named(base / name, copy)
+                if len(base.parts) > 1:
+                    self._copy_named(base / name, copy)
 
     def _copy_named(self, origin: Path, copy: Path) -> None:
         if not copy.is_relative_to(self.top):

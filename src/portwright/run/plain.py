@@ -50,6 +50,9 @@ class PlainBuilder:
         try:
             for name, data in {**self._files, **overlay}.items():
                 trees.write_file(tree / name, data)
+            for searched in {folder for unit in self._units for folder in search_path(unit.flags)}:
+                if searched.is_relative_to(self._root) and searched.is_dir():
+                    self._moved(searched, tree).mkdir(parents=True, exist_ok=True)
             languages = {unit.language for unit in self._units}
             setup = prepare(recipe, languages, tree, self._root, folder)
             objects = self._compile_all(setup, tree)

@@ -126,7 +126,8 @@ def _watched_project(
         raise InputError(message, "name the project's folder, or sources that this build uses", named[0])
     headers_wanted = not all(path.suffix in HEADERS for path in named)
     unnamed = {n for n in learnt.files if not is_named(home / n, named) and (n in sources or not headers_wanted)}
-    fixed = frozenset(learnt.generated | unnamed)
+    linked_in = {name for name in learnt.files if not (home / name).parent.resolve().is_relative_to(home)}
+    fixed = frozenset(learnt.generated | unnamed | linked_in)
     return Project(
         learnt.root, home, learnt.units, learnt.files, cases, options, scratch, builder, learnt.libraries, True, fixed
     )

@@ -53,6 +53,7 @@ def plain_units(paths: Sequence[Path], flags: Sequence[str]) -> tuple[list[Compi
     above = [folder for folder in top.parents if folder.is_relative_to(cwd)]
     database = databases[0] if databases else find_database([top, *above])
     listed = [unit for unit in read_database(database) if databases or is_named(unit.path, paths)] if database else []
+    listed = list({unit.path: unit for unit in listed}.values())
     for unit in listed:
         if not unit.path.is_file():
             raise InputError(

@@ -110,8 +110,9 @@ def race_detector() -> RaceDetector | None:
     tools = Path(clang).resolve().parent
     if symbolizer := shutil.which("llvm-symbolizer", path=tools) or shutil.which("addr2line"):
         env["TSAN_OPTIONS"] += f" external_symbolizer_path='{symbolizer}'"
-    beside = tools.parent / "lib" / "libarcher.so"
-    if archer := beside if beside.exists() else library(clang, "libarcher.so"):
+    # conda-forge ships Archer as libarcher.so.bak, so that it is not loaded unasked.
+    beside = sorted(tools.parent.glob("lib/libarcher.so*"))
+    if archer := beside[0] if beside else library(clang, "libarcher.so"):
         env["OMP_TOOL_LIBRARIES"] = str(archer)
     with tempfile.TemporaryDirectory(prefix="portwright-") as folder:
         command = [clang, "-fopenmp", "-fsanitize=thread", "-g", "-xc", "-", "-o", "probe"]

@@ -16,10 +16,13 @@ _VERSION_CONTROL = (".git", ".hg", ".svn")
 Snapshot = dict[Path, tuple[int, ...]]
 
 
+def is_environment(folder: Path) -> bool:
+    return any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
 def is_foreign(folder: Path) -> bool:
-    """Version control, a Python environment or an earlier port: not part of the program."""
-    marks = ("pyvenv.cfg", "conda-meta", REPORT_NAME)
-    return folder.name in _VERSION_CONTROL or any(os.path.lexists(folder / mark) for mark in marks)
+    """Version control, a Python or conda environment, or an earlier port: not part of the program."""
+    return folder.name in _VERSION_CONTROL or is_environment(folder) or os.path.lexists(folder / REPORT_NAME)
 
 
 def entries(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[tuple[Path, os.stat_result]]:

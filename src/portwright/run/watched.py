@@ -86,7 +86,7 @@ class WatchedBuilder:
         self._home = home
         self._options = options
         self._scratch = scratch
-        self._tree = scratch / "project" / (home.name or "top")
+        self._tree = scratch / "project" / re.sub(r"[^\w+-]", "_", home.name or "top", flags=re.ASCII)
         self._tree.parent.mkdir()
         self._template = scratch / "template"
         self._redirection = Redirection(home, self._tree, scratch / "wrappers")
@@ -238,13 +238,19 @@ class WatchedBuilder:
             if step.program:
                 inputs = {(step.cwd / word).resolve() for word in step.command.linked if not word.startswith("-")}
                 (ours if step.program in self._programs else others).update(inputs)
+        # CMake's Ninja generator preprocesses Fortran in a step of its own, and compiles the result.
+        origins = {
+            (step.cwd / step.command.output).resolve(): step.command.units(step.cwd)[0]
+            for step in steps
+            if step.command.mode == "preprocess" and step.command.output
+        }
         units = []
         for step in steps:
-            if step.program in (None, *self._programs):
+            if step.command.mode != "preprocess" and step.program in (None, *self._programs):
                 for source, unit in zip(step.command.sources, step.command.units(step.cwd), strict=True):
                     made = (step.cwd / step.command.object_name(source)).resolve()
                     if step.program or made in ours or made not in others:
-                        units.append(unit)
+                        units.append(origins.get(unit.path, unit))
         return units
 
     def _mirror(self, files: Mapping[Path, bytes]) -> Path:

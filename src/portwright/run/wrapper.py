@@ -11,6 +11,7 @@ from pathlib import Path
 from portwright.run.compiling import Driver, Setup
 from portwright.run.process import Outcome
 from portwright.source.commands import parse_command
+from portwright.source.files import Language
 
 SETUP_VARIABLE = "PORTWRIGHT_BUILD"
 LOG_NAME = "commands.jsonl"
@@ -36,7 +37,14 @@ def main(compiler: str, words: Sequence[str]) -> int:
     if not settings or command.mode == "other" or _PROBE.search(" ".join([f"{cwd}/", *words])):
         os.execv(compiler, [compiler, *words])
     setup = Setup(**json.loads(settings))
-    outcome = Driver(compiler, cwd, setup, _launch).execute(command)
+    if cwd.is_relative_to(setup.home) and not cwd.is_relative_to(Path(setup.tree).parent.parent):
+        print(f"the build left its copy for {cwd}; use relative paths in it", file=sys.stderr)
+        return 1
+    if command.mode == "preprocess":
+        fortran = command.sources[0].language is Language.FORTRAN
+        outcome = _launch([compiler, *words, *(setup.fortran_flags if fortran else setup.c_flags)], cwd)
+    else:
+        outcome = Driver(compiler, cwd, setup, _launch).execute(command)
     sys.stdout.buffer.write(outcome.stdout)
     sys.stderr.buffer.write(outcome.stderr)
     if outcome.ok:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from portwright.source.files import CompileUnit, Language
-from portwright.source.includes import language_of, normal
+from portwright.source.includes import HEADERS, language_of, normal
 
 COMPILER_NAME = re.compile(r"(?:\w+-){0,4}?(?:g?cc|[gc]\+\+|clang(?:\+\+)?|gfortran|f77|f95)(?:-\d[\d.]*)?")
 
@@ -30,6 +30,9 @@ _DIALECTS = {
 }
 
 
+Mode = Literal["preprocess", "compile", "link", "other"]
+
+
 @dataclass(frozen=True)
 class Source:
     """`dialect` is the `-x` in force. `position` is its place among `Command.linked`."""
@@ -44,12 +47,13 @@ class Source:
 class Command:
     """`options` serve compiling and linking alike; `linked` has every input and linker option, in order."""
 
-    mode: Literal["compile", "link", "other"]
+    mode: Mode
     options: tuple[str, ...]
     dependency_options: tuple[str, ...]
     linked: tuple[str, ...]
     sources: tuple[Source, ...]
     output: str | None
+    other_inputs: tuple[str, ...]
 
     def object_name(self, source: Source) -> str:
         return self.output or Path(source.name).stem + ".o"
@@ -78,9 +82,10 @@ def parse_command(compiler: str, words: Sequence[str], cwd: Path) -> Command:
     dependency: list[str] = []
     linked: list[str] = []
     sources: list[Source] = []
+    others: list[str] = []
     dialect: tuple[str, ...] = ()
     output = None
-    compiles = only_asks = has_input = False
+    compiles = only_asks = False
     for group in groups(_expand_response_files(words, cwd)):
         word = group[0]
         if _ONLY_ASKS.fullmatch(word):
@@ -98,16 +103,20 @@ def parse_command(compiler: str, words: Sequence[str], cwd: Path) -> Command:
         elif word.startswith("-"):
             options += group
         else:
-            has_input = True
             language = _DIALECTS.get(dialect[1]) if dialect else language_of(word)
             if language is Language.C and not dialect and driver_language(compiler) is Language.CPP:
                 language = Language.CPP
             if language:
                 sources.append(Source(word, language, dialect, len(linked)))
+            else:
+                others.append(word)
             linked.append(word)
-    other = only_asks or not has_input or (not sources and (compiles or bool(dialect) or Path(word).suffix == ".h"))
-    mode: Literal["compile", "link", "other"] = "other" if other else "compile" if compiles else "link"
-    return Command(mode, tuple(options), tuple(dependency), tuple(linked), tuple(sources), output)
+    mode: Mode = "compile" if compiles else "link"
+    if "-E" in words and output and len(sources) == 1:
+        mode = "preprocess"
+    elif only_asks or not (sources or (mode == "link" and any(Path(name).suffix not in HEADERS for name in others))):
+        mode = "other"
+    return Command(mode, tuple(options), tuple(dependency), tuple(linked), tuple(sources), output, tuple(others))
 
 
 def _expand_response_files(words: Sequence[str], cwd: Path) -> Iterator[str]:

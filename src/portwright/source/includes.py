@@ -37,6 +37,12 @@ def normal(path: Path) -> Path:
     return path.parent.resolve() / path.name if path.name != ".." else path.resolve()
 
 
+def _tidy(path: Path) -> Path:
+    """Keeps links to folders where it can, since a copy must have the file under the name that includes it."""
+    short = Path(os.path.normpath(path))
+    return short if short.exists() and short.samefile(path) else normal(path)
+
+
 def included_files(source: Path, search: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
     """Each file that `source` includes at any depth, in any `#if` branch, and whether it is tied to `source`:
     reached by relative paths alone, with no help from `search`.
@@ -52,7 +58,7 @@ def included_files(source: Path, search: Sequence[Path]) -> Iterator[tuple[Path,
                 own.append(source.parent)
             for folder in (*own, *search):
                 if os.path.isfile(folder / name):  # noqa: PTH113 - Path.is_file raises on over-long names
-                    if (found := normal(folder / name)) not in tied:
+                    if (found := _tidy(folder / name)) not in tied:
                         tied[found] = tied[includer] and folder in own and not Path(name).is_absolute()
                         pending.append(found)
                         yield found, tied[found]

@@ -1,14 +1,30 @@
 """What `doctor` prints."""
 
+import json
+import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
 from rich.text import Text
 
-from portwright.report.text import line
-from portwright.run.inventory import Tool
+from portwright.report.text import line, show
+from portwright.run.inventory import Tool, inventory
+from portwright.run.process import stopping_on_signals
 
 
-def install_commands(tools: Sequence[Tool]) -> dict[str, str]:
+def examine(*, as_json: bool) -> int:
+    """Returns the exit status."""
+    with stopping_on_signals():
+        tools = inventory()
+    if as_json:
+        report = {"schema": 1, "tools": list(map(asdict, tools)), "install": _install_commands(tools)}
+        print(json.dumps(report, indent=2))
+    else:
+        show(_tool_lines(tools), sys.stdout)
+    return 3 if any(tool.required and tool.problem for tool in tools) else 0
+
+
+def _install_commands(tools: Sequence[Tool]) -> dict[str, str]:
     """For the tools that are missing or do not work."""
     missing = [tool for tool in tools if tool.problem]
     if not missing:
@@ -19,13 +35,13 @@ def install_commands(tools: Sequence[Tool]) -> dict[str, str]:
     }
 
 
-def tool_lines(tools: Sequence[Tool]) -> Iterator[Text]:
+def _tool_lines(tools: Sequence[Tool]) -> Iterator[Text]:
     for tool in tools:
         state = ("missing ", "red" if tool.required else "yellow") if tool.problem else ("found   ", "green")
         found = f"{tool.version} ({tool.path})" if tool.path else ""
         yield line(state, (tool.name.ljust(9), "bold"), ": ".join(filter(None, (found, tool.problem))))
         yield line(" " * 17, (f"enables {tool.enables}", "dim"))
-    if commands := install_commands(tools):
+    if commands := _install_commands(tools):
         yield line("\nTo install what is missing, on Debian or Ubuntu:\n    ", (commands["apt"], "bold"))
         yield line("or without root, in a conda or micromamba environment:\n    ", (commands["conda-forge"], "bold"))
     else:

@@ -1,0 +1,60 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.command import portwright
+from support.folders import contents, write_files
+
+FILES = {"a.c": "int main(void) { return 0; }\n", "notes.txt": "", "empty/readme": ""}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("analyze missing.c", "missing.c: no such file"),
+        ("analyze notes.txt", "notes.txt: this is not a C, C++ or Fortran"),
+        ("analyze empty", "holds no C, C++ or Fortran"),
+        ("analyze a.c -DN=3", "No such option"),
+        ("analyze a.c --run ./a", "--run needs --build"),
+        ("analyze a.c --stdin nothing", "nothing: no such file"),
+        ("analyze a.c --config nothing.toml", "nothing.toml: cannot be read"),
+        ("analyze a.c --args 'open", "no closing quotation"),
+        ("port a.c", "add --to openmp"),
+        ("port a.c --to cuda", "cannot port to cuda"),
+        ("port a.c --to opnemp", "`opnemp` is not a target"),
+        ("port a.c --to openmp --engine both", "no model engine"),
+        ("port a.c --to openmp --engine model --model m --base-url u", "no model engine"),
+        ("port a.c --to openmp -o out --in-place", "exclude each other"),
+        ("port a.c --to openmp -o .", "holds the sources"),
+        ("port a.c --to openmp -o notes.txt", "is a file"),
+        ("port a.c --to openmp --timeout 0", "greater than 0"),
+        ("port a.c --to openmp --only a.c:main:123456", "no loop has the id"),
+        ("port a.c --to openmp --pure nowhere", "no function `nowhere`"),
+    ],
+)
+def test_bad_usage_is_explained_and_touches_nothing(tmp_path, words, message):
+    before = contents(write_files(tmp_path, FILES))
+    done = portwright(tmp_path, *words.split())
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert message in done.stderr.decode()
+    assert contents(tmp_path) == before
+
+
+def test_help_loads_nothing_heavy():
+    heavy = "{'pydantic', 'islpy', 'clang', 'fparser', 'numpy'}"
+    script = f"import sys, portwright.cli.main; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"set()"
+
+
+def test_doctor_finds_the_tools(tmp_path):
+    done = portwright(tmp_path, "doctor", "--format", "json")
+    problems = {tool["name"]: tool["problem"] for tool in json.loads(done.stdout)["tools"]}
+    assert (done.returncode, problems) == (0, dict.fromkeys(("gcc", "g++", "gfortran", "clang", "make", "cmake"), ""))
+
+
+def test_doctor_says_how_to_install_what_is_missing(tmp_path):
+    done = portwright(tmp_path, "doctor", env={"PATH": str(tmp_path)})
+    assert done.returncode == 3
+    assert b"apt-get install gcc g++ gfortran" in done.stdout and b"conda-forge gcc gxx gfortran" in done.stdout
