@@ -1,0 +1,77 @@
+"""Static control parts: code whose statement instances and accesses are affine sets and relations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import islpy as isl
+
+from portwright.analysis.facts import Guard
+from portwright.ir import tree as t
+from portwright.source.files import Span
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Access:
+    """`cells` is `{ statement[indices] -> array[subscripts] }`, and may name more cells than are touched.
+
+    `slopes` only guides speed: for each subscript, slowest first, its coefficient for each loop index.
+    `accumulates` marks the read and the write of the target of the statement's `Update`.
+    """
+
+    array: str
+    cells: isl.Map
+    writes: bool
+    slopes: tuple[tuple[int, ...], ...] = ()
+    accumulates: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Update:
+    """The statement is `target = target op value`, in the target's type. `sites` are the target's spellings."""
+
+    op: Literal["+", "*"]
+    element: t.Scalar
+    sites: tuple[t.Expr, ...] = ()
+
+    @property
+    def reorders(self) -> bool:
+        return self.element.kind != "int"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statement:
+    """Adjacent source statements that move as one; `domain` is `{ name[indices of the enclosing loops] }`.
+
+    The original order interleaves `position`, the place among siblings at each depth, with the indices, each
+    times its entry in `directions`. `private` variables carry no value into or out of an instance, and have
+    no accesses. `inner_depth` counts loops inside the statement and what it calls.
+    """
+
+    name: str
+    domain: isl.Set
+    position: tuple[int, ...]
+    directions: tuple[int, ...]
+    accesses: tuple[Access, ...]
+    update: Update | None = None
+    inner_depth: int = 0
+    private: tuple[t.Var, ...] = ()
+    loops: tuple[t.Loop, ...] = ()
+    nodes: tuple[t.Stmt, ...] = ()
+
+    @property
+    def depth(self) -> int:
+        return len(self.directions)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scop:
+    """Exact wherever `guard` holds. `parameters` gives each isl parameter's value just before the code.
+
+    `dropped` are declarations of loop indices, which belong to no statement.
+    """
+
+    statements: tuple[Statement, ...]
+    parameters: Mapping[str, t.Expr] = field(default_factory=dict)
+    guard: Guard = field(default_factory=Guard)
+    dropped: tuple[Span, ...] = ()

@@ -1,0 +1,288 @@
+"""Restructured loops as C or Fortran text."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from portwright.analysis.scop import Statement
+from portwright.emit.openmp.nests_bounds import Printer, Sum
+from portwright.emit.openmp.nests_code import Bind, Code, For, Hold, Nests, Run, Variable, When, code_in
+from portwright.emit.openmp.nests_source import LOCAL, Quote
+from portwright.emit.site import Site
+from portwright.emit.writer import Writer
+from portwright.ir import tree as t
+from portwright.ir.printer import UnprintableError, print_type
+
+_LONG_HEADER = 70
+
+
+@dataclass
+class NestPrinter(ABC):
+    """A `traced` text has no thresholds, and reports that many changes."""
+
+    site: Site
+    writer: Writer
+    bounds: Printer
+    quotes: Mapping[Statement, Quote]
+    traced: int = 0
+    _seen: set[Statement] = field(default_factory=set)
+
+    def text(self, nests: Nests, summary: str) -> str:
+        self.writer.comment(summary)
+        self.writer.comment("portwright: skip (restructured)")
+        with self._scope(nests):
+            for change in range(self.traced):
+                self.writer.trace(change)
+            self._write(nests.code)
+            # A statement that never runs still has its comments.
+            for statement, quote in self.quotes.items():
+                self._comments(quote.after if statement in self._seen else quote.before + quote.after)
+        return self.writer.text()
+
+    def _write(self, nodes: Iterable[Code]) -> None:
+        for node in nodes:
+            match node:
+                case For():
+                    self._directives(node)
+                    self._for(node)
+                case When():
+                    self._when(node)
+                case Bind():
+                    self._bind(node)
+                case Hold():
+                    self._hold(node)
+                case Run():
+                    self._run(node)
+
+    def _run(self, run: Run) -> None:
+        quote = self.quotes[run.statement]
+        if run.statement not in self._seen:
+            self._comments(quote.before)
+        elif quote.labels:
+            raise UnprintableError("a statement with labels that must be written twice")
+        self._seen.add(run.statement)
+        self._statement(run, quote)
+
+    def _directives(self, loop: For) -> None:
+        words, clauses = [], []
+        if (threads := loop.threads) and (self.traced or threads.factors or not threads.least):
+            words.append("parallel do" if self.site.fortran else "parallel for")
+            clauses.append(f"schedule({threads.schedule})")
+            if threads.factors and threads.least and not self.traced:
+                product = " * ".join(self._operand(factor) for factor in threads.factors)
+                product = f"1.0 * {product}" if len(threads.factors) > 1 else product
+                clauses.append(f"if({'parallel: ' * loop.simd}{product} > {threads.least})")
+        if loop.simd:
+            words.append("simd")
+        if not words:
+            return
+        if private := dict.fromkeys(self._private(loop)):
+            clauses.insert(0, f"private({', '.join(private)})")
+        if loop.reduction:
+            clauses.append("reduction({}:{})".format(*loop.reduction))
+        self.writer.directive(" ".join(words + clauses))
+
+    def _private(self, loop: For) -> Iterator[str]:
+        """What the loop's body assigns, and is declared outside it."""
+        for node in code_in(loop.body):
+            if isinstance(node, Run):
+                yield from (var.name for var in node.statement.private)
+            elif self.site.fortran or (isinstance(node, For) and (node.index.existing or node.outlives)):
+                yield from (variable.name for variable in _assigned(node))
+
+    def _operand(self, value: Sum) -> str:
+        text = self.bounds.text(value)
+        return f"({text})" if len(value.terms) > 1 else text
+
+    def _type(self, variable: Variable) -> str:
+        if variable.type is None:
+            return f"integer({self.bounds.kind})" if self.site.fortran else "long"
+        return print_type(variable.type, self.site.language)
+
+    def _paste(self, lines: Iterable[str]) -> None:
+        self.writer.paste(self.site.file.newline.join(lines))
+
+    @abstractmethod
+    @contextmanager
+    def _scope(self, nests: Nests) -> Iterator[None]: ...
+
+    @abstractmethod
+    def _for(self, loop: For) -> None: ...
+
+    @abstractmethod
+    def _when(self, when: When) -> None: ...
+
+    @abstractmethod
+    def _bind(self, bind: Bind) -> None: ...
+
+    @abstractmethod
+    def _hold(self, hold: Hold) -> None: ...
+
+    @abstractmethod
+    def _statement(self, run: Run, quote: Quote) -> None: ...
+
+    @abstractmethod
+    def _comments(self, comments: Iterable[str]) -> None: ...
+
+
+def _values(constants: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in constants.items())
+
+
+class CPrinter(NestPrinter):
+    @contextmanager
+    def _scope(self, nests: Nests) -> Iterator[None]:
+        with self.writer.nested("{", "}"):
+            if nests.sizes:
+                self.writer.line(f"const long {_values(nests.sizes)};")
+            if nests.groups:
+                self.writer.line(f"enum {{ {_values(nests.groups)} }};")
+            for index in dict.fromkeys(n.index for n in code_in(nests.code) if isinstance(n, For) and n.outlives):
+                self.writer.line(f"{self._type(index)} {index.name};")
+            yield
+
+    def _body(self, opening: str, body: tuple[Code, ...]) -> None:
+        match body:
+            case (For(),):
+                bare = True
+            case (Run(statement=statement),):
+                bare = len(statement.nodes) == 1 and isinstance(statement.nodes[0], t.Eval)
+            case _:
+                bare = False
+        with self.writer.nested(opening, "") if bare else self.writer.nested(f"{opening} {{", "}"):
+            self._inside_braces(body)
+
+    def _inside_braces(self, body: tuple[Code, ...]) -> None:
+        """A lone child that declares something needs no braces of its own."""
+        match body:
+            case (Bind() as bind,):
+                for variable, value in bind.values:
+                    self.writer.line(f"const {self._type(variable)} {variable.name} = {self.bounds.text(value)};")
+                self._inside_braces(bind.body)
+            case (Hold() as hold,):
+                target = self.quotes[hold.statement].target
+                self.writer.line(f"{self._type(hold.local)} {hold.local.name} = {target};")
+                self._write(hold.body)
+                self.writer.line(f"{target} = {hold.local.name};")
+            case _:
+                self._write(body)
+
+    def _for(self, loop: For) -> None:
+        name, up = loop.index.name, loop.step > 0
+        test = f"{'<=' if up else '>='} {self.bounds.text(loop.last)}"
+        if up and len(below := f"< {self.bounds.text(loop.last + 1)}") < len(test):
+            test = below
+        sign = "+" if up else "-"
+        step = name + sign * 2 if abs(loop.step) == 1 else f"{name} {sign}= {loop.step_name or abs(loop.step)}"
+        declared = "" if loop.index.existing or loop.outlives else f"{self._type(loop.index)} "
+        if loop.unroll:
+            self.writer.line(f"#pragma GCC unroll {loop.unroll}")
+        start, rest = f"for ({declared}{name} = {self.bounds.text(loop.first)};", f"{name} {test}; {step})"
+        if len(start + rest) > _LONG_HEADER:
+            self.writer.line(start)
+            start = " " * len("for ")
+        self._body(f"{start} {rest}", loop.body)
+
+    def _when(self, when: When) -> None:
+        with self.writer.nested(f"if ({self.bounds.condition(when.condition)}) {{", "" if when.otherwise else "}"):
+            self._inside_braces(when.then)
+        if when.otherwise:
+            with self.writer.nested("} else {", "}"):
+                self._inside_braces(when.otherwise)
+
+    def _bind(self, bind: Bind) -> None:
+        with self.writer.nested("{", "}"):
+            self._inside_braces((bind,))
+
+    def _hold(self, hold: Hold) -> None:
+        with self.writer.nested("{", "}"):
+            self._inside_braces((hold,))
+
+    def _statement(self, run: Run, quote: Quote) -> None:
+        first, *others = quote.held.replace(LOCAL, run.local).splitlines() if run.local else quote.lines
+        if not any('R"' in line or line.endswith("\\") for line in (first, *others)):
+            others = [self.writer.margin + line.removeprefix(quote.indent) if line else "" for line in others]
+        if any(isinstance(node, t.Declare) for node in run.statement.nodes):
+            with self.writer.nested("{", "}"):
+                self._paste([first, *others])
+        else:
+            self._paste([first, *others])
+
+    def _comments(self, comments: Iterable[str]) -> None:
+        for comment in comments:
+            self.writer.paste(comment)
+
+
+class FortranPrinter(NestPrinter):
+    @contextmanager
+    def _scope(self, nests: Nests) -> Iterator[None]:
+        with self.writer.nested("block", "end block"):
+            self.writer.line(f"integer, parameter :: {self.bounds.kind} = selected_int_kind(18)")
+            if nests.sizes:
+                self.writer.line(f"integer({self.bounds.kind}), parameter :: {_values(nests.sizes)}")
+            if nests.groups:
+                self.writer.line(f"integer, parameter :: {_values(nests.groups)}")
+            names: dict[str, list[str]] = {}
+            for variable in dict.fromkeys(v for node in code_in(nests.code) for v in _assigned(node)):
+                if not variable.existing:
+                    names.setdefault(self._type(variable), []).append(variable.name)
+            for kind, declared in names.items():
+                self.writer.line(f"{kind} :: {', '.join(declared)}")
+            yield
+
+    def _for(self, loop: For) -> None:
+        limits = [self.bounds.text(loop.first), self.bounds.text(loop.last)]
+        if loop.step != 1:
+            limits.append(loop.step_name or str(loop.step))
+        if loop.unroll:
+            margin = "" if self.site.file.fixed_form else self.writer.margin
+            self._paste([f"{margin}!GCC$ unroll {loop.unroll}"])
+        with self.writer.nested(f"do {loop.index.name} = {', '.join(limits)}", "end do"):
+            self._write(loop.body)
+
+    def _when(self, when: When) -> None:
+        with self.writer.nested(f"if ({self.bounds.condition(when.condition)}) then"):
+            self._write(when.then)
+        if when.otherwise:
+            with self.writer.nested("else"):
+                self._write(when.otherwise)
+        self.writer.line("end if")
+
+    def _bind(self, bind: Bind) -> None:
+        for variable, value in bind.values:
+            self.writer.line(f"{variable.name} = {self.bounds.text(value)}")
+        self._write(bind.body)
+
+    def _hold(self, hold: Hold) -> None:
+        target = self.quotes[hold.statement].target
+        self.writer.line(f"{hold.local.name} = {target}")
+        self._write(hold.body)
+        self.writer.line(f"{target} = {hold.local.name}")
+
+    def _statement(self, run: Run, quote: Quote) -> None:
+        if run.local:
+            self.writer.line(quote.held.replace(LOCAL, run.local))
+            return
+        file, lines = self.site.file, quote.lines
+        surplus = len(quote.indent) - len(self.writer.margin)
+        # Moving a line left would bring what follows the last column into the code, or change a split string.
+        if surplus > 0 and not any(len(line) > file.columns or re.search("[\t'\"#]", line) for line in lines):
+            field_start = r"[ \d].{5}" if file.fixed_form else ""
+            lines = tuple(re.sub(rf"^({field_start}) {{0,{surplus}}}", r"\1", line) for line in lines)
+        self._paste(lines)
+
+    def _comments(self, comments: Iterable[str]) -> None:
+        for comment in comments:
+            self._paste([comment if self.site.file.fixed_form else self.writer.margin + comment])
+
+
+def _assigned(node: Code) -> Iterator[Variable]:
+    match node:
+        case For():
+            yield node.index
+        case Hold():
+            yield node.local
+        case Bind():
+            yield from (variable for variable, _ in node.values)

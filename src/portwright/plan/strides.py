@@ -1,0 +1,75 @@
+"""Which order of its loops suits one statement's accesses. This guides speed and decides no legality."""
+
+from dataclasses import dataclass
+
+from portwright.analysis.scop import Access, Statement
+from portwright.plan.bands import original_axis
+from portwright.plan.dependences import Dependences
+
+# The rough cost of an iteration of the innermost loop, in loads of consecutive elements.
+_SHORT_STRIDE = 3
+_LONG_STRIDE = 10
+_VECTOR_REDUCTION = 2
+_SERIAL_REDUCTION = 6
+_RECURRENCE = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Preference:
+    """`order` lists the statement's loops, outermost first; each in `recurrences` waits for its last iteration."""
+
+    order: tuple[int, ...]
+    recurrences: frozenset[int]
+
+
+def prefer(statement: Statement, dependences: Dependences, reorder: bool) -> Preference:
+    own = dependences.among({statement})
+    loops = [original_axis([statement], index) for index in range(statement.depth)]
+    costs, recurrences = [], set()
+    for index in range(statement.depth):
+        carried = own
+        for other in loops[:index] + loops[index + 1 :]:
+            carried = carried.inside(other)
+        costs.append(sum(stride_costs(statement, index)))
+        if carried.without_updates().edges:
+            recurrences.add(index)
+            stays = not any(_cost(access, index) for access in statement.accesses if access.writes)
+            costs[index] += _RECURRENCE * (2 if stays else 1)
+        elif carried.edges:
+            costs[index] += _VECTOR_REDUCTION if may_reduce(statement, reorder) else _SERIAL_REDUCTION
+    order = list(range(statement.depth))
+    if order and not statement.inner_depth:
+        innermost = min(reversed(order), key=costs.__getitem__)
+        order.sort(key=lambda index: (index == innermost, accumulates_along(statement, index)))
+    return Preference(tuple(order), frozenset(recurrences))
+
+
+def may_reduce(statement: Statement, reorder: bool) -> bool:
+    return statement.update is not None and (reorder or not statement.update.reorders)
+
+
+def accumulates_along(statement: Statement, index: int) -> bool:
+    """Every iteration of the loop updates the same place."""
+    targets = [access for access in statement.accesses if access.accumulates]
+    return bool(targets) and not any(_cost(access, index) for access in targets)
+
+
+def reuses_along(statement: Statement, index: int) -> bool:
+    """Every iteration of the loop touches the same row or plane of some array."""
+    return any(any(map(any, access.slopes)) and not _cost(access, index) for access in statement.accesses)
+
+
+def is_consecutive(statement: Statement, index: int) -> bool:
+    return all(cost < _LONG_STRIDE for cost in stride_costs(statement, index))
+
+
+def stride_costs(statement: Statement, index: int) -> list[int]:
+    """One cost for each stream; neighbours such as `a[i-1]` and `a[i+1]` are one stream."""
+    return list({(access.array, access.slopes): _cost(access, index) for access in statement.accesses}.values())
+
+
+def _cost(access: Access, index: int) -> int:
+    *slower, fastest = [0, *(abs(slopes[index]) for slopes in access.slopes)]
+    if any(slower) or fastest > 4:
+        return _LONG_STRIDE
+    return fastest if fastest <= 1 else _SHORT_STRIDE
