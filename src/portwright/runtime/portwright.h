@@ -23,6 +23,11 @@ extern int pw_threads(void) PW_SYMBOL("omp_get_num_threads");
 PW_FUNCTION int pw_threads(void) { return 1; }
 #endif
 
+/* For the bounds of tiled loops. The divisor is positive. */
+PW_FUNCTION long pw_min(long pw_a, long pw_b) { return pw_a < pw_b ? pw_a : pw_b; }
+PW_FUNCTION long pw_max(long pw_a, long pw_b) { return pw_a > pw_b ? pw_a : pw_b; }
+PW_FUNCTION long pw_floor_div(long pw_a, long pw_b) { return pw_a / pw_b - (pw_a % pw_b < 0); }
+
 /* Spans: the bytes from pw_begin up to, but not including, pw_end. */
 
 typedef struct pw_span {
