@@ -58,6 +58,9 @@ class Aliases:
             return True
         return any(_overlap(x, y) for x in self.points_to.targets(a) for y in self.points_to.targets(b))
 
+    def points_only_at(self, place: Place, var: t.Var) -> bool:
+        return {target.site for target in self.points_to.targets(place)} == {var.key}
+
     def _can_be_pointed_at(self, place: Place) -> bool:
         var = place.root
         visible_outside = var.exported and var.storage is t.Storage.STATIC and not self._program.closed

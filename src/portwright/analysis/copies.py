@@ -9,6 +9,7 @@ from math import prod
 from portwright.analysis.calls import element_count
 from portwright.analysis.conditions import Tests
 from portwright.analysis.coverage import as_scratch, last_iteration_fills, starts_at_or_after_zero
+from portwright.analysis.dependences import independent, never_meet
 from portwright.analysis.facts import Private, Reason, Reduction
 from portwright.analysis.footprints import subscript_range
 from portwright.analysis.points_to import is_null, uncast
@@ -45,8 +46,13 @@ class _Storage:
     sizes: tuple[Poly, ...] = ()
 
 
-def privatise(region: RegionAnalysis, loop: Scope, accesses: Sequence[Access]) -> Copy | Reason | Access:
-    """The copy; or why a work array cannot have one; or the read that may see another iteration's value."""
+def privatise(
+    region: RegionAnalysis, loop: Scope, accesses: Sequence[Access], *, partly_seen: bool
+) -> Copy | Reason | Access:
+    """The copy; or why a work array cannot have one; or the read that may see another iteration's value.
+
+    With `partly_seen`, the loop has further accesses that a guard keeps off.
+    """
     scratch = as_scratch(accesses, loop, region.conditions)
     if isinstance(scratch, Access):
         return scratch
@@ -55,7 +61,7 @@ def privatise(region: RegionAnalysis, loop: Scope, accesses: Sequence[Access]) -
     storage = _storage(region, accesses)
     if isinstance(storage, str):
         return reason("shared-work-array", f"every iteration overwrites `{name}`, and {storage}", write.span)
-    last = region.is_needed_after(base)
+    last = region.is_needed_after(base, read_again=scratch.reads_old or partly_seen or bool(tests.at_run_time))
     assigned = base.root in region.trace.defined_by.get(region.statements[0], ()) and not base.base_length
     if last and not assigned:
         filled = last_iteration_fills(scratch.accesses, loop, region.conditions)
@@ -107,6 +113,23 @@ def reduce_into(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | No
             Reduction(update.op, display_name(place), update.target, element, "atomic", sites=statements), Tests()
         )
     return None
+
+
+def reduce_one_element(region: RegionAnalysis, loop: Scope, accesses: Sequence[Access]) -> Copy | None:
+    """One element gathers a sum while the rest of its array is used in other ways, as in `x[i] -= a * x[j]`."""
+    place = next((access.place for access in accesses if access.update and not access.place.level), None)
+    updates = [access for access in accesses if access.place == place]
+    others = [access for access in accesses if access.place != place]
+    copy = reduce_into(region, updates) if updates and others else None
+    if copy is None or not (isinstance(copy.clause, Reduction) and copy.clause.form == "element"):
+        return None
+    rest = independent(others, loop, region.conditions) if any(access.write for access in others) else Tests()
+    apart = never_meet(updates[:1], others, loop, region.conditions)
+    if rest is None or apart is None:
+        return None
+    copy.tests.add(rest)
+    copy.tests.add(apart)
+    return copy
 
 
 def _has_plain_elements(type_: t.Type) -> bool:

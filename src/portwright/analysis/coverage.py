@@ -14,6 +14,8 @@ from portwright.analysis.relations import Relations, System
 from portwright.analysis.subscripts import reshape
 from portwright.analysis.trace import Access, Scope, When, common_subscripts
 
+_MOST_FILLS = 48
+
 
 @dataclass(frozen=True)
 class Scratch:
@@ -37,7 +39,8 @@ def as_scratch(accesses: Sequence[Access], loop: Scope, conditions: Conditions) 
         if read.write or not read.exposed or (read.place, read.when) in seen:
             continue
         seen.add((read.place, read.when))
-        fills = [w for w in shaped.accesses[:position] if w.must and _contains(w, read)]
+        fills = [(w, n < position) for n, w in enumerate(shaped.accesses) if w.must and _contains(w, read)]
+        fills.sort(key=lambda fill: fill[1])
         unfilled = _unfilled(read, fills, relations)
         if conditions.impossible(unfilled):
             continue
@@ -91,11 +94,15 @@ class _Exact(System):
         self.constraints += [self.test(condition) for condition in when.conditions]
 
 
-def _unfilled(read: Access, writes: Sequence[Access], relations: Relations) -> isl.Set:
-    """`{ [subscripts] }` that `read` may see without an earlier write in the same outermost iteration."""
+def _unfilled(read: Access, writes: Sequence[tuple[Access, bool]], relations: Relations) -> isl.Set:
+    """`{ [subscripts] }` that `read` may see without an earlier write in the same outermost iteration.
+
+    Each write comes with whether it stands before the read in the source.
+    """
     indices = [scope.index for scope in read.when.loops]
-    usable = [(w, depth) for w in writes if (depth := _pinned_depth(w, read)) is not None][-8:]
-    data = list(dict.fromkeys(atom for write, _ in usable for atom in _data_in(write)))
+    pinned = [(w, above, depth) for w, above in writes if (depth := _pinned_depth(w, read)) is not None]
+    usable = [(w, above, depth) for w, above, depth in pinned if above or _shared_depth(w, read) > depth][-_MOST_FILLS:]
+    data = list(dict.fromkeys(atom for write, *_ in usable for atom in _data_in(write)))
     coordinates = [Atom(f"element{n}", "index", 1) for n in range(len(read.place.subscripts))]
     given = [*coordinates, *indices, *data]
     shown = [Poly.of(atom) for atom in given]
@@ -103,9 +110,9 @@ def _unfilled(read: Access, writes: Sequence[Access], relations: Relations) -> i
     reader = _Exact(relations, given)
     reader.require(When(read.when.loops, relevant + _ties(coordinates, read)))
     left = reader.points(shown)
-    for write, depth in reversed(usable):
+    for write, above, depth in reversed(usable):
         system = _Exact(relations, given)
-        system.require(_earlier(write, read, depth, coordinates))
+        system.require(_earlier(write, read, depth, coordinates, above=above))
         if system.exact:
             left = left.subtract(system.points(shown))
             if left.is_empty():
@@ -134,7 +141,7 @@ def _pinned_depth(write: Access, read: Access) -> int | None:
     return depth if depth <= _shared_depth(write, read) else None
 
 
-def _earlier(write: Access, read: Access, depth: int, coordinates: Sequence[Atom]) -> When:
+def _earlier(write: Access, read: Access, depth: int, coordinates: Sequence[Atom], *, above: bool) -> When:
     """The instances of `write` that store the element before `read`, given the read's indices."""
     renamed = {s.index: Poly.of(replace(s.index, key=f"w{s.index.key}")) for s in write.when.loops[depth:]}
 
@@ -143,7 +150,7 @@ def _earlier(write: Access, read: Access, depth: int, coordinates: Sequence[Atom
             lambda a: renamed.get(a) or (operation(a.op, *map(rename, a.args)) if a.level > depth else Poly.of(a))
         )
 
-    order = Poly.of(1)
+    order = Poly.of(int(above))
     for scope in reversed(write.when.loops[depth : _shared_depth(write, read)]):
         ahead = (Poly.of(scope.index) - renamed[scope.index]) * (1 if (scope.step.constant or 0) > 0 else -1)
         order = operation("or", at_least(ahead, Poly.of(1)), operation("and", operation("==0", ahead), order))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import islpy as isl
 
@@ -34,6 +35,21 @@ def independent(accesses: Sequence[Access], loop: Scope, conditions: Conditions)
     if tests is not None:
         tests.add(shaped.tests)
     return tests
+
+
+def never_meet(left: Sequence[Access], right: Sequence[Access], loop: Scope, conditions: Conditions) -> Tests | None:
+    """The tests under which the two sets of accesses share no element, in any iterations."""
+    relations = conditions.relations
+    shaped = reshape([*left, *right], conditions)
+    if not all(access.when.loops for access in shaped.accesses):
+        return None
+    for a, b in product(shaped.accesses[: len(left)], shaped.accesses[len(left) :]):
+        if (rank := common_subscripts(a.place, b.place)) is not None:
+            both = touched([a], loop, rank, relations).range().intersect(touched([b], loop, rank, relations).range())
+            if (found := conditions.exclude(both, (a.when, b.when))) is None:
+                return None
+            shaped.tests.add(found)
+    return shaped.tests
 
 
 def _one_slice_each(accesses: Sequence[Access], loop: Scope) -> bool:

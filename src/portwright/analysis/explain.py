@@ -50,7 +50,8 @@ def explain_conflict(region: RegionAnalysis, loop: t.Loop, conflict: Conflict, s
     name = display_name(write.place)
     if not write.place.steps and not isinstance(write.type, t.Array):
         stepped = write.update is not None and write.update.op == "+" and getattr(write.type, "kind", "") == "int"
-        if stepped or (isinstance(write.type, t.Pointer) and write.span == other.span):
+        in_place = write.span == other.span and not write.callee and not is_real(write.type)
+        if stepped or in_place:
             return reason("induction", f"`{name}` is stepped in each iteration and also used", *places, example=example)
         message = f"`{name}` is read on line {other.span.line} with the value that an earlier iteration may have left"
         if write.callee:
@@ -74,6 +75,10 @@ def explain_conflict(region: RegionAnalysis, loop: t.Loop, conflict: Conflict, s
         message if other is not write else f"it is not known which elements {first} writes",
         *places,
     )
+
+
+def is_real(type_: t.Type) -> bool:
+    return isinstance(type_, t.Scalar) and type_.kind in ("real", "complex")
 
 
 def explain_overlap(region: RegionAnalysis, overlap: Overlap) -> Reason:

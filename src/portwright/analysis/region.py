@@ -49,11 +49,14 @@ class RegionAnalysis:
         writes = (a.place for a in self.trace.accesses if a.write and a.place.base == place.base)
         return any(common_subscripts(place, written) is not None for written in writes)
 
-    def is_needed_after(self, base: Place) -> bool:
-        """Whether what these statements leave in this object may be read later, other than by themselves."""
+    def is_needed_after(self, base: Place, *, read_again: bool) -> bool:
+        """Whether what these statements leave in this object may be read later.
+
+        `read_again` says that their own next run may read it.
+        """
         if base.base_length:
             return True
-        return self.knowledge.live_after(self.function, self.statements, base.root, by_others=True)
+        return self.knowledge.live_after(self.function, self.statements, base.root, by_others=not read_again)
 
     def text(self, span: Span) -> str:
         return " ".join(self.program.files[span.file].text(span).split()) if span.exact else ""

@@ -197,6 +197,8 @@ class System:
 
 def is_affine(condition: Poly) -> bool:
     """Whether a condition says something about indices or parameters."""
+    if condition.constant is not None:
+        return True
     return _cases(condition) <= 16 and any(atom.kind == "index" or not atom.level for atom in _leaves(condition))
 
 

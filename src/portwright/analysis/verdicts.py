@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from portwright.analysis.copies import Copy, common_update, privatise, reduce_into
+from portwright.analysis.copies import Copy, common_update, privatise, reduce_into, reduce_one_element
 from portwright.analysis.dependences import find_conflict, independent
 from portwright.analysis.effort import trip_count, unevenness, work
 from portwright.analysis.explain import explain_conflict, explain_guard, explain_obstacle, explain_overlap, overruns
@@ -60,6 +60,7 @@ class _Judge:
         self.region, self.scope, self.safe = region, scope, safe
         self.copies: dict[Place, Copy] = {}
         self.refusals: list[Reason] = []
+        self.partly_seen: set[Place] = set()
 
     def run(self, facts: LoopFacts) -> LoopFacts:
         region = self.region
@@ -78,6 +79,7 @@ class _Judge:
             self.refusals += overruns(region)
         if not (self.refusals or self.safe) and (overlap := self.builder.separate(self._same_is_safe)):
             self.refusals.append(explain_overlap(region, overlap))
+        self.refusals += self._copies_in_sight()
         return _refused(facts, self.refusals) if self.refusals else self._accepted(facts)
 
     @property
@@ -101,6 +103,7 @@ class _Judge:
         kept = tuple(a for a in region.trace.accesses if not any(c in switches for c in a.when.conditions))
         if switches and not any(access.write and access.when.loops for access in kept):
             self.refusals += map(explain_obstacle, switches.values())
+        self.partly_seen = {a.place.base for a in set(region.trace.accesses) - set(kept)}
         region.trace = replace(region.trace, accesses=kept)
         return switches
 
@@ -111,23 +114,34 @@ class _Judge:
         tests = None if is_scalar else independent(group, scope, region.conditions)
         if tests is not None and not tests.at_run_time:
             return self.builder.tests.add(tests)
-        copy = reduce_into(region, group) if common_update(group) else None
-        outcome = copy or privatise(region, scope, group)
+        copy = reduce_into(region, group) if common_update(group) else reduce_one_element(region, scope, group)
+        outcome = copy or privatise(region, scope, group, partly_seen=base in self.partly_seen)
         follows_index = any(scope.index in s.parts() for a in group for s in filter(None, a.place.subscripts))
         if tests is not None and (follows_index or not isinstance(outcome, Copy)):
             return self.builder.tests.add(tests)
         if isinstance(outcome, Copy):
             self.copies[base] = outcome
             return self.builder.tests.add(outcome.tests)
-        if self.safe and not is_scalar and (follows_index or (any(a.place.level for a in group) and _indirect(group))):
+        if self.safe and not is_scalar and (follows_index or _indirect(group)):
             return None
         if is_scalar and (tests := independent(group, scope, region.conditions)) is not None and not tests.at_run_time:
             return self.builder.tests.add(tests)
-        if isinstance(outcome, Reason) and not follows_index:
+        if isinstance(outcome, Reason) and not (follows_index or _indirect(group)):
             return self.refusals.append(outcome)
         conflict = find_conflict(group, scope, region.conditions)
         stale = outcome if isinstance(outcome, Access) and not follows_index else None
         return self.refusals.append(explain_conflict(region, self._loop, conflict, stale))
+
+    def _copies_in_sight(self) -> list[Reason]:
+        """A guard could test these too, but the program itself points at the variable, so it would only fail."""
+        region, accesses = self.region, self.region.trace.accesses
+        scalars = [a for a in accesses if a.write and not a.place.steps and a.place in self.copies]
+        for write in {access.place: access for access in scalars}.values():
+            for other in (access for access in accesses if access.place.base_length):
+                if region.may_alias(write, other) and region.aliases.points_only_at(other.place, write.place.root):
+                    message = f"`{write.place.root.name}` is also reached through `{other.place.root.name}`"
+                    return [reason("shared-storage", message, write.span, other.span)]
+        return []
 
     def _same_is_safe(self, left: Sequence[Access], right: Sequence[Access]) -> bool:
         """Whether the loop is also parallel when these two names mean one array."""
@@ -156,7 +170,7 @@ class _Judge:
         region, scope, loop, builder = self.region, self.scope, self._loop, self.builder
         private = [copy.clause for copy in self.copies.values() if isinstance(copy.clause, Private)]
         reductions = tuple(copy.clause for copy in self.copies.values() if isinstance(copy.clause, Reduction))
-        if not loop.declares_index and region.is_needed_after(Place(loop.index)):
+        if not loop.declares_index and region.is_needed_after(Place(loop.index), read_again=True):
             private.insert(0, Private(loop.index, last=True))
         if any(a.hidden and a.place.root == loop.index for a in region.trace.accesses):
             message = f"a called function reads the index `{loop.index.name}` as a shared variable"
