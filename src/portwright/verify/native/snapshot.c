@@ -46,10 +46,11 @@ static size_t table_size(void) { return sizeof *pw_table + pw_table->count * siz
 
 /* Gives this process a table of its own, since the program goes on counting. Returns where `evidence` now is. */
 static struct pw_evidence *detach_table(struct pw_evidence *evidence) {
-  char *shared = mremap(pw_table, 0, table_size(), MREMAP_MAYMOVE);
+  size_t size = table_size();
+  char *shared = mremap(pw_table, 0, size, MREMAP_MAYMOVE);
   if (shared == MAP_FAILED) _exit(0);
-  mmap(pw_table, table_size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-  memcpy(pw_table, table_at_fork, table_size());
+  mmap(pw_table, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  memcpy(pw_table, table_at_fork, size);
   pw_table->stop_early = 0;
   return (struct pw_evidence *)(shared + ((char *)evidence - (char *)pw_table));
 }
