@@ -8,6 +8,8 @@ def sketch_type(type_):
         case t.Scalar():
             letter = {"int": "i" if type_.signed else "u", "real": "f", "complex": "c", "bool": "b"}[type_.kind]
             return f"{letter}{type_.bits}"
+        case t.Text():
+            return "text"
         case t.Pointer():
             return ("&" if type_.reference else "*") + sketch_type(type_.target)
         case t.Array():
@@ -38,6 +40,8 @@ def sketch(node):
             return node.var.name
         case t.Index():
             return f"{sketch(node.base)}[{_all(node.subscripts)}]"
+        case t.Range():
+            return ":".join(sketch(part) for part in (node.lower, node.upper, node.step))
         case t.Member():
             return f"{sketch(node.base)}.{node.name}" + "!" * node.overlaps
         case t.Deref():

@@ -9,7 +9,7 @@ from portwright.front.fortran.expressions import Site
 from portwright.front.fortran.scope import Entity, Scope
 from portwright.front.fortran.types import category, element, is_writable, rank, root_of, with_rank
 from portwright.ir import tree as t
-from portwright.ir.walk import walk
+from portwright.ir.walk import children, walk
 
 
 def associate(
@@ -51,21 +51,29 @@ def _bind(entity: Entity, site: Site, selector: Clause, guard: t.Type | None) ->
         of = replace(of, element=guard) if isinstance(of, t.Array) else guard
     if is_writable(value) or isinstance(value, t.Ref):
         entity.alias = replace(value, type=of)
-        return [t.Eval(site.span, one) for part in walk(value) if isinstance(part, t.Index) for one in part.subscripts]
+        return [t.Eval(site.span, one) for one in _locators(value) if not isinstance(one, t.Const)]
     of = with_rank(element(of), rank(of))
     var = t.Var(f"{entity.scope.key}::{entity.name}", entity.clause.spelled, of, t.Storage.LOCAL, entity.clause.span)
     entity.type, entity.var = of, replace(var, shared_only=True)
     return [t.Declare(site.span, entity.var, value)]
 
 
+def _locators(place: t.Expr) -> list[t.Expr]:
+    """The subscripts and pointers that decide which storage `place` is."""
+    match place:
+        case t.Index():
+            parts = [children(one) if isinstance(one, t.Range) else (one,) for one in place.subscripts]
+            return [*_locators(place.base), *(one for part in parts for one in part if isinstance(one, t.Expr))]
+        case t.Member():
+            return _locators(place.base)
+        case t.Deref():
+            return [place.pointer]
+    return []
+
+
 def _may_move(place: t.Expr, body: list[t.Stmt], indices: Collection[t.Var], scope: Scope) -> bool:
     """Whether the same words could name other storage somewhere in `body`."""
-    locators: list[t.Expr] = []
-    for part in walk(place):
-        locators += (
-            part.subscripts if isinstance(part, t.Index) else [part.pointer] if isinstance(part, t.Deref) else []
-        )
-    nodes = list(walk(*locators))
+    nodes = list(walk(*_locators(place)))
     if any(isinstance(node, t.Call | t.Opaque) for node in nodes):
         return True
     fragile = {node.var for node in nodes if isinstance(node, t.Ref) and not node.var.constant} - set(indices)

@@ -10,6 +10,7 @@ from portwright.source.files import Span
 NAME = r"[a-z][\w$]*"
 GROUP = r"\(~*\)"
 INSIDE = r"\((~*)\)"
+UNREADABLE = "the unreadable text"
 _BRACKET = re.compile(r"[][()]")
 _compiled = functools.cache(re.compile)
 
@@ -73,8 +74,11 @@ class Clause:
     def expect(self, pattern: str) -> "list[Clause]":
         groups = self.match(pattern)
         if groups is None:
-            raise NotUnderstoodError(f"the text `{self.spelled[:40]}`")
+            raise self.unreadable()
         return groups
+
+    def unreadable(self) -> NotUnderstoodError:
+        return NotUnderstoodError(f"{UNREADABLE} `{ascii(self.spelled[:40])[1:-1]}`")
 
     def split(self, separator: str = ",") -> "list[Clause]":
         parts, start = [], 0

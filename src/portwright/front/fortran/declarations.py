@@ -107,6 +107,7 @@ def declare_all(scope: Scope, nodes: list[Node]) -> list[Node]:
                     raise NotUnderstoodError
                 executing |= node.kind != "entry"
         except NotUnderstoodError:
+            scope.context.unreadable.append(node.statement)
             where = node.statement.span
             scope.doubt = f"the declaration at line {where.line} of {where.file.rpartition('/')[2]}"
     for node in descend(code):

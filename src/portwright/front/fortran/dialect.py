@@ -32,7 +32,7 @@ class Dialect:
 
 
 def dialect_of(unit: CompileUnit) -> Dialect:
-    flags = _joined(unit.flags)
+    flags = joined_flags(unit.flags)
 
     def last(pattern: str) -> str | None:
         return next((found[1] for flag in reversed(flags) if (found := re.fullmatch(pattern, flag))), None)
@@ -66,6 +66,6 @@ def dialect_of(unit: CompileUnit) -> Dialect:
     )
 
 
-def _joined(flags: tuple[str, ...]) -> list[str]:
+def joined_flags(flags: tuple[str, ...]) -> list[str]:
     words = iter(flags)
     return [word + next(words, "") if word in _TAKES_A_VALUE else word for word in words]

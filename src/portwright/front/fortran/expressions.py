@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from portwright.front.fortran import operators
 from portwright.front.fortran import syntax as s
 from portwright.front.fortran.calls import Caller, key_of, note_taken, unknown_call
-from portwright.front.fortran.clauses import Clause, NotUnderstoodError, inexact
+from portwright.front.fortran.clauses import UNREADABLE, Clause, NotUnderstoodError, inexact
 from portwright.front.fortran.constants import fold
 from portwright.front.fortran.intrinsics import Argument, vector
 from portwright.front.fortran.literals import literal
@@ -63,6 +63,8 @@ class Site:
 
     def opaque(self, clause: Clause, reason: str, of: t.Type = t.VOID) -> t.Expr:
         """Unknown code that may read and change every variable that `clause` names."""
+        if reason.startswith(UNREADABLE):
+            self.scope.context.unreadable.append(clause.statement)
         return unknown_call(reason, of, self.mentioned(clause), self.span)
 
     def mentioned(self, clause: Clause) -> list[t.Expr]:
@@ -157,7 +159,11 @@ class Site:
             owner = self.value(base.base)
             if self.is_binding(owner, base.name.text):
                 return self.call_binding(owner, base.name, self.arguments(arguments), True)
-            return self._subscript(self._component(owner, base.name), arguments, base.name)
+            part = self._component(owner, base.name)
+            if isinstance(part, t.Member) and isinstance(own := element(part.type), t.Array):  # `x(:)%a(i)`
+                item = self._subscript(replace(part, type=own), arguments, base.name)
+                return replace(item, type=with_rank(item.type, rank(owner.type)))
+            return self._subscript(part, arguments, base.name)
         if not isinstance(base, s.Leaf) or base.kind != "name":
             return self._subscript(self.value(base), arguments, None)
         entity = self.scope.find(base.clause.text)
@@ -183,8 +189,12 @@ class Site:
         span = self._through_brackets(base.span, name)
         if isinstance(base.type, t.Text) and len(subscripts) == 1 and isinstance(subscripts[0], t.Range):
             return t.Index(t.Text(None), span, base, subscripts)
-        is_section = isinstance(base, t.Index)
-        if not isinstance(base.type, t.Array) or len(subscripts) != rank(base.type) or (is_section and name is None):
+        is_whole = isinstance(base, t.Ref | t.Deref) or (isinstance(base, t.Member) and not rank(base.base.type))
+        is_whole |= isinstance(base, t.Member) and isinstance(base.type, t.Array) and base.type.shape == "explicit"
+        is_section = (
+            isinstance(base, t.Index) and name is not None and any(isinstance(one, t.Range) for one in base.subscripts)
+        )
+        if not isinstance(base.type, t.Array) or len(subscripts) != rank(base.type) or not (is_whole or is_section):
             raise NotUnderstoodError("subscripts that do not match what they follow")
         dimensions = sum(isinstance(one, t.Range) or rank(one.type) > 0 for one in subscripts)
         of = with_rank(base.type.element, dimensions)
@@ -221,7 +231,7 @@ class Site:
 
     def _one_subscript(self, syntax: s.Syntax) -> t.Expr:
         if isinstance(syntax, s.Triplet):
-            lower, upper, step = (part and self._one_subscript(part) for part in syntax.parts)
+            lower, upper, step = (self._one_subscript(part) if part else None for part in syntax.parts)
             return t.Range(t.INT, self.span, lower, upper, step)
         value = self.value(syntax)
         return value if category(value.type) == "int" else convert(value, t.INT, self.span)

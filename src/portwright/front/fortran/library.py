@@ -80,7 +80,7 @@ class Library:
         def module(name: str) -> Scope | None:
             if name not in scopes:
                 found = next((one for one in self._candidates(name, file) if name in one.modules), None)
-                scopes[name] = found and scope_of(found.modules[name], found.context, None)
+                scopes[name] = scope_of(found.modules[name], found.context, None) if found else None
             return scopes[name]
 
         file = ParsedFile(source, reader, Context(reader.dialect, module, evaluate, self._derived))

@@ -40,7 +40,9 @@ def _lay_out(block: str, members: list[Entity], places: _Places) -> None:
         of = lenient_type(member)
         if offset and member.scope.context.dialect.aligns_commons and category(of) != "text":
             size = size_in_bytes(element(of))
-            offset = offset + -offset % (size // 2 if category(of) == "complex" else size) if size else None
+            padding = -offset % (size // 2 if category(of) == "complex" else size) if size else None
+            is_irregular = padding and member.name in member.scope.pinned  # gfortran pads these by another rule
+            offset = None if is_irregular else _sum(offset, padding)
         places[member] = block, offset
         offset = _sum(offset, size_in_bytes(of))
 

@@ -35,6 +35,9 @@ class Definitions:
         if unit.kind not in _HOLDERS:
             self._procedure(unit, scope)
         self._data(scope)
+        if binding := scope.modules_in_sight().get("iso_c_binding"):  # no file of the program defines its types
+            for derived in filter(None, (entity.derived for entity in binding.entities.values())):
+                self._record(derived)
         for inner in unit.contained:
             self.add(inner, scope)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from portwright.front.fortran.library import Library, digest_of
 from portwright.front.fortran.procedures import Definitions
+from portwright.front.fortran.second_opinion import reject_syntax_errors
 from portwright.front.fortran.types import rebuilt
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
@@ -89,6 +90,7 @@ def _read(unit: CompileUnit, library: Library, root: Path) -> _Part:
     found = Definitions(file.context, lambda path: Path(os.path.relpath(path, root)).as_posix())
     for program_unit in file.units:
         found.add(program_unit)
+    reject_syntax_errors(unit, file.context.unreadable)
     program = t.Program(tuple(found.functions), file.reader.files, tuple(found.statics), found.records)
     return _Part(program, frozenset(file.context.taken), library.inputs(file))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from portwright.front.fortran.clauses import Clause
 from portwright.front.fortran.dialect import Dialect
+from portwright.front.fortran.scanner import Statement
 from portwright.front.fortran.structure import Node, Unit
 from portwright.ir import tree as t
 
@@ -97,6 +98,7 @@ class Context:
     derived: dict[str, Derived]
     scopes: dict[Unit, Scope] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
+    unreadable: list[Statement] = field(default_factory=list)
 
 
 # Modules that come with compilers and libraries, with the prefix of the names that they hold.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from portwright.front.fortran import actions, masked
 from portwright.front.fortran.associations import associate
-from portwright.front.fortran.clauses import INSIDE, NAME, Clause, NotUnderstoodError, inexact, spanning
+from portwright.front.fortran.clauses import INSIDE, NAME, Clause, NotUnderstoodError, inexact, spanning, whole
 from portwright.front.fortran.declarations import declare_all
 from portwright.front.fortran.entry_code import entry_code
 from portwright.front.fortran.expressions import Site
@@ -114,8 +114,8 @@ class Lowering:
             case "continue" | "format" | "data":
                 return []
             case "entry":
-                name = f"entry {rest.names()[0].text}"
-                return [t.Label(site.span, name)] if name in self.flow.targets else []
+                entry = f"entry {rest.names()[0].text}"
+                return [t.Label(site.span, entry)] if entry in self.flow.targets else []
             case _:
                 return self._control(node, site, span)
         return [*(t.Eval(span, effect) for effect in effects), *self._perhaps_jumps(node, site)]
@@ -145,7 +145,7 @@ class Lowering:
             case "return" | "stop":
                 value = site.lenient(rest.split()[0], t.INT) if rest and not rest.text.startswith(",") else None
                 return [t.Jump(span, "return" if node.kind == "return" else "stop", value=value)]
-        raise NotUnderstoodError(f"the statement `{node.statement.spelled[:40]}`")
+        raise whole(node.statement).unreadable()
 
     def _goto(self, label: str, span: Span) -> t.Stmt:
         loop = cycled_loop(label, [outer for outer in self.open if outer.kind == "do"])

@@ -92,7 +92,7 @@ def parse(clause: Clause, rule: str = "Expr") -> Syntax:
         return leaves[0]
     tree = _parse_shape(rule, shape)
     if tree is None:
-        raise NotUnderstoodError(f"the expression `{clause.spelled[:40]}`")
+        raise clause.unreadable()
     return _convert(tree, leaves)
 
 
@@ -140,7 +140,7 @@ def _parse_shape(rule: str, shape: str) -> Any:
 def _convert(tree: Any, leaves: list[Leaf]) -> Syntax:
     def leaf(name: Any) -> Leaf:
         if not re.fullmatch(r"v\d+", name.string):
-            raise NotUnderstoodError("two operands with no operator between them")
+            raise leaves[0].clause.unreadable()
         return leaves[int(name.string[1:])]
 
     def several(node: Any) -> list[Syntax]:
