@@ -30,7 +30,9 @@ CASES = {
     "inquire(file=word, exist=l)": "?io(word -> l);",
     "read(5, *, end=9) x\n9 continue": "{?io( -> x); if ?listed() {goto 9;}} 9:",
     "call f(x, *9)\n9 continue": "{f(x); if ?listed() {goto 9;}} 9:",
-    "if (k) 1, 2, 2\n1 k = 0\n2 continue": "if (k < 0) {goto 1;} else {if (k == 0) {goto 2;} else {goto 2;}} 1: k = 0; 2:",
+    "if (k) 1, 2, 2\n1 k = 0\n2 continue": (
+        "if (k < 0) {goto 1;} else {if (k == 0) {goto 2;} else {goto 2;}} 1: k = 0; 2:"
+    ),
     "goto (1, 2), kf(i)\n1 continue\n2 continue": (
         "{i32 selector = kf(i); if (selector == 1) {goto 1;} else {if (selector == 2) {goto 2;}}} 1: 2:"
     ),

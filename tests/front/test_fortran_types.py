@@ -22,7 +22,7 @@ type point
 end type
 type(point) p(n)
 """
-EXPRESSIONS = """
+WRITTEN = """
     i+short short*short big/i i*x x*d d*c z+x x**i x**big i**x short**i -short 1.0 1d0 1.0_wp 1_long 1.e0*i
     (1,2) (1.0,2d0) i<d l.and.l .true._1 i.eq.1.or.l abs(z) abs(c) abs(short) real(z) real(d) real(i,wp) dble(c)
     aimag(z) conjg(c) cmplx(d,d) cmplx(i,kind=wp) dcmplx(x) int(d) nint(d,long) ifix(x) float(i) sngl(d) aint(d)
@@ -32,7 +32,8 @@ EXPRESSIONS = """
     maxloc(m) maxloc(v,1) size(m,kind=long) shape(m) lbound(m,1) matmul(m,v) matmul(m,m) dot_product(v,idx([1,1,1]))
     transpose(m) spread(v,1,2) pack(m,.true.) reshape(v,[1,1,3]) merge(x,x,m>0) transfer(d,big) transfer(d,idx)
     [1,2] (/(d*k,k=1,2)/) [real(wp)::1,2] p(1)%x p%x(1) p(2)%x(1) z%re x*-i d**-2 sqrt(v) cshift(m,1) exponent(d)
-""".split()
+"""
+EXPRESSIONS = WRITTEN.split()
 SHOW = """\
 module showing
 contains
@@ -69,11 +70,12 @@ def test_every_expression_has_the_type_that_gfortran_gives_it(tmp_path, flags):
 
 
 def test_constants_have_the_values_that_gfortran_gives_them(tmp_path):
-    constants = """
+    written = """
         -7/2 7/(-2) 2**3**2 -2**2 2**(-1) mod(-7,3) modulo(-7,3) 2*-3**2 max(n,4)-1 kind(1d0) size(m) ubound(m,2)
         len(word) selected_int_kind(10) selected_real_kind(r=400) precision(d) digits(x) huge(short) bit_size(big)
         merge(1,2,n>2.and..not.n==4) range(i) int(z'1f') second third
-    """.split()
+    """
+    constants = written.split()
     declarations = DECLARATIONS + "enum, bind(c)\nenumerator :: first = 4, second, third\nend enum\n"
     expected = run_with_gfortran(tmp_path, declarations + "".join(f"print *, {one}\n" for one in constants) + "end\n")
     program = read(tmp_path, subroutine(declarations, "".join(f"call f({one})\n" for one in constants)))
