@@ -221,7 +221,8 @@ ALIASES = {
         "parallel",
     ),
     "one caller overlaps them": (
-        "void g(double *a, double *b) { for (int i = 0; i < 99; i++) a[i] = b[i+1]; }\nint main(void) { g(A, B); g(A, A); }",
+        "void g(double *a, double *b) { for (int i = 0; i < 99; i++) a[i] = b[i+1]; }\n"
+        "int main(void) { g(A, B); g(A, A); }",
         "guarded",
     ),
     "callers are not all seen": (

@@ -47,16 +47,28 @@ class Aliases:
         if self._program.strict_aliasing and (_types_differ(a_type, b_type) or _fields_differ(a, b)):
             return False
         if not a.base_length:
-            a, b = b, a
+            a, b, a_type = b, a, b_type
         if function.language is Language.FORTRAN and not (b.base_length or b.root.target):
             return False
+        in_vector = Owned() in a.steps[a.base_length :] or a_type == DESCRIPTOR_TYPE
+        if in_vector and b.steps.count(Owned()) == 1 and not b.base_length:
+            # Two vectors share elements only if they are one vector.
+            b = b.prefix(b.steps.index(Owned()))
         if any(self._born_apart(x, y, usage) for x, y in ((a, b), (b, a))):
             return False
         if not (b.base_length or self._can_be_pointed_at(b)):
             return False
         if b.root.by_reference and not b.base_length:
             return True
+        if not b.base_length and self._stays_home(b, function):
+            return any(target.site == b.root.key for target in self.points_to.targets(a)) or a.root.key[0] == "("
         return any(_overlap(x, y) for x in self.points_to.targets(a) for y in self.points_to.targets(b))
+
+    def _stays_home(self, place: Place, function: t.Function) -> bool:
+        """A local variable whose address only goes to visible callees is not what an unknown pointer holds."""
+        automatic = place.root.storage in (t.Storage.LOCAL, t.Storage.PARAMETER) and Owned() not in place.steps
+        plain = function.language is not Language.FORTRAN and not function.host
+        return automatic and plain and not self.points_to.escapes(place.root, function)
 
     def points_only_at(self, place: Place, var: t.Var) -> bool:
         return {target.site for target in self.points_to.targets(place)} == {var.key}

@@ -13,11 +13,11 @@ from portwright.analysis.dependences import independent, never_meet
 from portwright.analysis.facts import Private, Reason, Reduction
 from portwright.analysis.footprints import subscript_range
 from portwright.analysis.points_to import is_null, uncast
-from portwright.analysis.poly import ZERO, Poly
+from portwright.analysis.poly import Poly
 from portwright.analysis.reasons import reason
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.spelling import UnspellableError, display_name, joined, number
-from portwright.analysis.trace import Access, Owned, Place, Scope, Sub, Through
+from portwright.analysis.trace import DESCRIPTOR, Access, Owned, Place, Scope, Sub, Through
 from portwright.analysis.updates import Update, element_type
 from portwright.analysis.usage import constant_value
 from portwright.ir import tree as t
@@ -115,6 +115,22 @@ def reduce_into(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | No
     return None
 
 
+def reduce_into_vector(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | None:
+    """A histogram in a `std::vector`, whose size the loop may also read."""
+    elements = [access for access in accesses if access.write or DESCRIPTOR not in access.place.steps]
+    update, place = common_update(elements), elements[0].place
+    storage = _storage(region, accesses)
+    if update is None or isinstance(storage, str) or any(access.callee for access in elements):
+        return None
+    if place.shape.steps not in ((Owned(), Sub(None)), (Through(), Sub(None), Owned(), Sub(None))):
+        return None
+    if not isinstance(scalar := elements[0].type, t.Scalar) or any(a.place.shape != place.shape for a in elements):
+        return None
+    vector = region.speller.place(place.prefix(-2))
+    count = t.Intrinsic(t.LONG, NOWHERE, "size", (vector,))
+    return Copy(Reduction(update.op, storage.var.name, vector, scalar, "buffer", count), Tests())
+
+
 def reduce_one_element(region: RegionAnalysis, loop: Scope, accesses: Sequence[Access]) -> Copy | None:
     """One element gathers a sum while the rest of its array is used in other ways, as in `x[i] -= a * x[j]`."""
     place = next((access.place for access in accesses if access.update and not access.place.level), None)
@@ -124,7 +140,7 @@ def reduce_one_element(region: RegionAnalysis, loop: Scope, accesses: Sequence[A
     if copy is None or not (isinstance(copy.clause, Reduction) and copy.clause.form == "element"):
         return None
     rest = independent(others, loop, region.conditions) if any(access.write for access in others) else Tests()
-    apart = never_meet(updates[:1], others, loop, region.conditions)
+    apart = never_meet(updates, others, region.conditions)
     if rest is None or apart is None:
         return None
     copy.tests.add(rest)
@@ -182,8 +198,11 @@ def _storage(region: RegionAnalysis, accesses: Sequence[Access]) -> _Storage | s
         return "it is too large for a thread's stack" if large else _Storage(var)
     whole = t.Ref(type_, NOWHERE, var)
     if fortran:
-        known = type_.shape != "assumed-size"
-        return _Storage(var, t.Intrinsic(t.INT, NOWHERE, "size", (whole,))) if known else "its size is not declared"
+        if type_.shape != "assumed-size":
+            return _Storage(var, t.Intrinsic(t.INT, NOWHERE, "size", (whole,)))
+        from_one = len(type_.dims) == 1 and (constant_value(type_.dims[0].lower) if type_.dims[0].lower else 1) == 1
+        last = _last_element(region, accesses) if from_one else None
+        return _Storage(var, region.speller.integer(last), (last,)) if last else "its size is not declared"
     if type_.shape != "explicit" or type_ is not var.type or _measures(region, var):
         return "it is too large for a thread's stack"
     first = t.Index(type_.element, NOWHERE, whole, (number(0),))
@@ -201,19 +220,24 @@ def _measures(region: RegionAnalysis, var: t.Var) -> bool:
     return any(isinstance(node, t.Ref) and node.var == var and node not in indexed for node in nodes)
 
 
+def _last_element(region: RegionAnalysis, accesses: Sequence[Access]) -> Poly | None:
+    """The largest first subscript, if it can be evaluated before the loop."""
+    uses = [(a.when, first) for a in accesses for first in a.place.subscripts[:1] if first is not None]
+    spills = any(isinstance(step, Sub) and step.within for access in accesses for step in access.place.steps)
+    if spills or len(uses) < len(accesses):
+        return None
+    needed: list[Poly] = []
+    ends = subscript_range(uses, region.conditions, needed)
+    return ends[1] if ends and not needed and region.speller.can_spell(ends[1]) else None
+
+
 def _buffer(region: RegionAnalysis, pointer: t.Var, accesses: Sequence[Access]) -> _Storage | str:
     unknown = "its size cannot be worked out for a private copy"
-    conditions = region.conditions
     if region.is_written(Place(pointer)) or not _is_plain(element_type(getattr(pointer.type, "target", t.VOID))):
         return unknown
-    firsts = [access.place.steps[1] for access in accesses]
-    if all(isinstance(first, Sub) and first.value is not None for first in firsts):
-        needed: list[Poly] = []
-        uses = [(access.when, access.place.subscripts[0] or ZERO) for access in accesses]
-        spills = any(isinstance(step, Sub) and step.within for access in accesses for step in access.place.steps)
-        ends = None if spills else subscript_range(uses, conditions, needed)
-        if ends and not needed and starts_at_or_after_zero(accesses, conditions) and region.speller.can_spell(ends[1]):
-            return _Storage(pointer, region.speller.integer(ends[1] + 1), (ends[1],))
+    last = _last_element(region, accesses)
+    if last is not None and starts_at_or_after_zero(accesses, region.conditions):
+        return _Storage(pointer, region.speller.integer(last + 1), (last,))
     count = _allocated_count(region, pointer)
     return _Storage(pointer, count) if count else unknown
 

@@ -37,15 +37,15 @@ def independent(accesses: Sequence[Access], loop: Scope, conditions: Conditions)
     return tests
 
 
-def never_meet(left: Sequence[Access], right: Sequence[Access], loop: Scope, conditions: Conditions) -> Tests | None:
+def never_meet(left: Sequence[Access], right: Sequence[Access], conditions: Conditions) -> Tests | None:
     """The tests under which the two sets of accesses share no element, in any iterations."""
     relations = conditions.relations
     shaped = reshape([*left, *right], conditions)
-    if not all(access.when.loops for access in shaped.accesses):
-        return None
     for a, b in product(shaped.accesses[: len(left)], shaped.accesses[len(left) :]):
         if (rank := common_subscripts(a.place, b.place)) is not None:
-            both = touched([a], loop, rank, relations).range().intersect(touched([b], loop, rank, relations).range())
+            both = relations.instances(a.when, a.place.subscripts[:rank]).intersect(
+                relations.instances(b.when, b.place.subscripts[:rank])
+            )
             if (found := conditions.exclude(both, (a.when, b.when))) is None:
                 return None
             shaped.tests.add(found)

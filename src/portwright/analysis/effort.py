@@ -10,7 +10,7 @@ from portwright.analysis.subscripts import hull
 from portwright.analysis.trace import Scope, When
 from portwright.ir import tree as t
 
-_GUESSED_TRIPS = 16
+_GUESSED_TRIPS = 256
 
 
 def trip_count(scope: Scope) -> Poly:

@@ -50,7 +50,9 @@ def explain_conflict(region: RegionAnalysis, loop: t.Loop, conflict: Conflict, s
     name = display_name(write.place)
     if not write.place.steps and not isinstance(write.type, t.Array):
         stepped = write.update is not None and write.update.op == "+" and getattr(write.type, "kind", "") == "int"
-        in_place = write.span == other.span and not write.callee and not is_real(write.type)
+        whole = write.statements[-1]
+        alone = isinstance(whole, t.Eval) and isinstance(whole.expr, t.Assign) and whole.expr.target.span == write.span
+        in_place = write.span == other.span and not write.callee and (isinstance(write.type, t.Pointer) or not alone)
         if stepped or in_place:
             return reason("induction", f"`{name}` is stepped in each iteration and also used", *places, example=example)
         message = f"`{name}` is read on line {other.span.line} with the value that an earlier iteration may have left"
@@ -58,7 +60,8 @@ def explain_conflict(region: RegionAnalysis, loop: t.Loop, conflict: Conflict, s
             message = f"`{write.callee}` updates `{name}`, so each call depends on the one before"
         return reason("carried-scalar", message, *places, example=example)
     first, second = _spelled(region, write), _spelled(region, other)
-    if conflict.certain:
+    data_bounds = any(a.kind != "index" and a.level for s in write.when.loops for a in s.first.parts())
+    if conflict.certain and not data_bounds:
         verb = "writes" if other.write else "reads"
         message = f"one iteration writes {first} and another {verb} the same element as {second}"
         return reason("dependence", message, *places, example=example)
@@ -75,10 +78,6 @@ def explain_conflict(region: RegionAnalysis, loop: t.Loop, conflict: Conflict, s
         message if other is not write else f"it is not known which elements {first} writes",
         *places,
     )
-
-
-def is_real(type_: t.Type) -> bool:
-    return isinstance(type_, t.Scalar) and type_.kind in ("real", "complex")
 
 
 def explain_overlap(region: RegionAnalysis, overlap: Overlap) -> Reason:

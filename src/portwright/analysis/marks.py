@@ -5,7 +5,7 @@ import re
 from portwright.analysis.facts import Reason
 from portwright.analysis.reasons import reason
 from portwright.ir import tree as t
-from portwright.source.files import Span
+from portwright.source.files import Language, Span
 
 
 def _covers(mark: t.Mark, span: Span) -> bool:
@@ -25,6 +25,13 @@ def inactive_branches(function: t.Function, span: Span) -> tuple[Span, ...]:
     return tuple(mark.span for mark in function.marks if mark.kind == "inactive" and span.contains(mark.span))
 
 
+def _switched_off(function: t.Function, directive: t.Mark) -> bool:
+    """Under a switch of the program's own, so that `-fopenmp` alone does not wake it."""
+    return any(
+        m.kind == "inactive" and m.span.contains(directive.span) and "_OPENMP" not in m.text for m in function.marks
+    )
+
+
 def why_untouchable(function: t.Function, loop: t.Loop | t.While) -> Reason | None:
     """Why no directive may be added to this loop, even if its iterations are independent."""
     span = loop.span
@@ -32,15 +39,26 @@ def why_untouchable(function: t.Function, loop: t.Loop | t.While) -> Reason | No
         if _says(mark, "skip") and _covers(mark, span):
             return reason("skipped", "a `portwright: skip` comment covers it", mark.span)
     for mark in function.marks:
-        if mark.kind == "openmp" and (_covers(mark, span) or span.contains(mark.span)):
+        if (
+            mark.kind == "openmp"
+            and not _switched_off(function, mark)
+            and (_covers(mark, span) or span.contains(mark.span))
+        ):
             where = "is under" if _covers(mark, span) else "holds"
             return reason("already-parallel", f"it {where} the OpenMP line `{mark.text.strip()}`", mark.span)
+    fortran = function.language is Language.FORTRAN
     if function.pure:
         return reason("pure-procedure", f"`{function.name}` may not hold a parallel directive", span)
-    if isinstance(loop, t.Loop) and (loop.form == "other" or not loop.header.exact):
+    if isinstance(loop, t.Loop) and (loop.form == "other" or not (loop.header.exact or fortran)):
         return reason("cannot-edit", "its header comes from a macro or is not in a form that OpenMP accepts", span)
     for mark in function.marks:
-        if mark.kind == "pragma" and mark.covers == span and _binds_to_loop(mark.text):
+        if (
+            mark.kind == "pragma"
+            and mark.covers
+            and mark.covers.start in (span.start, mark.span.start)
+            and _covers(mark, span)
+            and _binds_to_loop(mark.text)
+        ):
             return reason("cannot-edit", f"the directive `{mark.text.strip()}` must stay next to it", mark.span)
     return _cut_by_preprocessor(function, span)
 

@@ -9,6 +9,7 @@ from portwright.analysis.library import ALLOCATORS, behaviour_of
 from portwright.analysis.trace import Field, Place, Through
 from portwright.analysis.updates import element_type
 from portwright.analysis.usage import root_variable
+from portwright.analysis.values import layout
 from portwright.ir import tree as t
 from portwright.ir.walk import Node, walk
 
@@ -47,6 +48,12 @@ def _holds_pointers(type_: t.Type) -> bool:
     return isinstance(element_type(type_), t.Pointer)
 
 
+def _stray_cell(pointer: t.Type) -> str:
+    """Where pointers of this type go when they are stored at an unknown address."""
+    target = element_type(getattr(element_type(pointer), "target", t.VOID))
+    return "?void" if isinstance(target, t.Scalar) and target.bits == 8 else f"?{layout(target)}"
+
+
 class PointsTo:
     """`sources` lists what is assigned to each pointer variable by name; None stands for anything else."""
 
@@ -60,6 +67,7 @@ class PointsTo:
         self.sources: dict[t.Var, list[t.Expr | None]] = {}
         self._returns: dict[str, list[t.Expr]] = {}
         self._escaped: Targets = set()
+        self._escapes: dict[t.Var, bool] = {}
         relevant = [(None, n) for n in walk(*program.statics) if self._note(None, n)]
         nodes: list[tuple[t.Function | None, Node]] = list(relevant)
         for function in program.functions:
@@ -102,6 +110,8 @@ class PointsTo:
                 return True
             case t.Assign():
                 return _holds_pointers(node.target.type)
+            case t.Convert(type=t.Scalar(kind="int")):
+                return isinstance(node.operand.type, t.Pointer)
         return isinstance(node, t.Call | t.Opaque | t.Aggregate)
 
     def is_fresh(self, expr: t.Expr) -> bool:
@@ -132,14 +142,14 @@ class PointsTo:
         known.update(targets)
         self._grew |= len(known) > size
 
-    def _store(self, holders: Targets, targets: Targets) -> None:
+    def _store(self, holders: Targets, targets: Targets, type_: t.Type = t.VOID) -> None:
         for holder in holders:
-            self._add(holder.cell, targets)
+            self._add(_stray_cell(type_) if holder == ANYTHING else holder.cell, targets)
 
     def _apply(self, function: t.Function | None, node: Node) -> None:
         match node:
             case t.Assign():
-                self._store(self._holders(node.target), self._value(node.value) if not node.op else set())
+                self._store(self._holders(node.target), self._value(node.value) if not node.op else set(), node.type)
             case t.Declare(value=t.Expr() as value):
                 self._add(node.var.key, self._value(value))
             case t.Jump(value=t.Expr() as value) if function:
@@ -149,6 +159,8 @@ class PointsTo:
                     self._add(_ANY_FIELD, self._value(item) if _holds_pointers(item.type) else ())
             case t.Call():
                 self._call(node)
+            case t.Convert():
+                self._escaped |= self._value(node.operand)
             case t.Opaque():
                 for place in node.writes:
                     pointer = place.pointer if isinstance(place, t.Deref) else place
@@ -194,7 +206,7 @@ class PointsTo:
         """Every pointer that is reached from these holders may now be anything."""
         type_ = element_type(type_)
         if isinstance(type_, t.Pointer):
-            self._store(holders, {ANYTHING})
+            self._store(holders, {ANYTHING}, type_)
             self._spoil(set(), type_.target, seen)
         elif isinstance(type_, t.Record) and type_.key not in seen:
             for name, member in self._program.records.get(type_.key, ()):
@@ -205,7 +217,7 @@ class PointsTo:
             case t.Ref():
                 return {ANYTHING} if place.var.by_reference else {Target(place.var.key)}
             case t.Member():
-                owners = self._holders(place.base) or {ANYTHING}
+                owners = self._holders(place.base) or {Target("")}
                 return {ANYTHING} if place.overlaps else {owner._replace(field=place.name) for owner in owners}
             case t.Index(base=t.Expr(type=t.Pointer()) as pointer) | t.Deref(pointer=pointer):
                 return self._value(pointer)
@@ -232,7 +244,7 @@ class PointsTo:
                 )
                 return self._holders(expr.place) | ({ANYTHING} if in_vector else set())
             case t.Ref() | t.Member() | t.Index() | t.Deref() if _holds_pointers(expr.type):
-                return self._contents(self._holders(expr), expr.var if isinstance(expr, t.Ref) else None)
+                return self._contents(self._holders(expr), expr.var if isinstance(expr, t.Ref) else None, expr.type)
             case t.Convert() if isinstance(expr.operand.type, t.Pointer):
                 return self._value(expr.operand)
             case t.Binary() if isinstance(expr.type, t.Pointer):
@@ -247,10 +259,12 @@ class PointsTo:
                 return self._result(expr)
         return set() if isinstance(uncast(expr), t.Const) or is_null(expr) else {ANYTHING}
 
-    def _contents(self, holders: Targets, var: t.Var | None) -> Targets:
+    def _contents(self, holders: Targets, var: t.Var | None, type_: t.Type) -> Targets:
         found = self._load(holders)
         if var is None or var in self.address_taken:
-            found |= self._cells.get("?", set())
+            own = _stray_cell(type_)
+            strays = [cell for cell in self._cells if cell[:1] == "?"] if own == "?void" else [own, "?void"]
+            found = found.union(*(self._cells.get(cell, ()) for cell in strays))
         if var is not None and var.exported and not self._program.closed:
             found.add(ANYTHING)
         return found
@@ -273,17 +287,24 @@ class PointsTo:
         unnamed = root.key.startswith("(") or (root.by_reference and place.base_length > 0)
         holders = {ANYTHING} if unnamed else {Target(root.key)}
         var: t.Var | None = root
+        type_ = root.type
         for step in place.steps[: place.base_length]:
+            type_ = element_type(type_)
             if isinstance(step, Field):
+                type_ = dict(self._program.records.get(getattr(type_, "key", ""), ())).get(step.name, t.VOID)
                 holders = {holder._replace(field=step.name) for holder in holders}
             elif isinstance(step, Through):
-                holders, var = self._contents(holders, var) or {ANYTHING}, None
+                holders, var = self._contents(holders, var, type_) or {ANYTHING}, None
+                type_ = type_.target if isinstance(type_, t.Pointer) and not step.view else t.VOID
         return holders
 
     def escapes(self, var: t.Var, function: t.Function) -> bool:
         """Whether a pointer to this variable may be used other than as a call's argument."""
-        if var not in self.address_taken:
-            return False
+        if var not in self._escapes:
+            self._escapes[var] = var in self.address_taken and self._is_kept(var, function)
+        return self._escapes[var]
+
+    def _is_kept(self, var: t.Var, function: t.Function) -> bool:
         inside = {parameter.key for parameter in function.parameters}
         inside |= {node.var.key for node in walk(*function.body) if isinstance(node, t.Declare)}
         passing = {p.key for f in self._program.functions for p in f.parameters} | {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from portwright.analysis.copies import Copy, common_update, privatise, reduce_into, reduce_one_element
+from portwright.analysis.copies import Copy, privatise, reduce_into, reduce_into_vector, reduce_one_element
 from portwright.analysis.dependences import find_conflict, independent
 from portwright.analysis.effort import trip_count, unevenness, work
 from portwright.analysis.explain import explain_conflict, explain_guard, explain_obstacle, explain_overlap, overruns
@@ -114,7 +114,9 @@ class _Judge:
         tests = None if is_scalar else independent(group, scope, region.conditions)
         if tests is not None and not tests.at_run_time:
             return self.builder.tests.add(tests)
-        copy = reduce_into(region, group) if common_update(group) else reduce_one_element(region, scope, group)
+        copy = (
+            reduce_into(region, group) or reduce_one_element(region, scope, group) or reduce_into_vector(region, group)
+        )
         outcome = copy or privatise(region, scope, group, partly_seen=base in self.partly_seen)
         follows_index = any(scope.index in s.parts() for a in group for s in filter(None, a.place.subscripts))
         if tests is not None and (follows_index or not isinstance(outcome, Copy)):
@@ -126,7 +128,7 @@ class _Judge:
             return None
         if is_scalar and (tests := independent(group, scope, region.conditions)) is not None and not tests.at_run_time:
             return self.builder.tests.add(tests)
-        if isinstance(outcome, Reason) and not (follows_index or _indirect(group)):
+        if isinstance(outcome, Reason) and not (follows_index or _indirect(group) or _roams(group)):
             return self.refusals.append(outcome)
         conflict = find_conflict(group, scope, region.conditions)
         stale = outcome if isinstance(outcome, Access) and not follows_index else None
@@ -234,3 +236,9 @@ class _Judge:
 def _indirect(group: Sequence[Access]) -> bool:
     subscripts = (sub for access in group for sub in filter(None, access.place.subscripts))
     return any(atom.kind in ("load", "unknown") and atom.level for sub in subscripts for atom in sub.parts())
+
+
+def _roams(group: Sequence[Access]) -> bool:
+    """Whether the elements may differ between iterations in a way that the subscripts do not show."""
+    starts = (scope.first for access in group if access.place.level for scope in access.when.loops)
+    return any(not access.place.definite for access in group) or any(start.level for start in starts)

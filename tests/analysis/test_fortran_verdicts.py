@@ -1,0 +1,112 @@
+"""Each case is a small Fortran program and the right verdict for its first loop."""
+
+import pytest
+
+from support.verdicts import describe, marked_loop
+
+
+def routine(declarations, statements, rest=""):
+    lines = f"{declarations}; {statements}".split("; ")
+    head = "subroutine f(n, m, a, b, c, key)\ninteger n, m, i, j, k, key(n)\nreal a(n), b(n), c(n, m), s, t\n"
+    return head + "\n".join(lines) + "\nend\n" + rest.replace("; ", "\n") + "\n"
+
+
+def each(statements):
+    return f"do i = 1, n; {statements}; end do"
+
+
+COLUMN = "subroutine g(n, x); real x(n); do i = 1, n; x(i) = sqrt(x(i)); end do; end"
+CASES = {
+    "arguments do not overlap": (routine("", each("a(i) = b(i + 1)")), "parallel"),
+    "recurrence": (routine("", each("a(i + 1) = a(i)")), "serial dependence"),
+    "negative step": (routine("", "do i = n, 1, -2; a(i) = a(i - 1); end do"), "parallel"),
+    "variable step": (routine("", "do i = 1, n, m; a(i) = 2 * a(i); end do"), "parallel"),
+    "bound changed inside": (routine("", "k = n; do i = 1, k; k = 0; a(i) = k; end do"), "serial carried-scalar"),
+    "columns": (routine("", "do j = 1, m; c(:, j) = a + b; end do"), "parallel"),
+    "overlapping sections": (routine("", each("a(i:i+1) = 0")), "serial dependence"),
+    "disjoint sections": (routine("", each("a(2*i:2*i+1) = 0")), "parallel"),
+    "whole array temporary": (routine("real w(3)", each("w = b(i); a(i) = sum(w)")), "parallel private(w)"),
+    "masked temporary": (routine("real w(3)", each("where (w > b(i)) w = 0; a(i) = sum(w)")), "refused"),
+    "automatic work array": (
+        routine("real w(m)", each("do j = 1, m; w(j) = c(i, j); end do; a(i) = w(m)")),
+        "parallel private(j) first-heap(w)",
+    ),
+    "column passed as an array": (routine("", "do j = 1, m; call g(n, c(1, j)); end do", COLUMN), "parallel"),
+    "more than a column passed": (routine("", "do j = 1, m; call g(n + 1, c(1, j)); end do", COLUMN), "refused"),
+    "part of a column passed": (routine("", "k = key(1); do j = 1, m; call g(k, c(1, j)); end do", COLUMN), "guarded"),
+    "section passed": (routine("", each("call g(m, c(i, :))"), COLUMN), "parallel"),
+    "elements passed overlap": (routine("", each("call g(2, a(i))"), COLUMN), "serial dependence"),
+    "output argument": (
+        routine("", each("call g(b(i), t); a(i) = t"), "subroutine g(x, y); y = x; end"),
+        "parallel private(t)",
+    ),
+    "output set on one path": (
+        routine("", each("call g(b(i), t); a(i) = t"), "subroutine g(x, y); if (x < 0) return; y = x; end"),
+        "serial carried-scalar",
+    ),
+    "saved local": (
+        routine("", each("call g(a(i))"), "subroutine g(x); save y; x = y; y = x + 1; end"),
+        "serial carried-scalar",
+    ),
+    "initialised local": (
+        routine("", each("call g(a(i))"), "subroutine g(x); real :: y = 0; y = y + x; x = y; end"),
+        "serial carried-scalar",
+    ),
+    "data statement": (
+        routine("", each("call g(a(i))"), "subroutine g(x); data y /0./; y = y + x; x = y; end"),
+        "serial carried-scalar",
+    ),
+    "equivalence": (
+        routine("real x(99), y(99); equivalence (x(2), y(1))", each("x(i) = y(i)")),
+        "serial shared-storage",
+    ),
+    "common under other names": (
+        routine("common /z/ x(99)", each("x(i) = g(i)"), "function g(i); common /z/ p, q(98); g = q(i); end"),
+        "serial shared-storage",
+    ),
+    "pointers": (
+        routine("real, target :: x(99); real, pointer :: p(:)", "p => x(2:); " + each("x(i) = p(i)")),
+        "refused",
+    ),
+    "one array passed twice": (
+        routine(
+            "",
+            each("a(i) = b(i + 1)"),
+            "subroutine h(x, y, l); real x(9), y(9, 9); integer l(9); call f(8, 8, x, x, y, l); end",
+        ),
+        "serial shared-storage",
+    ),
+    "one array passed twice, harmlessly": (
+        routine(
+            "",
+            each("a(i) = b(i)"),
+            "subroutine h(x, y, l); real x(9), y(9, 9); integer l(9); call f(8, 8, x, x, y, l); end",
+        ),
+        "parallel",
+    ),
+    "sum and maximum": (
+        routine("", each("s = s + a(i); t = max(t, abs(b(i)))") + "; a(1) = s + t"),
+        "parallel +(s) max(t)",
+    ),
+    "truncated sum": (routine("", each("k = k + a(i)")), "serial carried-scalar"),
+    "logical flag": (routine("logical bad", each("if (a(i) < 0) bad = .true.")), "parallel ||(bad)"),
+    "histogram": (routine("real h(10)", each("h(key(i)) = h(key(i)) + 1")), "parallel +(h)"),
+    "index after the loop": (routine("", each("a(i) = 0") + "; key(1) = i"), "parallel last(i)"),
+    "go to as cycle": (routine("", "do 10 i = 1, n; if (b(i) < 0) go to 10; a(i) = 1; 10 continue"), "parallel"),
+    "go to inside": (routine("", each("t = 1; if (b(i) < 0) go to 5; t = 2; 5 a(i) = t")), "parallel private(t)"),
+    "exit": (routine("", each("if (b(i) < 0) exit; a(i) = 1")), "serial early-exit"),
+    "output": (routine("", each("print *, a(i)")), "serial input-output"),
+    "random numbers": (routine("", each("call random_number(a(i))")), "serial hidden-state"),
+    "statement function": (routine("real q, x; q(x) = x * s", each("a(i) = q(b(i))")), "parallel"),
+    "off the end of a column": (routine("real x(9, 9)", "do i = 1, 18; x(i, 1) = x(i - 8, 2); end do"), "refused"),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(tmp_path, name):
+    text, expected = CASES[name]
+    facts = marked_loop(tmp_path, text, "t.f90")
+    if expected == "refused":
+        assert facts.verdict in ("serial", "unknown")
+    else:
+        assert describe(facts) == expected
