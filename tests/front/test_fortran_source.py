@@ -227,3 +227,9 @@ def test_a_name_defined_in_two_files_is_not_confused(tmp_path):
     bodies = {function.key: sketch(function) for function in program.functions}
     called = [bodies.get(function_named(program, name).body[0].expr.key) for name in "abc"]
     assert called == ["k = 1;", "k = 2;", None]
+
+
+def test_each_branch_that_could_be_switched_on_is_a_mark(tmp_path):
+    text = "subroutine s\n#if 0\nk=1\n#elif A\n#if B\nk=2\n#endif\n#elif C\n! none\n#elif D\nk=3\n#endif\nend\n"
+    marks = read(tmp_path, text, "t.F90").functions[0].marks
+    assert [mark.text for mark in marks if mark.kind == "inactive"] == ["#elif A", "#elif D"]

@@ -167,3 +167,10 @@ def test_an_internal_procedure_shares_only_what_its_host_uses(tmp_path):
     inner = variables(program, "inner")
     assert inner["x"] == variables(program)["x"] and inner["y"].key == "s::inner::y"
     assert [function.host for function in program.functions] == ["", "s"]
+
+
+def test_a_dummy_whose_last_bound_is_one_has_an_unknown_size(tmp_path):
+    program = read(tmp_path, "subroutine s(a, n)\nreal a(n, 1), own(1)\na(1, 1) = own(1)\nend\n")
+    found = variables(program)
+    assert (found["a"].type.shape, found["a"].type.dims[1].upper) == ("assumed-size", None)
+    assert found["own"].type.shape == "explicit"

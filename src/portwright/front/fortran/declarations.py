@@ -38,11 +38,11 @@ def scope_of(unit: Unit, context: Context, host: Scope | None, in_interface: boo
     if host is None and unit.kind in ("subroutine", "function") and unit.name.text not in scope.entities:
         scope.declare(unit.name).unit = unit
     for inner in unit.contained:
-        entity = scope.declare(inner.name)
         if inner.kind != "procedure":
-            entity.unit = inner
-        else:
-            del scope.entities[inner.name.text]
+            scope.declare(inner.name).unit = inner
+        for node in inner.body:
+            if node.kind == "entry" and (groups := node.rest.match(ENTRY)):
+                scope.declare(groups[0]).unknown = "an ENTRY of a module procedure"
     scope.code = declare_all(scope, unit.body)
     for statement in unit.statements:
         for mark in statement.marks:
@@ -66,7 +66,7 @@ def _key(unit: Unit, host: Scope | None, in_interface: bool) -> str:
         name = bound[0].statement.strings.get(bound[0].start + len(bound[0].text) - 1, unit.name.text).strip()
         if name:
             return name
-    if host is None or (in_interface and "module" not in unit.prefix.text):
+    if host is None or (in_interface and not unit.prefix.match(".*module.*")):
         return unit.name.text
     return f"{host.key}::{unit.name.text}"
 
@@ -120,8 +120,6 @@ def _note_from_code(scope: Scope, node: Node) -> None:
         _data(scope, node)
     elif node.kind == "entry" and scope.unit and (groups := node.rest.match(ENTRY)):
         _header(scope, scope.unit.kind, groups[0], groups[1].split(), groups[2])
-        if scope.parent and groups[0].text not in scope.parent.entities:
-            scope.parent.declare(groups[0]).unknown = "an ENTRY of a module procedure"
     elif node.kind in ("associate", "select type"):  # the associate name would still mean the shared variable
         scope.procedure.pinned.update(re.findall(rf"(?:^\(|=>)({NAME})", node.rest.text))
     if "loc(" in node.rest.text:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from portwright.front.fortran import operators
 from portwright.front.fortran import syntax as s
 from portwright.front.fortran.calls import Caller, key_of, note_taken, unknown_call
-from portwright.front.fortran.clauses import UNREADABLE, Clause, NotUnderstoodError, inexact
+from portwright.front.fortran.clauses import UNREADABLE, Clause, NotUnderstoodError, inexact, outline, whole
 from portwright.front.fortran.constants import fold
 from portwright.front.fortran.intrinsics import Argument, vector
 from portwright.front.fortran.literals import literal
 from portwright.front.fortran.scope import Entity, Scope
+from portwright.front.fortran.sections import composed
 from portwright.front.fortran.structure import TYPE
 from portwright.front.fortran.types import (
     PROCEDURE,
@@ -169,9 +170,8 @@ class Site:
         entity = self.scope.find(base.clause.text)
         if entity and "statement function" in entity.attributes:
             return self._inline(entity, [self.value(argument) for argument in arguments])
-        if (entity and (entity.dims or entity.alias)) or any(isinstance(one, s.Triplet) for one in arguments):
-            return self._subscript(self.name(base.clause), arguments, base.clause)
-        if entity and isinstance(entity.type, t.Array):
+        has_elements = entity and (entity.dims or entity.alias or isinstance(entity.type, t.Array))
+        if has_elements or any(isinstance(one, s.Triplet) for one in arguments):
             return self._subscript(self.name(base.clause), arguments, base.clause)
         return Caller(self.scope, self.span).named(base.clause.text, self.arguments(arguments))
 
@@ -199,35 +199,8 @@ class Site:
         dimensions = sum(isinstance(one, t.Range) or rank(one.type) > 0 for one in subscripts)
         of = with_rank(base.type.element, dimensions)
         if isinstance(base, t.Index):  # an associate name for a section
-            return t.Index(of, span, base.base, self._composed(base, subscripts))
+            return t.Index(of, span, base.base, composed(base, subscripts, self.span))
         return t.Index(of, span, base, subscripts)
-
-    def _composed(self, section: t.Index, subscripts: tuple[t.Expr, ...]) -> tuple[t.Expr, ...]:
-        """`c(i)`, where `c` stands for `a(l:u, j)`, is `a(l + i - 1, j)`."""
-        assert isinstance(section.base.type, t.Array)
-        waiting, result = list(subscripts), []
-        for position, (outer, dim) in enumerate(zip(section.subscripts, section.base.type.dims, strict=True), 1):
-            if not isinstance(outer, t.Range) and not rank(outer.type):
-                result.append(outer)
-                continue
-            inner = waiting.pop(0)
-            if not isinstance(outer, t.Range) or outer.step or rank(inner.type):
-                raise NotUnderstoodError("an associate name for a strided section")
-            one = t.Const(t.INT, self.span, 1)
-            inquiry = t.Intrinsic(t.INT, self.span, "lbound", (section.base, t.Const(t.INT, self.span, position)))
-            lower = outer.lower or (dim.lower if isinstance(dim.lower, t.Const) else inquiry)
-
-            def shifted(index: t.Expr, lower: t.Expr = lower, one: t.Expr = one) -> t.Expr:
-                if isinstance(lower, t.Const) and lower.value == 1:
-                    return index
-                return placed_at(self._operation("-", [self._operation("+", [lower, index]), one]), self.span)
-
-            if isinstance(inner, t.Range):
-                ends = inner.lower and shifted(inner.lower), inner.upper and shifted(inner.upper)
-                result.append(replace(inner, lower=ends[0] or outer.lower, upper=ends[1] or outer.upper))
-            else:
-                result.append(shifted(inner))
-        return tuple(result)
 
     def _one_subscript(self, syntax: s.Syntax) -> t.Expr:
         if isinstance(syntax, s.Triplet):
@@ -240,12 +213,9 @@ class Site:
         """From `first` through the brackets that follow `name`."""
         if name is None:
             return self.span
-        text, end, depth = name.statement.text, name.start + len(name.text), 0
-        for end in range(end, len(text)):  # noqa: B020
-            depth += (text[end] == "(") - (text[end] == ")")
-            if depth == 0:
-                break
-        return self._through(first, Clause(name.statement, end, ")"))
+        rest = whole(name.statement).cut(name.start + len(name.text))
+        closing = outline(rest.text).index(")")
+        return self._through(first, rest.cut(closing, closing + 1))
 
     def _through(self, first: Span, last: Clause) -> Span:
         end = last.span

@@ -22,9 +22,12 @@ _COMMENT_START = re.compile(r"""'[^']*'?|"[^"]*"?|/\*""")
 
 @dataclass(slots=True)
 class _Conditional:
-    where: Span
+    """`opening` starts the present branch; `settled` says that no later branch can be live."""
+
+    opening: Line
     live: bool
     settled: bool
+    holds_code: bool = False
 
 
 def preprocess(path: Path, reader: Reader) -> Iterator[Line | t.Mark]:
@@ -57,28 +60,23 @@ class _Preprocessor:
         self.open: list[_Conditional] = []
 
     def read(self, path: Path) -> Iterator[Line | t.Mark]:
-        skipped_code = False
-        branch, title = Span(str(path), 0, 0, 1), ""
         for line in _spliced(self.reader.lines(path)):
-            live = all(conditional.live for conditional in self.open)
+            skipping = next((conditional for conditional in self.open if not conditional.live), None)
             try:
-                if found := _DIRECTIVE.match(line.text):
-                    yield from self._directive(found[1], found[2].strip(), line, live)
-                    now_live = all(conditional.live for conditional in self.open)
-                    if live and not now_live:
-                        branch, title, skipped_code = line.span, line.text.strip(), False
-                    elif now_live and not live and skipped_code:
-                        yield t.Mark("inactive", title, Span(line.file, branch.end, line.start, branch.line + 1))
-                    skipped_code |= not live and found[1] in ("define", "undef", "include")
-                elif live:
+                found = _DIRECTIVE.match(line.text)
+                if skipping:
+                    skipping.holds_code |= (
+                        found[1] in ("define", "undef", "include") if found else self._is_code(line.text)
+                    )
+                if found:
+                    yield from self._directive(found[1], found[2].strip(), line, skipping is None)
+                elif not skipping:
                     yield self._expanded(line)
-                else:
-                    skipped_code |= self._is_code(line.text)
             except (MacroError, RecursionError) as error:
                 message = str(error) if isinstance(error, MacroError) else "a macro expands without end"
                 raise InputError(message, "correct it, or check the -D flags", line.file, line.number) from None
         if self.open:
-            raise InputError("this #if has no #endif", "add the #endif", path, self.open[-1].where.line)
+            raise InputError("this #if has no #endif", "add the #endif", path, self.open[-1].opening.number)
 
     def _is_code(self, text: str) -> bool:
         is_comment = text.lstrip()[:1] in ("", "!") or (self.reader.dialect.fixed_form and text[0] in "cC*")
@@ -101,12 +99,17 @@ class _Preprocessor:
         outer_live = live
         if word in ("if", "ifdef", "ifndef"):
             taken = live and self._holds(word, rest)
-            self.open.append(_Conditional(line.span, taken, taken or not live))
+            self.open.append(_Conditional(line, taken, taken or not live))
         elif word in ("elif", "else", "endif"):
             if not self.open:
                 raise MacroError(f"#{word} has no #if")
             current = self.open[-1]
             outer_live = all(conditional.live for conditional in self.open[:-1])
+            opening = current.opening
+            if current.holds_code and opening.text[1:].split() != ["if", "0"]:
+                branch = Span(line.file, opening.end, line.start, opening.number + 1)
+                yield t.Mark("inactive", opening.text.strip(), branch)
+            current.opening, current.holds_code = line, False
             current.live = word != "endif" and not current.settled and (word == "else" or self.macros.holds(rest))
             current.settled |= current.live
             if word == "endif":

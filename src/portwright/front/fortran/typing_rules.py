@@ -166,6 +166,8 @@ def _array(of: t.Type, written: Clause, entity: Entity) -> t.Array:
         shape = "assumed-shape"
     elif written.text.endswith("*"):
         shape = "assumed-size"
+    elif "dummy" in entity.attributes and written.split()[-1].text == "1":  # how FORTRAN 66 spelled `*`
+        shape, dims[-1] = "assumed-size", t.Dim(dims[-1].lower, None)
     return t.Array(of, tuple(dims), shape, True)
 
 
