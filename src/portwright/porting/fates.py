@@ -29,6 +29,7 @@ def loop_fates(
     for region in seconds:
         if len(nests := [next(loops_in(s)) for s in region.statements if any(loops_in(s))]) == 1:
             only_loops[nests[0].id] = region
+    blocked = {facts.loop.id: facts.blocked.message for facts in analysis.loops() if facts.blocked}
     fates = []
     for loop in describe_loops(analysis.loops(), analysis.program, root):
         region = regions.get(loop.id)
@@ -40,22 +41,27 @@ def loop_fates(
             why = whys[region] if changed else f"it runs inside the loop at line {covered[loop.id]}, which was changed"
         else:
             changed, action = False, _LEFT
-            why = _why_left(loop, analysis, whys[region] if region and region not in choice else "")
+            why = _why_left(
+                loop,
+                analysis,
+                whys[region] if region and region not in choice else "",
+                blocked.get(loop.id, ""),
+                region in choice,
+            )
         measured = seconds[only_loops[loop.id]] if loop.id in only_loops else None
         fates.append(PortedLoop(**{**dict(loop), "seconds": measured}, changed=changed, action=action, why=why))
     return fates
 
 
-def _why_left(loop: Loop, analysis: Analysis, why_region_left: str) -> str:
+def _why_left(loop: Loop, analysis: Analysis, why_region_left: str, blocked: str, region_changed: bool) -> str:
     options = analysis.options
     if loop.id in options.exclude or (options.only and loop.id not in options.only):
         return "it was not selected"
     if loop.reasons and loop.verdict in ("serial", "unknown"):
-        return loop.reasons[0].message + (
-            f"; for the nest as a whole, {why_region_left}" * (loop.depth == 1 and bool(why_region_left))
-        )
+        nest = f"; for the nest as a whole, {why_region_left}" if why_region_left and loop.depth == 1 else ""
+        return loop.reasons[0].message + nest
     if why_region_left:
         return why_region_left
-    return (
-        loop.reasons[-1].message if loop.reasons else "it is too small for threads to pay, or cannot take a directive"
-    )
+    if region_changed:
+        return "the change that was kept for the code around it does not need it"
+    return blocked or "it is too small for threads to pay, or cannot take a directive"

@@ -63,7 +63,7 @@ def _candidates(
         )
         for candidate in itertools.islice(allowed, _MOST_CANDIDATES):
             found.append(candidate)
-            if time.monotonic() > deadline:
+            if restructure and time.monotonic() > deadline:
                 return found
         # Should reordered arithmetic prove undecidable, there must be something to fall back to.
         if all(candidate.reorders for candidate in found):
