@@ -1,28 +1,27 @@
 """Guards in C and C++."""
 
 from contextlib import ExitStack
+from itertools import accumulate
 
 from portwright.analysis.facts import Apart, Footprint, Guard
 from portwright.emit.scans import footprint_key, footprints, with_indices
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
-from portwright.ir.printer_c import CPrinter
+from portwright.ir.printer_c import AND, SUM, CPrinter
 from portwright.source.files import NOWHERE, Language
-
-_AND = 4  # how tightly `&&` binds in the printer
 
 
 def wrap(site: Site, guard: Guard, code: str) -> str:
     writer = site.writer()
-    scanned = any(footprint.scans for footprint in footprints(guard))
+    named = _named_footprints(site, guard)
     with ExitStack() as stack:
-        if guard.fixed or scanned or not site.in_block:
+        if guard.fixed or named or not site.in_block:
             stack.enter_context(writer.nested("{", "}"))
         keyword = "static_assert" if site.language is Language.CPP else "_Static_assert"
         for condition in guard.fixed:
             writer.line(f'{keyword}({site.show(condition)}, "the parallel loop below relies on this");')
-        tests = _tests(site, guard, writer) if guard.at_run_time else []
+        tests = _tests(site, guard, named, writer) if guard.at_run_time else []
         if tests:
             _write_all(writer, "if (", tests, ") {")
             with writer.nested():
@@ -35,15 +34,23 @@ def wrap(site: Site, guard: Guard, code: str) -> str:
 
 
 def _write_all(writer: Writer, opening: str, tests: list[str], closing: str) -> None:
-    """The conjunction of `tests`, on one line if it is short."""
-    if len(tests) == 1 or len(" && ".join(tests)) < 70:
-        writer.line(opening + " && ".join(tests) + closing)
-        return
-    writer.line(f"{opening}{tests[0]} &&")
-    with writer.nested(), writer.nested():
-        for test in tests[1:-1]:
-            writer.line(f"{test} &&")
-        writer.line(tests[-1] + closing)
+    """The conjunction of `tests`, with lines broken between them."""
+    lines = [_without_outer_brackets(tests[0]) if len(tests) == 1 else tests[0]]
+    for test in tests[1:]:
+        if len(lines[-1]) + len(test) < 72:
+            lines[-1] += f" && {test}"
+        else:
+            lines[-1:] = f"{lines[-1]} &&", test
+    lines[-1] += closing
+    writer.line(opening + lines[0])
+    with writer.nested():
+        for line in lines[1:]:
+            writer.line("  " * (len(writer.step) == 2) + line)
+
+
+def _without_outer_brackets(text: str) -> str:
+    depths = list(accumulate((char == "(") - (char == ")") for char in text))
+    return text[1:-1] if text.startswith("(") and all(depths[:-1]) else text
 
 
 def _address(site: Site, place: t.Expr) -> str:
@@ -54,15 +61,21 @@ def _span(site: Site, footprint: Footprint) -> str:
     return f"PW_SPAN({_address(site, footprint.first)}, {_address(site, footprint.last)})"
 
 
-def _tests(site: Site, guard: Guard, writer: Writer) -> list[str]:
+def _named_footprints(site: Site, guard: Guard) -> dict[object, Footprint]:
+    """The footprints that get a variable: all of them, unless the whole test is short enough to read in place."""
+    sides = footprints(guard)
+    short = not any(side.scans for side in sides) and sum(len(_span(site, side)) for side in sides) <= 200
+    return {} if short else {footprint_key(site, side): side for side in sides}
+
+
+def _tests(site: Site, guard: Guard, named: dict[object, Footprint], writer: Writer) -> list[str]:
     """Writes what must be measured first, and returns the tests that all have to pass."""
     printer = CPrinter(cpp=site.language is Language.CPP)
-    conditions = list(dict.fromkeys(printer.show(condition).within(_AND) for condition in guard.conditions))
-    scanned = {footprint_key(site, footprint): footprint for footprint in footprints(guard) if footprint.scans}
-    names = {key: site.fresh(footprint.name) for key, footprint in scanned.items()}
+    conditions = list(dict.fromkeys(printer.show(condition).within(AND) for condition in guard.conditions))
+    names = {key: site.fresh(footprint.name) for key, footprint in named.items()}
 
     def value(footprint: Footprint) -> str:
-        return names[footprint_key(site, footprint)] if footprint.scans else _span(site, footprint)
+        return names[footprint_key(site, footprint)] if named else _span(site, footprint)
 
     def apart(pair: Apart) -> str:
         left, right = sorted((pair.left, pair.right), key=lambda side: not _has_rows(side))
@@ -77,29 +90,34 @@ def _tests(site: Site, guard: Guard, writer: Writer) -> list[str]:
         first, second = (printer.show(pointer) for pointer in pair.same)
         if _target(first.type) != _target(second.type):
             first = printer.convert(first, t.Pointer(t.VOID, const_target=True))
-        return f"({first.within(_AND + 7)} == {second.within(_AND + 7)} || {test})"
+        return f"({first.within(SUM)} == {second.within(SUM)} || {test})"
 
     written = (side for side in footprints(guard) if side.written or side in guard.distinct_rows)
     tests = [f"pw_rows_distinct(&{value(side)})" for side in written if _has_rows(side)]
     tests = list(dict.fromkeys([*tests, *map(apart, guard.apart)]))
-    if not scanned:
+    if not named:
         return conditions + tests or ["1"]
     safe = site.fresh("safe")
-    indices = [site.fresh(stem) for stem in "ijklmnpq"[: max(len(side.scans) for side in scanned.values())]]
+    indices = [site.fresh(stem) for stem in "ijklmnpq"[: max(len(side.scans) for side in named.values())]]
     with ExitStack() as stack:
         if conditions:
             _write_all(writer, f"int {safe} = ", conditions, ";")
             stack.enter_context(writer.nested(f"if ({safe}) {{", "}"))
         else:
             writer.line(f"int {safe};")
-        for key, side in scanned.items():
-            writer.line(f"pw_rows {names[key]} = PW_NO_ROWS;" if side.rows else f"pw_span {names[key]} = PW_NO_SPAN;")
-        writer.line(f"long {', '.join(indices)};")
-        for key, side in scanned.items():
-            _write_scan(site, writer, with_indices(side, indices), names[key])
+        for key, side in named.items():
+            if _has_rows(side):
+                writer.line(f"pw_rows {names[key]} = PW_NO_ROWS;")
+            else:
+                writer.line(f"pw_span {names[key]} = {'PW_NO_SPAN' if side.scans else _span(site, side)};")
+        if indices:
+            writer.line(f"long {', '.join(indices)};")
+        for key, side in named.items():
+            if side.scans:
+                _write_scan(site, writer, with_indices(side, indices), names[key])
         _write_all(writer, f"{safe} = ", tests or ["1"], ";")
-        for key, side in scanned.items():
-            if side.rows:
+        for key, side in named.items():
+            if _has_rows(side):
                 writer.line(f"pw_rows_free(&{names[key]});")
     return [safe]
 

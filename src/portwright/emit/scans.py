@@ -1,17 +1,12 @@
-"""What the guards of all languages share: footprints and the loops that measure them."""
+"""A guard's footprints, and the indices of the loops that measure them."""
 
 from dataclasses import fields, replace
-from functools import reduce
 from typing import Any
 
 from portwright.analysis.facts import Footprint, Guard, Scan
 from portwright.emit.site import Site
 from portwright.ir import tree as t
 from portwright.source.files import NOWHERE
-
-
-def joined(op: str, conditions: list[t.Expr]) -> t.Expr:
-    return reduce(lambda left, right: t.Binary(t.BOOL, NOWHERE, op, left, right), conditions)
 
 
 def footprint_key(site: Site, footprint: Footprint) -> tuple[object, ...]:

@@ -75,7 +75,7 @@ class Site:
             number += 1
             name = f"{stem}{number}"
         self._names.add(name.lower())
-        return name
+        return self.writer().cased(name)
 
     def code(self, edits: Iterable[Edit] = ()) -> str:
         """The region's own statements, with edits given in the file's positions."""

@@ -19,7 +19,7 @@ _KEYWORDS = re.compile(
     r"\b(?:pw_\w+|omp\w*|if|then|else|end|do|block|associate|call|continue|integer|real|logical|complex|type|kind"
     r"|parameter|allocatable|allocate|save|use|only|parallel|simd|private|firstprivate|lastprivate|shared|reduction"
     r"|schedule|static|dynamic|guided|collapse|ordered|atomic|nowait|barrier|single|min|max|mod|modulo|merge|abs|int"
-    r"|dble|size|lbound|ubound|loc|huge|storage_size|is_contiguous|iand|ior|ieor|and|or|not|eqv|neqv|true|false)\b"
+    r"|dble|size|lbound|ubound|iand|ior|ieor|and|or|not|eqv|neqv|true|false)\b"
 )
 
 
@@ -83,6 +83,10 @@ class Writer(ABC):
 
     def _add(self, line: str) -> None:
         self._lines.append(line + self.file.newline)
+
+    def cased(self, text: str) -> str:
+        """New code with its keywords and Portwright's names in the file's case."""
+        return text
 
     @abstractmethod
     def line(self, text: str) -> None:
@@ -170,7 +174,7 @@ class FortranWriter(Writer):
     def _indent(self) -> str:
         return super()._indent[:36]
 
-    def _cased(self, text: str) -> str:
+    def cased(self, text: str) -> str:
         if not self._upper:
             return text
         parts = re.split(r"""('[^']*'|"[^"]*")""", text)
@@ -179,7 +183,7 @@ class FortranWriter(Writer):
     def _continued(self, text: str, first: str, later: str) -> None:
         fixed = self.file.fixed_form
         width = 72 if fixed else min(_WIDTH, self.file.columns) - 2
-        pieces = _fold(self._cased(text), width - len(first), width - len(later))
+        pieces = _fold(self.cased(text), width - len(first), width - len(later))
         for number, piece in enumerate(pieces, 1):
             line = (later if number > 1 else first) + piece
             while len(line) > width:
@@ -199,13 +203,13 @@ class FortranWriter(Writer):
             self._add(start + piece)
 
     def directive(self, text: str) -> None:
-        sentinel = ("" if self.file.fixed_form else self._indent) + self._cased("!$omp")
+        sentinel = ("" if self.file.fixed_form else self._indent) + self.cased("!$omp")
         self._continued(text, sentinel + " ", sentinel + ("& " if self.file.fixed_form else "   "))
 
     def openmp_only(self, text: str) -> None:
         """A short statement that is compiled only with OpenMP."""
         start = "!$    " if self.file.fixed_form else self._indent + "!$ "
-        self._add(start + self._cased(text))
+        self._add(start + self.cased(text))
 
     def trace(self, change: int) -> None:
         self.line(f"call pw_trace({change})")

@@ -1,8 +1,7 @@
 """The engine that proposes what the analysis has shown to be safe."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
 from functools import cache, partial
 
 from portwright.analysis.program import Analysis
@@ -13,9 +12,9 @@ from portwright.emit.openmp.loops import directed_loop
 from portwright.emit.openmp.nests import restructured_candidates
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
-from portwright.ir.walk import loops_in, walk
+from portwright.ir.walk import loops_in
 from portwright.plan.directives import Directive
-from portwright.plan.regions import Abilities, Run, bodies, find_regions
+from portwright.plan.regions import Abilities, Run, find_regions
 from portwright.plan.variants import Planner, Variant
 from portwright.source.files import Span
 from portwright.source.options import Options
@@ -25,17 +24,14 @@ class CompilerEngine:
     def __init__(self, analysis: Analysis, options: Options) -> None:
         self._analysis = analysis
         self._options = options
-        self._planner = Planner(analysis.facts, self._writable, options.exact, options.keep == "all")
+        functions = {function.key: function for function in analysis.program.functions}
+        self._planner = Planner(analysis.facts, functions, self._writable, options.exact, options.keep == "all")
         self._regions: list[Region] | None = None
-        # Instantiations of a template, a header's function in several files and ENTRY points share their text.
-        self._twins: dict[tuple[str, int], list[t.Function]] = defaultdict(list)
-        for function in analysis.functions():
-            self._twins[function.span.file, function.span.start].append(function)
         self._selected = cache(self._selected_ids)
 
     def regions(self) -> list[Region]:
         if self._regions is None:
-            found = [region for first, *_ in self._twins.values() for region in self._regions_of(first)]
+            found = [region for function in self._analysis.functions() for region in self._regions_of(function)]
             found.sort(key=lambda region: (region.span.file, region.span.start, -region.span.end))
             self._regions = []
             for region in found:
@@ -85,50 +81,16 @@ class CompilerEngine:
 
     def _candidates(self, region: Region, restructure: bool) -> Iterator[Candidate]:
         """Only the first few are timed, so restructured candidates go before the minor variants."""
-        twins = [self._twin_region(region, twin) for twin in self._twins_of(region.function)]
-        others = [twin for twin in twins if twin is not None]
-        if len(others) < len(twins):
-            return
         variants = [variant for variant in self._planner.variants(region.statements) if variant.directives]
-        agreed = [self._directed_by_text(twin) for twin in others]
-
-        def directed(minor: bool) -> Iterator[Candidate]:
-            for variant in variants:
-                candidate = self._directed(region, variant) if variant.minor == minor else None
-                yield from _shared_by_all(candidate, agreed)
-
-        yield from directed(minor=False)
+        yield from self._directed(region, [variant for variant in variants if not variant.minor])
         if restructure and self._restructures(region.function, region.statements):
-            rewritten = [{c.text: c for c in self._restructured(twin)} for twin in others]
-            for candidate in self._restructured(region):
-                yield from _shared_by_all(candidate, rewritten)
-        yield from directed(minor=True)
+            yield from restructured_candidates(self._analysis, region, self._options)
+        yield from self._directed(region, [variant for variant in variants if variant.minor])
 
-    def _restructured(self, region: Region) -> Iterator[Candidate]:
-        return restructured_candidates(self._analysis, region, self._options)
-
-    def _directed(self, region: Region, variant: Variant) -> Candidate | None:
-        try:
-            return directed_candidate(self._analysis.program, region, variant) if variant.directives else None
-        except UnprintableError:
-            return None
-
-    def _directed_by_text(self, region: Region) -> dict[str, Candidate]:
-        candidates = (self._directed(region, variant) for variant in self._planner.variants(region.statements))
-        return {candidate.text: candidate for candidate in candidates if candidate is not None}
-
-    def _twins_of(self, function: t.Function) -> list[t.Function]:
-        """The other functions in which the same text may run."""
-        return [twin for twin in self._twins[function.span.file, function.span.start] if twin is not function]
-
-    @staticmethod
-    def _twin_region(region: Region, twin: t.Function) -> Region | None:
-        lists = [twin.body, *(body for node in walk(*twin.body) if isinstance(node, t.Stmt) for body in bodies(node))]
-        for statements in lists:
-            run = tuple(statement for statement in statements if region.span.contains(statement.span))
-            if run and isinstance(run[0], t.Loop) and run[0].span.start == region.span.start:
-                return Region(twin, run, region.span)
-        return None
+    def _directed(self, region: Region, variants: list[Variant]) -> Iterator[Candidate]:
+        for variant in variants:
+            with suppress(UnprintableError):
+                yield directed_candidate(self._analysis.program, region, variant)
 
     def _disturbs_others(self, region: Region, candidate: Candidate) -> bool:
         """Whether an edit outside the region falls into text that another region may replace."""
@@ -138,11 +100,3 @@ class CompilerEngine:
             for other in self.regions()
             if other is not region
         )
-
-
-def _shared_by_all(candidate: Candidate | None, others: list[dict[str, Candidate]]) -> Iterator[Candidate]:
-    """The candidate, if every other function with this text was given the same one."""
-    if candidate is not None and all(candidate.text in other for other in others):
-        same = [candidate, *(other[candidate.text] for other in others)]
-        support = tuple(dict.fromkeys(edit for each in same for edit in each.support))
-        yield replace(candidate, reorders=any(each.reorders for each in same), support=support)

@@ -21,6 +21,7 @@ from portwright.source.files import NOWHERE
 _ASSIGN, _SELECT, _PREFIX = 1, 2, 14
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _BINDING = {op: level for level, ops in enumerate(_LEVELS, 3) for op in ops.split()}
+AND, SUM = _BINDING["&&"], _BINDING["+"]
 _INTEGERS = {8: "char", 16: "short", 32: "int", 64: "long", 128: "__int128"}
 _REALS = {32: "float", 64: "double", 80: "long double", 128: "long double"}
 _SIZE = t.Scalar("int", 64, signed=False)

@@ -48,6 +48,8 @@ def operand_type(expr: t.Binary) -> t.Type | None:
     if expr.op in ("+", "-", "*", "/", "%", "&", "|", "^"):
         return expr.type if isinstance(expr.type, t.Scalar) and expr.type.kind in ("int", "real") else None
     if expr.op in COMPARISONS and left.kind == right.kind == "int":
+        if isinstance(expr.right, t.Const) and isinstance(expr.right.value, int) and 0 <= expr.right.value < 2**31:
+            return left if left.bits >= 32 else t.INT
         return left if widens(right, left) else right if widens(left, right) else t.LONG
     return None
 

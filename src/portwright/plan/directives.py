@@ -1,20 +1,18 @@
 """Which directive a loop gets. Legality comes from the loop's facts; this only narrows it to what OpenMP can say."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from portwright.analysis.facts import Guard, LoopFacts, Private, Reduction, Verdict
+from portwright.analysis.facts import Apart, Guard, LoopFacts, Private, Reduction, Verdict
 from portwright.ir import tree as t
+from portwright.ir.printer import UnprintableError, print_expr
 from portwright.ir.walk import loops_in, walk
 from portwright.plan import profit
-from portwright.source.files import Language
+from portwright.source.files import NOWHERE, Language
 
 FactsOf = Callable[[t.Loop | t.While], LoopFacts]
 
 FEW_TRIPS = 16
-
-_LOOP_PRAGMA = re.compile(r"\b(ivdep|unroll|nounroll|novector|vector|loop|acc)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +42,25 @@ class Directive:
         guards = [facts.guard for facts in self.all_facts]
         fixed = tuple(dict.fromkeys(condition for guard in guards for condition in guard.fixed))
         inactive = tuple(dict.fromkeys(branch for guard in guards for branch in guard.inactive))
-        return replace(self.facts.guard, fixed=fixed, inactive=inactive)
+        flags = (_is_truth_value(r.target) for r in self.facts.reductions if _normalises(r) and r.form == "variable")
+        return replace(
+            self.facts.guard, conditions=(*self.facts.guard.conditions, *flags), fixed=fixed, inactive=inactive
+        )
+
+
+def _normalises(reduction: Reduction) -> bool:
+    """A clause turns any integer into 0 or 1, even if the loop never updates it."""
+    return reduction.op in ("&&", "||") and reduction.element.kind != "bool" and reduction.form != "buffer"
+
+
+def _is_truth_value(flag: t.Expr) -> t.Expr:
+    zero, one = (t.Binary(t.BOOL, NOWHERE, "==", flag, t.Const(t.INT, NOWHERE, value)) for value in (0, 1))
+    return t.Binary(t.BOOL, NOWHERE, "||", zero, one)
+
+
+def loses_infinity(reduction: Reduction) -> bool:
+    """Some compilers start these from the largest finite number, which replaces an infinity that is not updated."""
+    return reduction.op in ("min", "max") and reduction.element.kind == "real"
 
 
 def stored_type(var: t.Var) -> t.Type:
@@ -78,7 +94,7 @@ def can_direct(facts: LoopFacts, *, exact: bool) -> bool:
     loop, function = facts.loop, facts.function
     if facts.verdict not in (Verdict.PARALLEL, Verdict.GUARDED) or facts.blocked or not isinstance(loop, t.Loop):
         return False
-    if function.pure or function.elemental or function.library or loop.form in ("concurrent", "other"):
+    if loop.form in ("concurrent", "other"):
         return False
     if loop.form == "iterator" and not loop.declares_index:
         return False
@@ -86,27 +102,26 @@ def can_direct(facts: LoopFacts, *, exact: bool) -> bool:
         return False
     if exact and any(reduction.reorders for reduction in facts.reductions):
         return False
-    for mark in function.marks:
-        attached = mark.covers is not None and mark.covers.start == loop.span.start
-        if mark.kind == "openmp" and (attached or loop.span.contains(mark.span)):
-            return False
-        if mark.kind == "pragma" and attached and _LOOP_PRAGMA.search(mark.text) and "dir$" not in mark.text.lower():
-            return False
     copied = copied_vars(facts)
     if any(var.shared_only or var.optional or var.storage is t.Storage.THREAD for var in copied):
         return False
     # Threads evaluate the bounds when their copies already exist.
     if any(isinstance(node, t.Ref) and node.var in copied for node in walk(loop.start, loop.stop, loop.step)):
         return False
+    if any(_normalises(r) and not (r.form == "variable" and r.target.type == r.element) for r in facts.reductions):
+        return False
     return not any(r.element.kind == "complex" and function.language is Language.CPP for r in facts.reductions)
 
 
-def threaded(facts: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Directive | None:
+def threaded(
+    facts: LoopFacts, facts_of: FactsOf, functions: Mapping[str, t.Function], *, exact: bool
+) -> Directive | None:
     """Threads over the loop, and over the ones nested in it where it is too short to occupy them."""
     if not can_direct(facts, exact=exact) or not isinstance(facts.loop, t.Loop):
         return None
     collapsed = tuple(_collapsible(facts, facts_of, exact=exact))
-    return Directive(facts.loop, facts, True, False, _schedule(facts), profit.worth_threads(facts), collapsed)
+    threshold = profit.worth_threads(facts, functions)
+    return Directive(facts.loop, facts, schedule=_schedule(facts), threshold=threshold, collapsed=collapsed)
 
 
 def _schedule(facts: LoopFacts) -> str:
@@ -153,14 +168,62 @@ def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterato
         facts, trips = inner, None if inner_trips is None else trips * inner_trips
 
 
-def vectorised(facts: LoopFacts, *, exact: bool) -> Directive | None:
-    """`simd` alone, on an innermost loop that needs no guard of its own."""
-    if facts.guard.at_run_time or facts.needs_a_trip or not _suits_simd(facts, exact=exact):
+def vectorised(facts: LoopFacts, *, exact: bool, within: LoopFacts | None = None) -> Directive | None:
+    """`simd` alone, on an innermost loop that needs no guard beyond that of the loop it is `within`."""
+    if facts.needs_a_trip or not _suits_simd(facts, exact=exact):
+        return None
+    if facts.guard.at_run_time and not (within is not None and _guard_covers(within, facts.guard)):
         return None
     assert isinstance(facts.loop, t.Loop)
+    if any(_normalises(reduction) or loses_infinity(reduction) for reduction in facts.reductions):
+        return None
     if any(private.last and private.var == facts.loop.index for private in facts.private):
         return None
     return Directive(facts.loop, facts, threads=False, simd=True)
+
+
+def _guard_covers(outer: LoopFacts, inner: Guard) -> bool:
+    """Whether an enclosing loop's guard implies an inner loop's, in every iteration.
+
+    The outer footprints hold all the nest's accesses to an object, so objects that they keep apart are apart
+    in the inner loop too, provided that both guards mean the same objects by their names.
+    """
+    sides = [side for pair in inner.apart for side in (pair.left, pair.right)]
+    if inner.distinct_rows or any(side.scans for side in sides):
+        return False
+    changing = copied_vars(outer) - {private.var for private in outer.private if needs_heap(private)}
+    changing |= {node.var for node in walk(outer.loop) if isinstance(node, t.Declare)}
+    changing |= {node.index for node in walk(outer.loop) if isinstance(node, t.Loop)}
+    roots = [_root(side.first) for side in sides]
+    if any(root is None or root in changing for root in roots):
+        return False
+    if any(isinstance(node, t.Ref) and node.var in changing for node in walk(*inner.conditions)):
+        return False
+    try:
+        tested = {print_expr(condition, outer.function.language) for condition in outer.guard.conditions}
+        if not tested.issuperset(print_expr(condition, outer.function.language) for condition in inner.conditions):
+            return False
+    except UnprintableError:
+        return False
+
+    def objects(pair: Apart) -> set[tuple[str, t.Var | None]]:
+        return {(side.name, _root(side.first)) for side in (pair.left, pair.right)}
+
+    for pair in inner.apart:
+        matches = [other for other in outer.guard.apart if objects(other) == objects(pair)]
+        if len(objects(pair)) == 1 or not matches or (pair.same is None and any(other.same for other in matches)):
+            return False
+    return True
+
+
+def _root(place: t.Expr) -> t.Var | None:
+    """The variable through which a place is reached."""
+    match place:
+        case t.Ref():
+            return place.var
+        case t.Index(base=inner) | t.Member(base=inner) | t.Deref(pointer=inner) | t.AddressOf(place=inner):
+            return _root(inner)
+    return None
 
 
 def _suits_simd(facts: LoopFacts, *, exact: bool) -> bool:
@@ -184,6 +247,8 @@ def with_simd(directive: Directive, facts_of: FactsOf, *, exact: bool) -> Direct
     if not any(loops_in(*directive.loop.body)):
         return replace(directive, simd=directive.schedule == "static" and _suits_simd(directive.facts, exact=exact))
     shared_out = {facts.loop for facts in directive.collapsed}
-    leaves = (loop for loop in loops_in(*directive.loop.body) if loop not in shared_out)
-    inner = (vectorised(facts_of(loop), exact=exact) for loop in leaves if not any(loops_in(*loop.body)))
+    leaves = (
+        loop for loop in loops_in(*directive.loop.body) if loop not in shared_out and not any(loops_in(*loop.body))
+    )
+    inner = (vectorised(facts_of(loop), exact=exact, within=directive.facts) for loop in leaves)
     return replace(directive, vectorised=tuple(filter(None, inner)))

@@ -1,7 +1,7 @@
 """Estimates of when threads pay. Nothing here affects correctness."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from portwright.analysis.facts import LoopFacts
 from portwright.ir import tree as t
@@ -66,9 +66,9 @@ def is_plain_arithmetic(loop: t.Loop) -> bool:
     return True
 
 
-def worth_threads(facts: LoopFacts) -> t.Expr | None:
+def worth_threads(facts: LoopFacts, functions: Mapping[str, t.Function]) -> t.Expr | None:
     """A test that there is enough work for a team; None where there always is, or where that cannot be told."""
-    cost = _innermost_cost(facts.loop)
+    cost = _innermost_cost(facts.loop, functions)
     if facts.work is None or cost is None:
         return None
     least = max(1, int(float(f"{_OPERATIONS_PER_TEAM / cost:.1g}")))
@@ -85,19 +85,39 @@ def never_pays(threshold: t.Expr | None) -> bool:
     return work is not None and least is not None and work <= least
 
 
-def _innermost_cost(nest: t.Loop | t.While) -> int | None:
-    """Operations in the dearest innermost iteration; None if one hides loops that `work` may not count."""
-    for node in walk(*nest.body):
-        match node:
-            case t.While() | t.Assign(type=t.Array()) | t.Jump(kind="goto"):
+def _innermost_cost(nest: t.Loop | t.While, functions: Mapping[str, t.Function]) -> int | None:
+    """Operations in the dearest innermost iteration; None if one hides loops that `work` does not count."""
+    callees: dict[str, t.Function] = {}
+    pending = [nest.body]
+    while pending:
+        for node in walk(*pending.pop()):
+            if isinstance(node, t.Call) and node.key in functions and node.key not in callees:
+                callees[node.key] = functions[node.key]
+                pending.append(functions[node.key].body)
+            elif _hides_loops(node) and not (isinstance(node, t.Call) and node.key in callees):
                 return None
-            case t.Intrinsic(args=args) if node.name not in ("size", "lbound", "ubound", "sizeof"):
-                if any(argument is not None and isinstance(argument.type, t.Array) for argument in args):
-                    return None
-            case t.Call(name=name) if _unqualified(name) not in _CHEAP_CALLS | _MATHS | {"operator[]", "operator()"}:
-                return None
-    leaves = [loop for loop in loops_in(nest) if not any(loops_in(*loop.body))]
-    return max(4, *(sum(map(_cost, walk(*leaf.body))) for leaf in leaves))
+    straight = {key: f.body for key, f in callees.items() if not any(loops_in(*f.body))}
+
+    def cost(node: t.Expr | t.Stmt) -> int:
+        return (
+            sum(map(_cost, walk(*straight.get(node.key, ())))) + _cost(node)
+            if isinstance(node, t.Call)
+            else _cost(node)
+        )
+
+    loops = loops_in(nest, *(statement for callee in callees.values() for statement in callee.body))
+    return max(4, *(sum(map(cost, walk(*loop.body))) for loop in loops if not any(loops_in(*loop.body))))
+
+
+def _hides_loops(node: t.Expr | t.Stmt) -> bool:
+    match node:
+        case t.While() | t.Assign(type=t.Array()) | t.Jump(kind="goto"):
+            return True
+        case t.Intrinsic(args=args) if node.name not in ("size", "lbound", "ubound", "sizeof"):
+            return any(argument is not None and isinstance(argument.type, t.Array) for argument in args)
+        case t.Call(name=name):
+            return not {_unqualified(name), _unqualified(name).removesuffix("f")} & (_CHEAP_CALLS | _MATHS)
+    return False
 
 
 def _unqualified(name: str) -> str:

@@ -1,6 +1,6 @@
 """The sets of directives worth timing for a region."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from portwright.ir import tree as t
@@ -25,12 +25,13 @@ class Planner:
     """`writable` says whether a directive can be put into the text. With `keep_all`, tiny loops get one too."""
 
     facts_of: FactsOf
+    functions: Mapping[str, t.Function]
     writable: Callable[[Directive], bool]
     exact: bool
     keep_all: bool
 
     def threaded(self, loop: t.Loop, *, exact: bool = False) -> Directive | None:
-        directive = directives.threaded(self.facts_of(loop), self.facts_of, exact=exact or self.exact)
+        directive = directives.threaded(self.facts_of(loop), self.facts_of, self.functions, exact=exact or self.exact)
         if directive is None or not self.writable(directive):
             return None
         work = directive.facts.work

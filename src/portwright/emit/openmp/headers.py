@@ -1,6 +1,7 @@
 """Tests on a loop's header, spelled as the source spells its bounds, and places to insert text."""
 
 import re
+from itertools import pairwise
 
 from portwright.emit import fortran_text
 from portwright.emit.fortran_text import Statement
@@ -8,15 +9,13 @@ from portwright.emit.site import Site, line_break
 from portwright.emit.writer import writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
+from portwright.ir.printer_c import SUM, CPrinter
+from portwright.ir.printing import is_integer
 from portwright.plan import profit
 from portwright.source.edits import Edit
-from portwright.source.files import NOWHERE, Span, decode
+from portwright.source.files import NOWHERE, Language, Span, decode
 
-
-def _spelled(text: str, kind: t.Type) -> t.Expr:
-    """Source text as an operand."""
-    simple = re.fullmatch(r"[\w.]+(->\w+)*", text) and (text[0].isdigit() or not text.isupper())
-    return t.Symbol(kind, NOWHERE, text if simple else f"({text})", 0)
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
 
 
 def do_statement(site: Site, loop: t.Loop) -> Statement:
@@ -28,66 +27,70 @@ def do_statement(site: Site, loop: t.Loop) -> Statement:
     return matching[0]
 
 
-def bounds(site: Site, loop: t.Loop) -> tuple[t.Expr, t.Expr]:
-    """The start and the stop. The source's own text stays right when a macro in it changes."""
-    if site.fortran:
-        statement = do_statement(site, loop)
-        cuts = [match.start() for match in re.finditer("[=,]|$", statement.outline)]
-        cuts = cuts[cuts.index(statement.outline.index("=")) :]
-        spelling = decode(bytes(site.file.data[loop.header.start + position] for position in statement.positions))
-        if "'" in statement.text or len(spelling) != len(statement.text):
-            return loop.start, loop.stop
-        start, stop = (spelling[cuts[n] + 1 : cuts[n + 1]] for n in (0, 1))
-        return _fortran_operand(start, loop.start), _fortran_operand(stop, loop.stop)
-    return _c_operand(site, loop, loop.start), _c_operand(site, loop, loop.stop)
+def _control(site: Site, loop: t.Loop) -> tuple[str, str, str]:
+    """The start, the stop and Fortran's step, fit to be compared.
+
+    The source's own text stays right when a macro in it changes.
+    """
+    if not site.fortran:
+        return _c_operand(site, loop, loop.start), _c_operand(site, loop, loop.stop), ""
+    statement = do_statement(site, loop)
+    if "'" in statement.text or not all(map(_is_whole, (loop.start, loop.stop, loop.step))):
+        raise UnprintableError("DO bounds that are not plain integers")
+    cuts = [match.start() for match in re.finditer("[=,]|$", statement.outline)]
+    cuts = cuts[cuts.index(statement.outline.index("=")) :]
+    spelling = decode(bytes(site.file.data[loop.header.start + position] for position in statement.positions))
+    first, stop, step, *_ = *(spelling[a + 1 : b] for a, b in pairwise(cuts)), "1"
+    return first, stop, step
 
 
-def _fortran_operand(text: str, expr: t.Expr) -> t.Expr:
-    if isinstance(expr, t.Convert) and not (
-        isinstance(expr.operand.type, t.Scalar) and expr.operand.type.kind == "int"
-    ):
-        return expr
-    return t.Symbol(expr.type, NOWHERE, text if re.fullmatch(r"[\w%]+", text) else f"({text})", 0)
+def _is_whole(expr: t.Expr) -> bool:
+    return is_integer((expr.operand if isinstance(expr, t.Convert) else expr).type)
 
 
-def _c_operand(site: Site, loop: t.Loop, expr: t.Expr) -> t.Expr:
-    if loop.form != "plain" or not (expr.span.exact and loop.header.contains(expr.span)):
-        return expr
-    text = site.file.text(expr.span)
-    if "\n" in text or "/*" in text or '"' in text:
-        return expr
-    if isinstance(expr, t.Convert) and not text.isdigit():
-        return t.Convert(expr.type, NOWHERE, _spelled(text, expr.operand.type))
-    return _spelled(text, expr.type)
+def _c_operand(site: Site, loop: t.Loop, expr: t.Expr) -> str:
+    text = site.file.text(expr.span) if loop.form == "plain" and expr.span.exact else ""
+    written = expr.operand if isinstance(expr, t.Convert) else expr
+    changes_value = written is not expr and expr is loop.start and not text.isdigit()
+    if not text or not loop.header.contains(expr.span) or changes_value or re.search('[\n"]', text):
+        return CPrinter(cpp=site.language is Language.CPP).show(expr).within(SUM)
+    arithmetic = not isinstance(written, t.Binary | t.Select) or getattr(written, "op", "") in ("+", "-", "*", "/", "%")
+    return text if arithmetic else f"({text})"
+
+
+def start(site: Site, loop: t.Loop) -> str:
+    return _control(site, loop)[0]
 
 
 def always_runs(site: Site, loop: t.Loop) -> bool:
-    if not all(map(profit.is_literal, (loop.start, loop.stop, loop.step))) or loop.form != "plain":
+    """Whether the header spells out bounds that leave room for an iteration."""
+    if loop.form != "plain" or not profit.is_literal(loop.step):
         return False
-    start, stop = (site.show(bound) for bound in bounds(site, loop))
-    if not (start.isdigit() and stop.isdigit()):
-        return False
-    return (int(stop) - int(start)) * (profit.estimate(loop.step) or 0) > 0
+    first, stop, _ = _control(site, loop)
+    return first.isdigit() and stop.isdigit() and (int(stop) - int(first)) * (profit.estimate(loop.step) or 0) > 0
 
 
-def runs(site: Site, loop: t.Loop, start: t.Expr | None = None) -> str:
-    """Whether the loop would run an iteration from `start`, by default its own."""
-    first, stop = bounds(site, loop)
-    start = first if start is None else start
-    if site.fortran and not profit.is_literal(loop.step):
-        up, down = (site.show(t.Binary(t.BOOL, NOWHERE, test, start, stop)) for test in ("<=", ">="))
-        return f"merge({up}, {down}, {site.show(loop.step)} > 0)"
-    return site.show(t.Binary(t.BOOL, NOWHERE, loop.test, start, stop))
+def runs(site: Site, loop: t.Loop, index: str | None = None) -> str:
+    """Whether the loop would run an iteration with this value of its index, by default the first."""
+    first, stop, step = _control(site, loop)
+    index = index or first
+    if site.fortran and not step.lstrip("+-").isdigit():
+        return f"merge({index} <= {stop}, {index} >= {stop}, {step} > 0)"
+    return f"{stop} {_MIRRORED[loop.test]} {index}" if index.isdigit() else f"{index} {loop.test} {stop}"
 
 
 def continues(site: Site, loop: t.Loop) -> str:
     """Inside the loop: whether another iteration follows this one."""
     if loop.form != "plain":
         raise UnprintableError("a last value in a loop without an index")
+    if site.fortran:
+        step = _control(site, loop)[2]
+        step = f"- {step[1:]}" if re.fullmatch(r"-\w+", step) else f"+ {step}" if step.isalnum() else f"+ ({step})"
+        return runs(site, loop, f"{loop.index.name} {step}")
     index = t.Ref(loop.index.type, NOWHERE, loop.index)
     kind = index.type if isinstance(index.type, t.Scalar) and index.type.bits >= 32 else t.INT
-    step = loop.step.operand if isinstance(loop.step, t.Convert) else loop.step
-    return runs(site, loop, t.Binary(kind, NOWHERE, "+", index, step))
+    amount = loop.step.operand if isinstance(loop.step, t.Convert) else loop.step
+    return runs(site, loop, site.show(t.Binary(kind, NOWHERE, "+", index, amount)))
 
 
 def directive_before(site: Site, at: Span, text: str) -> Edit:
@@ -102,7 +105,13 @@ def directive_before(site: Site, at: Span, text: str) -> Edit:
         raise UnprintableError("a statement in another function")
     writer = writer_at(site.file, at, site.language)
     writer.directive(text)
-    return Edit(at.file, at.start, at.start, writer.text() + ("" if site.fortran else line_break(site.file, at)))
+    text = writer.text()
+    if site.fortran or text.startswith("#"):
+        return Edit(at.file, at.start, at.start, text + ("" if site.fortran else line_break(site.file, at)))
+    # The statement shares its line with the one that controls it.
+    blanks = len(before := site.file.data[max(0, at.start - 80) : at.start]) - len(before.rstrip(b" \t"))
+    text = (text + line_break(site.file, at)).replace("\n", "\n" + writer.step)
+    return Edit(at.file, max(at.start - blanks, site.region.span.start), at.start, text)
 
 
 def at_top_of_body(site: Site, loop: t.Loop, lines: list[str]) -> list[Edit]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import reduce
 
+from portwright.analysis.facts import Guard
+from portwright.analysis.spelling import joined
 from portwright.emit.candidate import Region
 from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.openmp import clauses, headers, updates
@@ -16,9 +17,9 @@ from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
-from portwright.plan.directives import Directive, copied_vars
+from portwright.plan.directives import Directive, copied_vars, loses_infinity
 from portwright.source.edits import Edit
-from portwright.source.files import NOWHERE, Span
+from portwright.source.files import Span
 
 
 def directed_loop(program: t.Program, directive: Directive, traces: Sequence[int] | None = None) -> Guarded:
@@ -53,10 +54,9 @@ class _Rewrite:
                 bare = site.in_block and not self.keeps_index
                 if not (site.fortran or bare or self.directive.guard.at_run_time):
                     stack.enter_context(writer.nested("{", "}"))
-                index = t.Ref(loop.index.type, NOWHERE, loop.index) if self.keeps_index else None
-                if index is not None:
-                    writer.line(f"{loop.index.name} = {_unwrapped(site.show(headers.bounds(site, loop)[0]))}{end}")
-                test = headers.runs(site, loop, index)
+                if self.keeps_index:
+                    writer.line(f"{loop.index.name} = {headers.start(site, loop)}{end}")
+                test = headers.runs(site, loop, loop.index.name if self.keeps_index else None)
                 opening = (f"if ({test}) then", "end if") if site.fortran else (f"if ({test}) {{", "}")
                 stack.enter_context(writer.nested(*opening))
             if site.fortran and self.elements:
@@ -76,10 +76,8 @@ class _Rewrite:
         """Without an iteration, last values are unspecified, and what is copied in may not exist."""
         facts = self.directive.facts
         reads_originals = any(self.site.fortran or c.starts_as_original or c.reduction for c in self.heap)
-        normalises = any(r.op in ("&&", "||") and r.element.kind != "bool" for r in facts.reductions)
-        # Some compilers start these from the largest finite number, which would replace an infinity.
-        bounded = any(r.op in ("min", "max") and r.element.kind == "real" for r in facts.reductions)
-        needed = facts.needs_a_trip or self.sharing.last or self.elements or reads_originals or normalises or bounded
+        bounded = any(map(loses_infinity, facts.reductions))
+        needed = facts.needs_a_trip or self.sharing.last or self.elements or reads_originals or bounded
         return bool(needed) and self.directive.threads and not headers.always_runs(self.site, self.directive.loop)
 
     def _element_variables(self) -> list[str]:
@@ -115,11 +113,6 @@ class _Rewrite:
                 writer.directive("end parallel")
 
 
-def _unwrapped(text: str) -> str:
-    inner = text[1:-1]
-    return inner if text.startswith("(") and text.endswith(")") and not set(inner) & set("(),") else text
-
-
 def _write_loop(site: Site, writer: Writer, directive: Directive, code: str, prefix: str, parts: list[str]) -> None:
     name = prefix + ("do" if site.fortran else "for") + " simd" * directive.simd
     writer.directive(" ".join([name, *parts]))
@@ -146,7 +139,7 @@ def can_share_team(directives: Sequence[Directive]) -> bool:
     """Whether loops need nothing around them, and none reads a variable that the team would make private."""
     for directive in directives:
         facts = directive.facts
-        if not directive.threads or directive.guard != type(directive.guard)() or facts.needs_a_trip:
+        if not directive.threads or directive.guard != Guard() or facts.needs_a_trip:
             return False
         if any(private.last or private.first or private.count is not None for private in facts.private):
             return False
@@ -201,4 +194,4 @@ def _team_threshold(site: Site, directives: Sequence[Directive]) -> list[str]:
     if len(tests) < len(directives) or any(isinstance(n, t.Index | t.Deref | t.Call) for n in walk(*tests[1:])):
         return []
     distinct = {site.show(test): test for test in tests}.values()
-    return [site.show(reduce(lambda a, b: t.Binary(t.BOOL, NOWHERE, "||", a, b), distinct))]
+    return [site.show(joined("||", list(distinct)))]
