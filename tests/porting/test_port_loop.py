@@ -31,6 +31,7 @@ int main(void) {
 
 
 def test_a_right_port_passes_every_check_and_a_rerun_starts_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("portwright.verify.executable.machine_is_busy", lambda: False)
     said = []
     proposals = {"smooth": [PARALLEL], "scale": [PARALLEL], "unused": [PARALLEL]}
     ported = port_with(tmp_path, SMOOTH, proposals, progress=said.append)

@@ -38,7 +38,7 @@ def _output(judge: Judge) -> Check:
     threads = ", ".join(map(str, sorted(judge.whole.threads)))
     detail = f"{what} are identical"
     if found.moved:
-        detail = f"{what} agree, with {count(found.moved, 'value')} moved by rounding"
+        detail = f"{what} agree, but for rounding in {count(found.moved, 'value')},"
     detail += f" at {threads} threads, on {count(len(reference.cases), 'input')}"
     if found.deviation:
         detail += (

@@ -193,6 +193,10 @@ class _Job:
         by_region = {contest.region: contest for contest in contests}
         while True:
             tuner.tune()
+            if 2 * sum(tuner.disturbed) > len(tuner.disturbed):
+                self._notes.append(
+                    "Other programs were running, so the times are unreliable; run again when they are done."
+                )
             while tuner.broken:
                 contest, candidate = tuner.broken.pop(0)
                 self._reject(contest, candidate, Rejection(Outcome.WRONG, "output", contest.rejected[candidate]))

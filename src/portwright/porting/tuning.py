@@ -74,6 +74,7 @@ class Tuner:
         self._numbers: dict[Contest, dict[Candidate, int]] = {}
         self.broken: list[tuple[Contest, Candidate]] = []
         self.out_of_time = False
+        self.disturbed: list[bool] = []
         for contest in self._contests:
             contest.original = contest.use.total(cases)
         self._probe = self._build(subject) if self._contests else None
@@ -177,7 +178,10 @@ class Tuner:
             spent = 0.0
             for repeat in range(_MOST_REPEATS if present else 0):
                 limit = self._reference.limit(case, 4)
-                run = self._probe.run(case, orders, thread_settings(cores()), limit, stop_early=True, repeat=repeat)
+                run = self._probe.run(
+                    case, orders, thread_settings(cores()), limit, stop_early=True, repeat=repeat, timed=True
+                )
+                self.disturbed.append(run.run.disturbed)
                 self._left -= run.result.seconds
                 spent += run.result.seconds
                 if not run.header.stopped and run.result.status != self._reference.first[case].status:

@@ -3,6 +3,7 @@
 import functools
 import platform
 import tempfile
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +20,12 @@ Overlay = Mapping[str, bytes]
 
 @dataclass(frozen=True)
 class Run:
-    """`exchanged` has the final contents of the files that were handed to the program."""
+    """`exchanged` has the final contents of the files that were handed to the program. A `disturbed` run had other
+    programs competing for the cores."""
 
     result: Result
     exchanged: Mapping[str, bytes]
+    disturbed: bool = False
 
 
 @functools.cache
@@ -40,6 +43,18 @@ def thread_settings(threads: int) -> dict[str, str]:
     if threads > cores():
         return {"OMP_NUM_THREADS": str(threads), "OMP_WAIT_POLICY": "passive", "OMP_PROC_BIND": "false"}
     return {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "true"}
+
+
+def machine_is_busy() -> bool:
+    """Whether some other process is running at each of a few instants."""
+    try:
+        for _ in range(3):
+            if int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) <= 1:
+                return False
+            time.sleep(0.002)
+    except (OSError, ValueError, IndexError):
+        return False
+    return True
 
 
 class Executable:
@@ -75,21 +90,26 @@ class Executable:
         exchange: Mapping[str, bytes] | None = None,
         prefix: tuple[str, ...] = (),
         may_time_out: bool = False,
+        timed: bool = False,
     ) -> Run:
-        """Each `repeat` is another measurement. Each name in `exchange` becomes a variable with a file's path."""
+        """Each `repeat` is another measurement. Each name in `exchange` becomes a variable with a file's path.
+        A `timed` run that was disturbed is made again once the machine is quiet."""
         exchange = exchange or {}
         stdin = case.stdin.read_bytes() if case.stdin else None
         deadline = timeout if may_time_out else None
         name = cache.key(self._key, case.args, cache.key(stdin), sorted(env.items()), repeat, exchange, deadline)
-        if isinstance(known := cache.load(name), Run):
+        if isinstance(known := cache.load(name), Run) and not (timed and known.disturbed and not machine_is_busy()):
             return known
         build = self._built()
         with tempfile.TemporaryDirectory(dir=self.project.scratch) as folder:
             paths = {variable: Path(folder, variable) for variable in exchange}
             for variable, path in paths.items():
                 path.write_bytes(exchange[variable])
+            busy = machine_is_busy()
             result = build.run(case, {**env, **{v: str(path) for v, path in paths.items()}}, timeout, prefix)
-            run = Run(result, {variable: path.read_bytes() for variable, path in paths.items()})
+            run = Run(
+                result, {variable: path.read_bytes() for variable, path in paths.items()}, busy and machine_is_busy()
+            )
         size = sum(len(data or b"") for data in (result.stdout, result.stderr, *result.files.values()))
         # A failure may be the machine's, so it gets another chance next time.
         if size <= _LARGEST_CACHED_OUTPUT and result.status < 126 and (result.status >= 0 or may_time_out):

@@ -64,11 +64,14 @@ class Probe:
         exchange: Mapping[str, bytes] | None = None,
         prefix: tuple[str, ...] = (),
         may_time_out: bool = False,
+        timed: bool = False,
     ) -> ProbeRun:
         numbered = {k: orders[region] for k, region in enumerate(self.regions) if region in orders}
         packed = table.pack(len(self.regions), numbered, stop_early=stop_early, threads=threads, seed=repeat)
         files = {**(exchange or {}), table.VARIABLE: packed}
-        run = self.executable.run(case, env, timeout, exchange=files, prefix=prefix, may_time_out=may_time_out)
+        run = self.executable.run(
+            case, env, timeout, exchange=files, prefix=prefix, may_time_out=may_time_out, timed=timed
+        )
         header, rows = table.unpack(run.exchanged[table.VARIABLE])
         return ProbeRun(run, header, dict(zip(self.regions, rows, strict=True)))
 

@@ -55,7 +55,7 @@ def profile_regions(subject: Subject, reference: Reference, regions: Sequence[Re
             reference.find_masks(case)
             continue
         settings = {**thread_settings(cores()), **false_clock(subject.project)}
-        run = probe.run(case, {}, settings, reference.limit(case), exchange={CLOCK_LOG: b""})
+        run = probe.run(case, {}, settings, reference.limit(case), exchange={CLOCK_LOG: b""}, timed=True)
         agreed &= reference.find_masks(case, run.run)
         for region, row in run.rows.items():
             uses[region].entries[case] = row.entries

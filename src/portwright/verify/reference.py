@@ -93,7 +93,7 @@ class Reference:
         return min(self.project.options.timeout, 20 + factor * self.first[case].seconds)
 
     def _first_run(self, case: Case) -> Result:
-        result = self._original.run(case, thread_settings(cores())).result
+        result = self._original.run(case, thread_settings(cores()), timed=True).result
         check_ended(self.project, case, result)
         return result
 
@@ -190,7 +190,7 @@ class Reference:
         settings = thread_settings(cores())
         rows = [
             [
-                sum(side.run(case, settings, repeat=k).result.seconds for case in cases)
+                sum(side.run(case, settings, repeat=k, timed=True).result.seconds for case in cases)
                 for side in (self._original, port)
             ]
             for k in range(runs)

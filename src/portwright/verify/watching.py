@@ -1,5 +1,6 @@
 """Which variables a comparison of a region's memory must be told about, and which it must pass over."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
@@ -53,8 +54,10 @@ def notes_for(analysis: Analysis, region: Region, scratch: Iterable[t.Var] = ())
     named = dict.fromkeys(var for var in _variables(statements) if var not in inner and _has_address(var))
     assigned = set(_assigned(statements))
     copies = [private for loop in loops_in(*statements) for private in analysis.facts(loop).private]
-    unkept = {*scratch, *(private.var for private in copies)} - {private.var for private in copies if private.last}
+    unkept = {private.var for private in copies} - {private.var for private in copies if private.last} | set(scratch)
     private = {*unkept, *(private.var for private in copies)}
+    # What no other code names is read again only by the region, which makes it private by writing it first.
+    unkept_here = unkept - set(Counter(_variables(function.body)) - Counter(_variables(statements)))
     notes = []
     for var in named:
         own_frame = var.storage in (t.Storage.LOCAL, t.Storage.PARAMETER) and not var.by_reference
@@ -64,7 +67,8 @@ def notes_for(analysis: Analysis, region: Region, scratch: Iterable[t.Var] = ())
             (isinstance(stored, t.Pointer) and var not in assigned) or (array and _shape(stored) == "vector")
         )
         temporary = var in private or (var in assigned and isinstance(stored, t.Scalar))
-        if var in unkept if pointee else temporary and not analysis.live_after(function, statements, var):
+        dead = var in unkept_here or (temporary and not analysis.live_after(function, statements, var))
+        if (var in unkept) if pointee else dead:
             # gfortran keeps even a main program's scalars in static data.
             if array or pointee or not own_frame or function.language is Language.FORTRAN:
                 notes.append(Note(var, Role.SCRATCH, pointee))
