@@ -52,7 +52,8 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
     def can_be_private(var: t.Var) -> bool:
         plain = isinstance(var.type, t.Scalar | t.Pointer) and not (var.shared_only or var.overlay or var.optional)
         seen = any(access.hidden for access in trace.accesses if access.place.root == var)
-        return plain and not seen and (var in trace.declared or not region.is_needed_after(Place(var)))
+        needed = var not in trace.declared and region.is_needed_after(Place(var), read_again=False)
+        return plain and not seen and not needed
 
     indices = {loop.index for loop in outline.bodies if loop}
     if not all(can_be_private(index) and _is_only_an_index(index, trace) for index in indices):
