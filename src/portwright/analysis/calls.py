@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Protocol
 
 from portwright.analysis.arguments import Actual, bind_actual, locate
 from portwright.analysis.library import FAILED_ASSERTIONS, Behaviour, behaviour_of
 from portwright.analysis.poly import ONE, ZERO, Atom, Poly, operation
 from portwright.analysis.state import entry_value, is_integer
-from portwright.analysis.trace import DESCRIPTOR, Address, Anywhere, Place, Scope, Sub, Through, Trace, Value, When
+from portwright.analysis.trace import (
+    DESCRIPTOR,
+    Access,
+    Address,
+    Anywhere,
+    Obstacle,
+    Place,
+    Scope,
+    Sub,
+    Through,
+    Trace,
+    Value,
+    When,
+)
 from portwright.analysis.values import EFFECT_CODES, Values, inquiry, is_place, layout
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
@@ -119,7 +131,9 @@ class _Replay:
         self.copied: dict[t.Var, Value | None] = {}
         self.actuals: dict[t.Var, Actual | None] = {}
         self.atoms: dict[Atom, Poly] = {}
-        self.entry = self.state.path.fork()
+        self.polys: dict[Poly, Poly] = {}
+        self.whens: dict[When, When | None] = {}
+        self.entry = self.state.path
         self.changed: list[Place] = []
 
     def run(self) -> Value | None:
@@ -129,19 +143,12 @@ class _Replay:
         self._find_changed()
         state.assumptions.update(dict.fromkeys(self.summary.assumptions))
         for obstacle in self.obstacles if state.path.alive else ():
-            state.obstacles.append(replace(obstacle, when=self._when(obstacle.when), span=call.span,
-                                           statements=state.statements, callee=call.name))  # fmt: skip
+            if (when := self._when(obstacle.when)) is not None:
+                state.obstacles.append(
+                    Obstacle(obstacle.code, obstacle.what, when, call.span, state.statements, call.name)
+                )
         for access in self.accesses:
-            place = self._place(access.place)
-            if place is not None:
-                hidden = access.place.root not in self.actuals and access.place.root not in self.copied
-                state.record(replace(
-                    access, place=place, when=self._when(access.when), span=call.span, statements=state.statements,
-                    must=access.must and place.definite and self._whole(access.place), callee=call.name,
-                    exposed=access.exposed and state.is_exposed(place), hidden=hidden,
-                ))  # fmt: skip
-                if access.must and not place.steps and access.when == When() and self._whole(access.place):
-                    state.path.defined |= {place.root}
+            self._replay(access)
         for var in self.summary.defined:
             place = self._place(Place(var)) if not isinstance(var.type, t.Array) else None
             if place is not None and not place.steps and not isinstance(place.root.type, t.Array | t.Text):
@@ -153,6 +160,22 @@ class _Replay:
         if result is None or not is_integer(call.type) or any(a.kind == "unknown" for a in result.parts()):
             return None
         return self._poly(result)
+
+    def _replay(self, access: Access) -> None:
+        state, root = self.state, access.place.root
+        when = self._when(access.when)
+        place = when and self._place(access.place)
+        if when is None or place is None:
+            return
+        must = access.must and place.definite and self._whole(access.place)
+        exposed = access.exposed and state.is_exposed(place)
+        hidden = root not in self.actuals and root not in self.copied
+        site = self.call.span, state.statements
+        state.record(
+            Access(place, access.type, access.write, when, *site, must, exposed, access.update, self.call.name, hidden)
+        )
+        if must and not place.steps and access.when == When():
+            state.path.defined |= {place.root}
 
     def _bind(self) -> None:
         callee, values = self.summary.function, self.values
@@ -172,10 +195,12 @@ class _Replay:
         self.changed = [
             place
             for access in self.accesses
-            if access.write and (is_integer(access.type) or isinstance(access.type, t.Pointer))
+            if access.write and not access.place.steps[access.place.base_length + 1 :]
+            if (is_integer(access.type) or isinstance(access.type, t.Pointer))
             if (place := self._place(access.place)) is not None and not place.steps
         ]
         self.atoms.clear()
+        self.polys.clear()
 
     def _whole(self, place: Place) -> bool:
         """Whether a store to all of this place in the callee fills all of it in the caller."""
@@ -186,14 +211,19 @@ class _Replay:
             return bool(place.steps) and None not in place.subscripts
         return not isinstance(actual.type, t.Text) and not actual.free
 
-    def _when(self, when: When) -> When:
-        state = self.state
-        loops = tuple(scope.map(self._poly) for scope in when.loops)
-        conditions = (c for c in map(self._poly, when.conditions) if not c.constant)
-        return When(state.loops + loops, (*state.path.conditions, *conditions))
+    def _when(self, when: When) -> When | None:
+        """None if the arguments rule these instances out."""
+        if when not in self.whens:
+            state = self.state
+            conditions = [c for c in map(self._poly, when.conditions) if not c.constant]
+            loops = state.loops + tuple(scope.map(self._poly) for scope in when.loops)
+            self.whens[when] = None if ZERO in conditions else When(loops, (*state.path.conditions, *conditions))
+        return self.whens[when]
 
     def _poly(self, poly: Poly) -> Poly:
-        return poly.substitute(self._atom)
+        if poly not in self.polys:
+            self.polys[poly] = poly.substitute(self._atom)
+        return self.polys[poly]
 
     def _atom(self, atom: Atom) -> Poly:
         if atom not in self.atoms:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import islpy as isl
 
-from portwright.analysis.poly import Poly, value_in_this_build
+from portwright.analysis.poly import ONE, Poly, at_least, value_in_this_build
 from portwright.analysis.relations import Relations, as_map
 from portwright.analysis.spelling import Speller, joined
 from portwright.analysis.trace import When
@@ -75,7 +75,10 @@ class Conditions:
 
     def _spreads(self, when: When) -> list[list[isl.Set]]:
         """For each loop, the parameters under which it runs long, then shorter, then at all."""
-        varying = When(when.loops, tuple(condition for condition in when.conditions if condition.level))
+        strided = [scope for scope in when.loops if scope.step.constant is None]
+        repeats = [at_least(scope.last - scope.first, scope.step * 2) for scope in strided]
+        repeats += [at_least(scope.step, ONE) for scope in strided]
+        varying = When(when.loops, (*repeats, *(condition for condition in when.conditions if condition.level)))
         found = []
         for scope in when.loops:
             values = as_map(self.relations.instances(varying, [Poly.of(scope.index)]), 0).range()

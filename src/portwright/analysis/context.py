@@ -8,8 +8,10 @@ import islpy as isl
 from portwright.analysis.poly import Atom, Poly, operation
 from portwright.analysis.relations import Relations, System
 from portwright.analysis.state import entry_value
-from portwright.analysis.trace import Entry, Place, Trace, common_subscripts
+from portwright.analysis.trace import Entry, Place, Trace, When, common_subscripts
 from portwright.ir import tree as t
+
+_MOST_CONDITIONS = 4
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ def entry_facts(view: FunctionView, statement: t.Stmt, relations: Relations) -> 
     for name, poly in relations.parameters.items():
         value = system.affine(poly.substitute(lambda atom: _at_function_level(atom, view, entry)))
         system.constraints.append(f"{system.shared_parameter(name)} = {value}")
-    system.require(entry.when)
+    involved = {part for monomial in system.locals for atom in monomial for part in atom.parts()}
+    relevant = [c for c in entry.when.conditions if len(parts := list(c.parts())) <= 8 and involved.intersection(parts)]
+    system.require(When(entry.when.loops, tuple(relevant[-_MOST_CONDITIONS:])))
     return system.points(()).params().remove_divs().coalesce()
 
 

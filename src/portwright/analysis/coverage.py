@@ -30,6 +30,10 @@ def as_scratch(accesses: Sequence[Access], loop: Scope, conditions: Conditions) 
     """The read that may see another iteration's value, if there is one."""
     if not any(access.exposed and not access.write for access in accesses):
         return Scratch(Tests(), False, tuple(accesses))
+    first = accesses[0]
+    every_time = not any(a.place.steps or any(not c.level for c in a.when.conditions) for a in accesses)
+    if every_time and not first.write and first.exposed and not first.when.conditions:
+        return first
     relations = conditions.relations
     shaped = reshape(accesses, conditions)
     tests, reads_old = shaped.tests, False

@@ -43,12 +43,23 @@ def subscript_range(
             bounds = extremes(relations, values, largest=bool(side))
             if bounds is None:
                 return None
-            ends[side] += _extreme(op, bounds) * stride
-    needed += [at_least(stride, ZERO) for stride in strides]
+            ends[side] += _extreme(op, bounds, needed) * stride
+    needed += [condition for stride in strides for condition in _not_negative(stride) or [at_least(stride, ZERO)]]
     return ends[0], ends[1]
 
 
-def _extreme(op: str, bounds: Sequence[Poly]) -> Poly:
+def _not_negative(poly: Poly) -> list[Poly]:
+    """For a sum of positive terms: that each factor is not negative, which is short to test and to read."""
+    positive = all(factor > 0 for factor in poly.terms.values())
+    return [at_least(Poly.of(atom), ZERO) for atom in poly.atoms()] if positive else []
+
+
+def _extreme(op: str, bounds: Sequence[Poly], needed: list[Poly]) -> Poly:
+    for bound in bounds if len(bounds) > 1 else ():
+        gaps = [other - bound if op == "min" else bound - other for other in bounds if other != bound]
+        if all(gap.degree == 1 and len(gap.terms) == 1 and _not_negative(gap) for gap in gaps):
+            needed += [condition for gap in gaps for condition in _not_negative(gap)]
+            return bound
     return reduce(lambda a, b: operation(op, a, b), bounds)
 
 

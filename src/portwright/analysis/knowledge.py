@@ -9,7 +9,7 @@ from portwright.analysis.aliases import Aliases
 from portwright.analysis.context import FunctionView
 from portwright.analysis.liveness import Live, live_after_statements
 from portwright.analysis.state import is_integer
-from portwright.analysis.summaries import is_unknown, summarise
+from portwright.analysis.summaries import is_unknown, outline_of, summarise
 from portwright.analysis.trace import Place, Trace
 from portwright.analysis.tracer import trace_statements
 from portwright.analysis.usage import ChangesArgument, Usage, usage_of
@@ -27,6 +27,7 @@ class Knowledge:
         self._pure = {*pure, *(f.name for f in program.functions if _marked_pure(f))}
         self._usages: dict[t.Function, Usage] = {}
         self._summaries: dict[t.Function, Trace | None] = {}
+        self._outlines: dict[t.Function, Trace | None] = {}
         self._views: dict[t.Function, FunctionView] = {}
         self._live: dict[t.Function, dict[t.Stmt, Live]] = {}
 
@@ -61,6 +62,12 @@ class Knowledge:
             self._summaries[function] = summarise(trace, self._own_variables(function, trace))
         return self._summaries[function]
 
+    def overwritten_by(self, function: t.Function) -> Trace | None:
+        if function not in self._outlines:
+            summary = self.summary_for_call(function)
+            self._outlines[function] = summary and outline_of(summary)
+        return self._outlines[function]
+
     def _own_variables(self, function: t.Function, trace: Trace) -> frozenset[t.Var]:
         roots = {access.place.root for access in trace.accesses} | trace.defined
         host = self._functions.get(function.host)
@@ -77,10 +84,11 @@ class Knowledge:
 
     def view(self, function: t.Function) -> FunctionView:
         if function not in self._views:
-            trace = trace_statements(self, function, function.body)
+            outline = _Outline(self)
+            trace = trace_statements(outline, function, function.body)
             distrust = _Distrust(self, trace)
             if any(distrust(a.place, a.type) for a in trace.accesses if is_integer(a.type) and not a.write):
-                trace = trace_statements(self, function, function.body, distrust)
+                trace = trace_statements(outline, function, function.body, distrust)
             self._views[function] = FunctionView(trace, distrust)
         return self._views[function]
 
@@ -117,6 +125,14 @@ class Knowledge:
             for var in self.usage(function).references:
                 users.setdefault(var, []).append(function)
         return users
+
+
+class _Outline:
+    """Sees only what calls may overwrite, which is all that values before a loop depend on, and much quicker."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self.callee, self.declared_pure, self.usage = knowledge.callee, knowledge.declared_pure, knowledge.usage
+        self.summary_for_call = knowledge.overwritten_by
 
 
 def _marked_pure(function: t.Function) -> bool:

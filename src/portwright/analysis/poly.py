@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from math import gcd
 from typing import TYPE_CHECKING, Literal
@@ -49,11 +49,14 @@ Monomial = tuple[Atom, ...]
 
 
 class Poly:
-    __slots__ = ("_key", "terms")
+    __slots__ = ("_key", "_level", "terms")
 
-    def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        self.terms = (
+            terms if all(terms.values()) else {monomial: factor for monomial, factor in terms.items() if factor}
+        )
         self._key: str | None = None
+        self._level: int | None = None
 
     @staticmethod
     def of(value: Poly | Atom | int) -> Poly:
@@ -74,7 +77,7 @@ class Poly:
         return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Poly) and self.terms == other.terms
+        return self is other or (isinstance(other, Poly) and self.key == other.key)
 
     def __add__(self, other: Poly | int) -> Poly:
         terms = dict(self.terms)
@@ -102,7 +105,9 @@ class Poly:
 
     @property
     def level(self) -> int:
-        return max((atom.level for monomial in self.terms for atom in monomial), default=0)
+        if self._level is None:
+            self._level = max([atom.level for monomial in self.terms for atom in monomial], default=0)
+        return self._level
 
     @property
     def degree(self) -> int:
@@ -124,13 +129,14 @@ class Poly:
             yield from atom.parts()
 
     def substitute(self, value_of: Callable[[Atom], Poly]) -> Poly:
-        total = ZERO
+        terms: dict[Monomial, int] = {}
         for monomial, factor in self.terms.items():
-            product = Poly.of(factor)
-            for atom in monomial:
+            product = value_of(monomial[0]) if monomial else ONE
+            for atom in monomial[1:]:
                 product *= value_of(atom)
-            total += product
-        return total
+            for part, scale in product.terms.items():
+                terms[part] = terms.get(part, 0) + factor * scale
+        return Poly(terms)
 
     def coefficients(self) -> dict[Monomial, Poly]:
         """For each product of varying atoms, the unvarying polynomial that multiplies it."""

@@ -107,7 +107,9 @@ def _agreed(instances: list[LoopFacts]) -> LoopFacts:
         return LoopFacts(first.loop, first.function, first.depth, Verdict.UNKNOWN,
                          (reason("not-understood", message, first.loop.span),), blocked=first.blocked)  # fmt: skip
     needs_a_trip = any(facts.needs_a_trip for facts in instances)
-    return replace(widest, loop=first.loop, function=first.function, needs_a_trip=needs_a_trip)
+    alike = zip(*(facts.reductions for facts in instances), strict=True)
+    reductions = tuple(max(same, key=lambda reduction: reduction.reorders) for same in alike)
+    return replace(widest, loop=first.loop, function=first.function, needs_a_trip=needs_a_trip, reductions=reductions)
 
 
 def _clauses(facts: LoopFacts) -> object:

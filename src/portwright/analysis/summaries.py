@@ -7,9 +7,10 @@ from portwright.analysis.trace import Access, Anywhere, Obstacle, Trace, When
 from portwright.ir import tree as t
 
 # Past these sizes a summary names whole objects, so that its cost does not multiply along a call chain.
-_MOST_ACCESSES = 160
+_MOST_ACCESSES = 120
 _MOST_OBSTACLES = 4
 _DEEPEST = 6
+_MOST_CONDITION_PARTS = 16
 
 
 def summarise(trace: Trace, own: frozenset[t.Var]) -> Trace:
@@ -18,9 +19,11 @@ def summarise(trace: Trace, own: frozenset[t.Var]) -> Trace:
     for access in trace.accesses:
         if access.place.base_length or access.place.root not in own:
             op = access.update and access.update.op
-            when = access.when if access.write or access.place.steps else _outer_conditions(access.when)
-            key = access.place, access.write, access.must, access.exposed, op, when
-            unique.setdefault(key, replace(access, when=when, statements=()))
+            when = _simplified(access) if access.write or access.place.steps else _outer_conditions(access.when)
+            must = access.must and when == access.when
+            key = access.place, access.write, must, access.exposed, op, when
+            if key not in unique:
+                unique[key] = replace(access, when=when, must=must, statements=())
     accesses = list(unique.values())
     if len(accesses) > _MOST_ACCESSES or any(len(access.when.loops) > _DEEPEST for access in accesses):
         accesses = _coarsened(accesses)
@@ -28,8 +31,25 @@ def summarise(trace: Trace, own: frozenset[t.Var]) -> Trace:
                    defined=trace.defined - own)  # fmt: skip
 
 
+def outline_of(summary: Trace) -> Trace:
+    """Only the objects that a call may write."""
+    writes = [replace(access, when=When()) for access in summary.accesses if access.write]
+    unknown = [replace(obstacle, when=When()) for obstacle in summary.obstacles if is_unknown(obstacle)]
+    return replace(summary, accesses=tuple(_coarsened(writes)), obstacles=tuple(unknown[:1]), result=None)
+
+
+def _simplified(access: Access) -> When:
+    """Long chains of argument checks would slow every caller down, and say little."""
+    conditions = access.when.conditions
+    if sum(len(list(condition.parts())) for condition in conditions) <= _MOST_CONDITION_PARTS:
+        return access.when
+    kept = [c for c in conditions if any(atom.kind == "index" for atom in c.parts())]
+    return When(access.when.loops, (*_outer_conditions(access.when).conditions, *kept[-2:]))
+
+
 def _is_plain(condition: Poly) -> bool:
-    return not any(atom.level or atom.kind in ("unknown", "text") for atom in condition.parts())
+    parts = list(condition.parts())
+    return len(parts) <= 6 and not any(atom.level or atom.kind in ("unknown", "text") for atom in parts)
 
 
 def _outer_conditions(when: When) -> When:
