@@ -79,7 +79,7 @@ def test_free_form_continues_names_and_strings(tmp_path):
 def test_statements_that_share_a_line_are_not_exact(tmp_path):
     program = read(tmp_path, "subroutine s\ndo i = 1, 2; k = i; end do\nj = 1;\nend\n")
     loop, last = program.functions[0].body
-    assert (loop.span.exact, loop.form, last.span.exact) == (False, "other", True)
+    assert (loop.span.exact, loop.form, last.span.exact) == (False, "plain", True)
 
 
 def test_included_statements_keep_their_own_file(tmp_path):

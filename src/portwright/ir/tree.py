@@ -428,6 +428,7 @@ class Function:
     module: str = ""  # the Fortran module, or C++ namespace or class, that holds it
     host: str = ""  # key of the function whose variables an internal procedure or lambda can name
     template_arguments: tuple[tuple[str, str], ...] = ()
+    use_name: str = ""  # what a user of its Fortran module calls it: its own name or a generic's; empty if private
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,7 +39,7 @@ class LoopBuilder:
             return [self._uncounted(index, start, stop, step, lower_body(site.scope, []))]
         body = lower_body(site.scope, [index.var])
         same_file = self.node.end and self.node.end.span.file == self.span.file
-        form: Literal["plain", "other"] = "plain" if same_file and self.node.statement.span.exact else "other"
+        form: Literal["plain", "other"] = "plain" if same_file else "other"
         return [replace(self._loop(self.ids[0], index.var, (start, stop, step), body), form=form)]
 
     def _bounds(self, clauses: list[Clause], of: t.Type) -> tuple[t.Expr, t.Expr, t.Expr]:

@@ -64,6 +64,7 @@ class Definitions:
         host = scope.parent if scope.parent and scope.parent.kind not in _HOLDERS else None
         holder = next((outer for outer in scope.chain() if outer.kind in _HOLDERS), None)
         elemental = has_prefix(scope, "elemental")
+        use_name = _use_name(name, scope) if holder and not host else ""
         result = variable(scope.results[0]) if scope.results else None
         function = t.Function(
             key=scope.key,
@@ -76,12 +77,13 @@ class Definitions:
             marks=marks_of(unit, scope.code, span),
             result_var=result,
             is_main=unit.kind == "program",
-            exported=host is None and unit.kind != "program",
+            exported=host is None and unit.kind != "program" and not (holder and _is_hidden(name, holder)),
             address_taken="bind" in header.suffix.text,
             pure=(elemental or has_prefix(scope, "pure")) and not has_prefix(scope, "impure"),
             elemental=elemental,
             module=holder.key if holder else "",
             host=host.key if host else "",
+            use_name=use_name,
         )
         self.functions.append(function)
         for position, node in enumerate(scope.code):
@@ -110,6 +112,7 @@ class Definitions:
             main,
             key=f"{main.module}::{name.text}" if main.module else name.text,
             name=name.text,
+            use_name=name.text if main.module else "",
             parameters=_parameters(scope, dummies.split()),
             result=result.type if result else t.VOID,
             result_var=result,
@@ -123,6 +126,26 @@ class Definitions:
         for block in lowering.blocks:
             self._data(block)
         return (*entry_code(scope, inexact(unit.first.span)), *body, *lowering.label(unit.end))
+
+
+def _use_name(name: str, scope: Scope) -> str:
+    module = next((outer for outer in scope.chain() if outer.kind == "module"), None)
+    if module is None or name not in module.entities:
+        return ""
+    generics = [
+        entity.name for entity in module.entities.values() if name in entity.specifics and "(" not in entity.name
+    ]
+    return next(filter(module.is_public, (name, *generics)), "")
+
+
+def _is_hidden(name: str, holder: Scope) -> bool:
+    """Whether only the module's own text can call it. Submodules see private names, so a module with any hides none."""
+    if holder.kind != "module" or holder.is_public(name):
+        return False
+    return not any(
+        name in entity.specifics or (entity.unit and "interface" in entity.attributes and entity.unit.prefix)
+        for entity in holder.entities.values()
+    )
 
 
 def _parameters(scope: Scope, dummies: list[Clause]) -> tuple[t.Var, ...]:

@@ -51,8 +51,8 @@ def checked_inputs(needs: Needs, fixed: Mapping[Path, int], overlaps: int) -> li
     """`fixed` are the integers that the harness cannot set, such as initialised globals."""
     found = [_inputs(needs, fixed, size, variant) for variant, size in enumerate(CHECKED_SIZES)]
     found += [_inputs(needs, fixed, size, variant, spread) for variant, (size, spread) in enumerate(_UNEVEN)]
-    if needs.tested:
-        found += [_inputs(needs, fixed, 9, variant) for variant in range(13, 21)]
+    if needs.tested or needs.settings:
+        found += [_inputs(needs, fixed, 9, variant) for variant in range(13, 13 + max(8, needs.settings))]
     cheap = [each for each in found if each.elements <= _CHECKED_ELEMENTS and each.work <= _CHECKED_WORK]
     if len({each.work for each in found}) == 1 and len({each.elements for each in found}) == 1:
         cheap = cheap[4:8] or found[4:5]  # its sizes are constants

@@ -59,6 +59,7 @@ class Needs:
             path[:end] for a in self.accesses for path in [path_of(a.place)] for end in range(len(path) + 1)
         }
         self.tested: dict[Path, list[int]] = defaultdict(list)
+        self.settings = 0  # further variants that a driver asks for, to try each setting of its flags
         self._uses: dict[Path, set[Role]] = defaultdict(set)
         self._varying: set[Path] = set()
         for access in trace.accesses:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from portwright.analysis.program import Analysis
 from portwright.run.project import Project
 from portwright.source.files import Language, encode
-from portwright.verify.harness import c_drivers
+from portwright.verify.harness import c_drivers, fortran_drivers
 from portwright.verify.harness.drivers import Driver, DriverFile
 from portwright.verify.harness.inputs import Inputs
 
@@ -27,11 +27,16 @@ class Trial:
 
 def write_driver(analysis: Analysis, project: Project, driver: Driver) -> None:
     """Raises `UndrivableError`."""
-    c_drivers.write_driver(analysis, project, driver)
+    if driver.function.language is Language.FORTRAN:
+        fortran_drivers.write_driver(analysis, driver)
+    else:
+        c_drivers.write_driver(analysis, project, driver)
 
 
 def _driver_files(analysis: Analysis, project: Project, drivers: Sequence[Driver]) -> list[DriverFile]:
-    return c_drivers.driver_files(project, drivers)
+    fortran = [driver for driver in drivers if driver.function.language is Language.FORTRAN]
+    others = [driver for driver in drivers if driver.function.language is not Language.FORTRAN]
+    return [*c_drivers.driver_files(project, others), *fortran_drivers.driver_files(fortran)]
 
 
 def with_harness(

@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from portwright.run.project import Build, BuildError, Case, Project, Recipe
 from portwright.verify.harness.program import Trial
 
-_SANITIZED = Recipe(flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"))
+_SANITIZED = Recipe(
+    flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"),
+    fortran_flags=("-fcheck=bounds,pointer",),
+)
 _SETTINGS = {
     "ASAN_OPTIONS": "detect_leaks=0:symbolize=0:hard_rss_limit_mb=3000:max_allocation_size_mb=2000",
     "UBSAN_OPTIONS": "symbolize=0",
@@ -54,12 +57,12 @@ def surviving(build: Build, trials: Sequence[Trial]) -> list[Trial]:
     return kept
 
 
-def timed_call(build: Build, trials: Sequence[Trial]) -> str:
+def timed_call(build: Build, trials: Sequence[Trial], drivers: int) -> str:
     """The first of one driver's trials that finishes soon enough, repeated until it can be timed; "" if none."""
     for trial in trials:
         seconds, _ = _run(build, [str(trial.number)])
         if seconds and (seconds[0] < 3 * _TIMED_SECONDS or trial is trials[-1]):
-            calls = min(_MOST_CALLS, int(_TIMED_SECONDS / max(seconds[0], 1e-6)))
+            calls = min(_MOST_CALLS, int(_TIMED_SECONDS / min(drivers, 5) / max(seconds[0], 1e-6)))
             repeated = f"{trial.number}x{calls}"
             return repeated if calls > 1 and _run(build, [repeated])[0] else str(trial.number)
     return ""
