@@ -12,7 +12,7 @@ from portwright.analysis.footprints import Reach, reach_of
 from portwright.analysis.poly import ZERO, Poly, at_least, value_in_this_build
 from portwright.analysis.relations import is_affine
 from portwright.analysis.spelling import UnspellableError
-from portwright.analysis.trace import Access, Place, Through, Trace, When
+from portwright.analysis.trace import Access, Field, Place, Through, Trace, When
 from portwright.analysis.updates import structure
 from portwright.ir import tree as t
 from portwright.source.files import NOWHERE, Language
@@ -134,7 +134,10 @@ class GuardBuilder:
         if any(a.op in ("/", "%") and not value_in_this_build(a.args[1]) for a in poly.parts()):
             return False
         reads = [a.place for a in self._trace.accesses if not a.when.loops and not a.when.conditions]
-        return all(place in reads for place in _loads([poly], ())) and self._conditions.speller.can_spell(poly)
+        structures = {_structure(place) for place in reads}
+        return all(
+            _structure(place) in structures for place in _loads([poly], ())
+        ) and self._conditions.speller.can_spell(poly)
 
     def _safe_to_load(self, loads: Sequence[Place]) -> dict[str, t.Expr]:
         """Conditions under which the statements would read these places themselves, in an order safe to test."""
@@ -164,6 +167,11 @@ class GuardBuilder:
     def _holds(self, condition: Poly) -> bool:
         fails = self._conditions.relations.holds(condition).complement()
         return self._conditions.impossible(fails)
+
+
+def _structure(place: Place) -> Place:
+    """If one member of a structure can be read, so can the others."""
+    return _structure(place.prefix(-1)) if place.steps and isinstance(place.steps[-1], Field) else place
 
 
 def _risk(access: Access) -> tuple[int, int]:
