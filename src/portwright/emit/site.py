@@ -175,7 +175,7 @@ class Site:
         if found and statements[0].span.exact and statements[-1].span.exact and len(statements) > 1:
             return found[0], found[-1]
         loop = statements[0]
-        if len(statements) == 1 and isinstance(loop, t.Loop):
+        if len(statements) == 1 and isinstance(loop, t.Loop) and loop.form != "concurrent":
             header_end = loop.header.end - self.region.span.start
             name = loop.index.name.lower()
             starts = [n for n, s in enumerate(found) if s.start < header_end and (do := s.do) and do[2] == name]

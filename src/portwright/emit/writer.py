@@ -16,7 +16,7 @@ from portwright.source.files import Language, SourceFile, Span, decode, encode
 
 _WIDTH = 100
 _KEYWORDS = re.compile(
-    r"\b(?:pw_\w+|omp\w*|if|then|else|end|do|block|associate|call|continue|integer|real|logical|complex|type|kind"
+    r"\b(?:pw_\w+|omp\w*|if|then|else|end|do|block|associate|call|cycle|continue|integer|real|logical|complex|type|kind"
     r"|parameter|allocatable|allocate|save|use|only|parallel|simd|private|firstprivate|lastprivate|shared|reduction"
     r"|schedule|static|dynamic|guided|collapse|ordered|atomic|nowait|barrier|single|min|max|mod|modulo|merge|abs|int"
     r"|dble|size|lbound|ubound|iand|ior|ieor|and|or|not|eqv|neqv|true|false)\b"

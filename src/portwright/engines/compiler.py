@@ -48,7 +48,7 @@ class CompilerEngine:
                 yield candidate
 
     def _regions_of(self, function: t.Function) -> Iterator[Region]:
-        abilities = Abilities(self._directs, partial(self._restructures, function))
+        abilities = Abilities(self._planner.may_pay, partial(self._restructures, function))
         for run in find_regions(function.body, abilities):
             first, last = run[0].span, run[-1].span
             yield Region(function, run, Span(first.file, first.start, last.end, first.line, first.exact and last.exact))
@@ -67,9 +67,6 @@ class CompilerEngine:
         except UnprintableError:
             return False
         return True
-
-    def _directs(self, loop: t.Loop) -> bool:
-        return self._planner.threaded(loop) is not None
 
     def _restructures(self, function: t.Function, run: Run) -> bool:
         if self._options.directives_only or len({statement.span.file for statement in run}) > 1:

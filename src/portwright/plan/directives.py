@@ -8,6 +8,7 @@ from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_expr
 from portwright.ir.walk import loops_in, walk
 from portwright.plan import profit
+from portwright.plan.regions import depth
 from portwright.source.files import NOWHERE, Language
 
 FactsOf = Callable[[t.Loop | t.While], LoopFacts]
@@ -17,7 +18,10 @@ FEW_TRIPS = 16
 
 @dataclass(frozen=True, slots=True)
 class Directive:
-    """`collapsed` and `vectorised` are loops inside `loop`; `threshold` is for profit only."""
+    """`collapsed` and `vectorised` are loops inside `loop`; `threshold` is for profit only.
+
+    The further indices of a DO CONCURRENT count as collapsed.
+    """
 
     loop: t.Loop
     facts: LoopFacts
@@ -94,7 +98,7 @@ def can_direct(facts: LoopFacts, *, exact: bool) -> bool:
     loop, function = facts.loop, facts.function
     if facts.verdict not in (Verdict.PARALLEL, Verdict.GUARDED) or facts.blocked or not isinstance(loop, t.Loop):
         return False
-    if loop.form in ("concurrent", "other"):
+    if loop.form == "other":
         return False
     if loop.form == "iterator" and not loop.declares_index:
         return False
@@ -120,6 +124,15 @@ def threaded(
     if not can_direct(facts, exact=exact) or not isinstance(facts.loop, t.Loop):
         return None
     collapsed = tuple(_collapsible(facts, facts_of, exact=exact))
+    if facts.loop.form == "concurrent":
+        # Its indices change places, which takes the same independence as collapsing them.
+        levels = [
+            loop for loop in loops_in(facts.loop) if isinstance(loop, t.Loop) and loop.header == facts.loop.header
+        ]
+        if not facts.loop.span.exact or len(collapsed) != len(levels) - 1:
+            return None
+    if not collapsed and (trips := profit.estimate(facts.trips)) is not None and trips <= 1:
+        return None
     threshold = profit.worth_threads(facts, functions)
     return Directive(facts.loop, facts, schedule=_schedule(facts), threshold=threshold, collapsed=collapsed)
 
@@ -129,12 +142,15 @@ def _schedule(facts: LoopFacts) -> str:
     repeatable = any(reduction.reorders for reduction in facts.reductions)
     if facts.uneven == "triangular":
         return "static, 1"
-    return "guided" if facts.uneven == "irregular" and not repeatable else "static"
+    if facts.uneven != "irregular" or repeatable:
+        return "static"
+    # Asking for each iteration pays only where an iteration is itself a nest.
+    return "dynamic" if depth(facts.loop) > 2 else "guided"
 
 
 def rescheduled(directive: Directive) -> Directive:
     """The other schedule worth timing: longer chunks share fewer cache lines, and fixed ones stay in cache."""
-    other = {"static, 1": "static, 16", "guided": "static"}
+    other = {"static, 1": "static, 16", "guided": "static", "dynamic": "static"}
     return replace(directive, schedule=other.get(directive.schedule, directive.schedule))
 
 
@@ -142,12 +158,15 @@ def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterato
     """Iterations of two parallel loops are all independent if whatever the outer one copies, the inner one does."""
     indices = set()
     facts, trips = outer, profit.estimate(outer.trips)
-    while trips is not None and trips < FEW_TRIPS and isinstance(facts.loop, t.Loop):
+    while isinstance(facts.loop, t.Loop):
         indices.add(facts.loop.index)
         body = facts.loop.body
         while len(body) == 1 and isinstance(body[0], t.Block):
             body = body[0].body
-        if len(body) != 1 or not isinstance(loop := body[0], t.Loop) or {loop.form, facts.loop.form} != {"plain"}:
+        if len(body) != 1 or not isinstance(loop := body[0], t.Loop):
+            return
+        short = trips is not None and trips < FEW_TRIPS and loop.form == facts.loop.form == "plain"
+        if not (short or (loop.form == "concurrent" and loop.header == facts.loop.header)):
             return
         inner = facts_of(loop)
         both = (outer, inner)
@@ -165,7 +184,7 @@ def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterato
             return
         inner_trips = profit.estimate(inner.trips)
         yield inner
-        facts, trips = inner, None if inner_trips is None else trips * inner_trips
+        facts, trips = inner, None if trips is None or inner_trips is None else trips * inner_trips
 
 
 def vectorised(facts: LoopFacts, *, exact: bool, within: LoopFacts | None = None) -> Directive | None:

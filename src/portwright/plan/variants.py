@@ -38,6 +38,11 @@ class Planner:
         futile = work is not None and profit.is_literal(work) and profit.never_pays(directive.threshold)
         return None if futile and not self.keep_all else directive
 
+    def may_pay(self, loop: t.Loop) -> bool:
+        """Whether threads over the loop are worth timing in this build."""
+        directive = self.threaded(loop)
+        return directive is not None and (self.keep_all or not profit.never_pays(directive.threshold))
+
     def vectorised(self, loop: t.Loop) -> Directive | None:
         directive = directives.vectorised(self.facts_of(loop), exact=self.exact)
         return directive if directive is not None and self.writable(directive) else None
@@ -48,15 +53,15 @@ class Planner:
         vector = self._with_simd(outermost)
         yield Variant("parallel loops", outermost)
         yield Variant("parallel loops with simd", vector)
-        if any(directive.reorders for directive in vector):
-            in_order = _first(statements, lambda loop: self.threaded(loop, exact=True))
-            yield Variant("parallel loops, sums in order", self._with_simd(tuple(in_order), exact=True), minor=True)
+        yield Variant("parallel loops, another schedule", tuple(map(directives.rescheduled, vector)), minor=True)
         if any(map(_doubtful, outermost)):
             inner = (d for outer in outermost for d in self._next_level(outer))
             yield Variant("inner parallel loops", self._with_simd(tuple(inner)), minor=True)
         leaves = (loop for loop in loops_in(*statements) if isinstance(loop, t.Loop) and depth(loop) == 1)
         yield Variant("simd", tuple(filter(None, map(self.vectorised, leaves))), minor=bool(outermost))
-        yield Variant("parallel loops, another schedule", tuple(map(directives.rescheduled, vector)), minor=True)
+        if any(directive.reorders for directive in vector):
+            in_order = _first(statements, lambda loop: self.threaded(loop, exact=True))
+            yield Variant("parallel loops, sums in order", self._with_simd(tuple(in_order), exact=True), minor=True)
         deepest = max((depth(directive.loop) for directive in outermost), default=0)
         yield Variant("deepest parallel loops", tuple(d for d in vector if depth(d.loop) == deepest), minor=True)
         if len(outermost) > 1:

@@ -113,7 +113,8 @@ def team_clauses(site: Site, directive: Directive, *, traced: bool, combined_sim
 
 
 def loop_clauses(directive: Directive) -> list[str]:
-    collapse = [f"collapse({len(directive.collapsed) + 1})"] if directive.collapsed else []
+    collapses = directive.collapsed and directive.loop.form != "concurrent"
+    collapse = [f"collapse({len(directive.collapsed) + 1})"] if collapses else []
     return [*collapse, f"schedule({directive.schedule})"]
 
 

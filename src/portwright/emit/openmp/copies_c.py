@@ -102,7 +102,7 @@ class CCopies:
         size = f"{self._counts[copy.name]}, sizeof {self._unit(copy)}"
         call = f"pw_copy({self._original(copy)}, {size})" if copy.starts_as_original else f"pw_buffer({size})"
         kind = f"__typeof__({self._unit(copy)})"
-        return f"new {kind}({copy.var.name})" if self._vector(copy) else f"({kind} *)" * self._cpp + call
+        return f"new ({kind})({copy.var.name})" if self._vector(copy) else f"({kind} *)" * self._cpp + call
 
     def preamble(self) -> list[str]:
         return self._preamble

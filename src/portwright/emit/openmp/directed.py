@@ -83,6 +83,6 @@ def _changes(directive: Directive, *, shares_team: bool) -> Iterator[Change]:
     ]
     yield Change(directive.loop.id, ", ".join(words))
     for collapsed in directive.collapsed:
-        yield Change(collapsed.loop.id, f"runs on threads, collapsed with the loop at line {directive.loop.span.line}")
+        yield Change(collapsed.loop.id, f"runs on threads together with the loop at line {directive.loop.span.line}")
     for inner in directive.vectorised:
         yield from _changes(inner, shares_team=False)

@@ -67,7 +67,10 @@ def always_runs(site: Site, loop: t.Loop) -> bool:
     if loop.form != "plain" or not profit.is_literal(loop.step):
         return False
     first, stop, _ = _control(site, loop)
-    return first.isdigit() and stop.isdigit() and (int(stop) - int(first)) * (profit.estimate(loop.step) or 0) > 0
+    if not (first.isdigit() and stop.isdigit()):
+        return False
+    distance = (int(stop) - int(first)) * (profit.estimate(loop.step) or 0)
+    return distance > 0 or (distance == 0 and loop.test in ("<=", ">="))
 
 
 def runs(site: Site, loop: t.Loop, index: str | None = None) -> str:

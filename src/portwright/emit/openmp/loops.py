@@ -9,6 +9,7 @@ from portwright.emit.candidate import Region
 from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.openmp import clauses, headers, updates
 from portwright.emit.openmp.clauses import Sharing, listed
+from portwright.emit.openmp.concurrent import Concurrent
 from portwright.emit.openmp.copies import Copies, copies_for
 from portwright.emit.openmp.copies_c import CCopies
 from portwright.emit.openmp.copies_fortran import FortranCopies, type_of
@@ -42,12 +43,14 @@ class _Rewrite:
         self.copies: Copies | None = None
         if self.heap:
             self.copies = (FortranCopies if site.fortran else CCopies)(site, directive, self.heap)
+        self.concurrent = Concurrent(site, directive) if loop.form == "concurrent" else None
         self.keeps_index = not loop.declares_index and loop.index.name in self.sharing.last
 
     def result(self) -> Guarded:
         site, writer, loop = self.site, self.writer, self.directive.loop
         end = "" if site.fortran else ";"
         preamble = self.copies.preamble() if self.copies else []
+        preamble += self.concurrent.declarations() if self.concurrent else []
         tested = self._needs_trip_test()
         with ExitStack() as stack:
             if tested:
@@ -59,7 +62,7 @@ class _Rewrite:
                 test = headers.runs(site, loop, loop.index.name if self.keeps_index else None)
                 opening = (f"if ({test}) then", "end if") if site.fortran else (f"if ({test}) {{", "}")
                 stack.enter_context(writer.nested(*opening))
-            if site.fortran and self.elements:
+            if site.fortran and (self.elements or preamble):
                 stack.enter_context(writer.nested("block", "end block"))
             elif not site.fortran and not tested and (self.elements or preamble or self.traces is not None):
                 stack.enter_context(writer.nested("{", "}"))
@@ -92,7 +95,9 @@ class _Rewrite:
         edits = _inner_edits(site, directive) + refusals(site, directive.guard.inactive)[0]
         if self.elements:
             edits += updates.renamed_sites(site, self.elements)
-        code = site.code([*(self.copies.edits() if self.copies else ()), *edits])
+        if self.copies:
+            edits = self.copies.edits() + edits
+        code = self.concurrent.code(edits) if self.concurrent else site.code(edits)
         traced = self.traces is not None
         if not directive.threads:
             writer.directive(clauses.simd_directive(site, directive))
@@ -145,7 +150,7 @@ def can_share_team(directives: Sequence[Directive]) -> bool:
             return False
         if any(r.form != "variable" or r.op not in ("+", "*") for r in facts.reductions):
             return False
-        if not directive.loop.span.exact:
+        if not (directive.loop.span.exact and directive.loop.header.exact) or directive.loop.form == "concurrent":
             return False
         named = {node.var for node in walk(directive.loop) if isinstance(node, t.Ref)} - copied_vars(facts)
         named |= copied_vars(facts) - {private.var for private in facts.private} - {directive.loop.index}
