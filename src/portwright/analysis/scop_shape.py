@@ -45,7 +45,8 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
     ):
         return None
     written = {a.place.root: None for a in trace.accesses if a.write and not a.place.steps}
-    outline = Outline(trace, cache(lambda statement: analysis.trace(function, (statement,))))
+    source = analysis.program.files[statements[0].span.file]
+    outline = Outline(trace, cache(lambda statement: analysis.trace(function, (statement,))), source.text)
     if not outline.divide(statements, lambda loop: _is_regular(loop, trace, region.speller, set(written))):
         return None
 
@@ -68,7 +69,7 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
             temporaries -= {access.place.root for access in alone.accesses if _reads_old_value(access)}
     private = indices | temporaries
     loops = list(dict.fromkeys(loop for unit in units for loop in unit.loops))
-    if not all(unit.nodes[0].span.exact and unit.nodes[-1].span.exact for unit in units):
+    if not all(outline.has_own_text(unit.nodes[0]) and outline.has_own_text(unit.nodes[-1]) for unit in units):
         return None
     if not loops or len(units) > _MOST_UNITS or not all(_stands_alone(unit, units) for unit in units):
         return None
@@ -91,6 +92,10 @@ def _may_be_rewritten(analysis: Analysis, function: t.Function, statements: Sequ
         return False
     first, last = statements[0].span, statements[-1].span
     whole = Span(first.file, first.start, last.end, first.line)
+    if first.file not in analysis.program.files or any(
+        s.span.file != first.file for s in walk(*statements) if isinstance(s, t.Stmt)
+    ):
+        return False
     if any(whole.contains(mark.span) for mark in function.marks):
         return False
     inside = {node.id for node in walk(*statements) if isinstance(node, t.Loop | t.While)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,8 @@ from portwright.analysis.trace import Access, Trace
 from portwright.ir import tree as t
 from portwright.ir.walk import Node, children, loops_in, walk
 from portwright.source.files import Language, Span
+
+_LABELLED = re.compile(r" *\d+[ \t][^;]*")
 
 Run = tuple[t.Stmt, t.Stmt]  # the first and the last of some siblings
 
@@ -35,6 +38,7 @@ class Outline:
 
     trace: Trace
     trace_of: Callable[[t.Stmt], Trace]
+    text_of: Callable[[Span], str]
     bodies: dict[t.Loop | None, list[t.Stmt]] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     dropped: list[Span] = field(default_factory=list)
@@ -49,7 +53,7 @@ class Outline:
                     enter(statement, statement.body)
             # A Fortran loop that shares its end with another has no text of its own, but its statements do.
             fortran = self.trace.function.language is Language.FORTRAN
-            if siblings and all(s.span.exact or (fortran and s in self.bodies) for s in siblings):
+            if siblings and all(self.has_own_text(s) or (fortran and s in self.bodies) for s in siblings):
                 self.bodies[owner] = siblings
                 return True
             for inner in loops_in(*siblings):
@@ -62,6 +66,12 @@ class Outline:
         for siblings in self.bodies.values():
             self._keep_declarations_with_their_uses(siblings)
         return True
+
+    def has_own_text(self, statement: t.Stmt) -> bool:
+        """The assignment that closes several Fortran loops shares its label with them, but not its text."""
+        if statement.span.exact or self.trace.function.language is not Language.FORTRAN:
+            return statement.span.exact
+        return isinstance(statement, t.Eval) and _LABELLED.fullmatch(self.text_of(statement.span)) is not None
 
     def make_private(self, var: t.Var) -> bool:
         """Join each assignment of `var` with the statements that read it, if that leaves loops to rearrange."""

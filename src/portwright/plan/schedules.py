@@ -141,7 +141,9 @@ class _Planner:
             if free[s] and not s.inner_depth
         )
         if tiled or lateness(band[0], group, free):
-            first, *others = tile_loops(band if tiled else band[:1], group, free, self.recipe.sizes, threaded=1)
+            # Inside a serial loop the threads meet often, so their shares must be even: more, narrower strips.
+            sizes = replace(self.recipe.sizes, long=self.recipe.sizes.shared) if outer else self.recipe.sizes
+            first, *others = tile_loops(band if tiled else band[:1], group, free, sizes, threaded=1)
             loops = [replace(first, threads=True, uneven=uneven), *others]
             return wrap(loops, points.arrange(group, dependences, free))
         inner = without(free, band[0])

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import islpy as isl
+
 from portwright.analysis.scop import Access, Statement
 from portwright.plan.bands import original_axis
 from portwright.plan.dependences import Dependences
@@ -30,9 +32,11 @@ def prefer(statement: Statement, dependences: Dependences, reorder: bool) -> Pre
         carried = own
         for other in loops[:index] + loops[index + 1 :]:
             carried = carried.inside(other)
-        costs.append(sum(stride_costs(statement, index)))
+        # A loop along which nothing moves only repeats the others, and others' results feed each repetition.
+        costs.append(sum(stride_costs(statement, index)) or _RECURRENCE)
         if carried.without_updates().edges:
-            recurrences.add(index)
+            if all(_is_near(edge.pairs) for edge in carried):
+                recurrences.add(index)
             stays = not any(_cost(access, index) for access in statement.accesses if access.writes)
             costs[index] += _RECURRENCE * (2 if stays else 1)
         elif carried.edges:
@@ -42,6 +46,12 @@ def prefer(statement: Statement, dependences: Dependences, reorder: bool) -> Pre
         innermost = min(reversed(order), key=costs.__getitem__)
         order.sort(key=lambda index: (index == innermost, accumulates_along(statement, index)))
     return Preference(tuple(order), frozenset(recurrences))
+
+
+def _is_near(pairs: isl.Map) -> bool:
+    """Whether the two instances lie within a fixed distance, whatever the sizes."""
+    distances = pairs.deltas()
+    return bool(distances.project_out(isl.dim_type.param, 0, distances.dim(isl.dim_type.param)).is_bounded())
 
 
 def may_reduce(statement: Statement, reorder: bool) -> bool:
