@@ -38,7 +38,7 @@ def analyze(
     """A verdict for every loop. With `run`, `args` or `stdin`, the program is run and the loops are ranked by time."""
     named, settings = settle(paths, config, options)
     with _opened(named, settings, progress) as project:
-        loaded = _load(project, progress)
+        loaded = _load(project, progress if len(project.units) > 1 else _silent)
         analysis = Analysis(loaded.program, settings)
         loops = [
             loop
@@ -105,8 +105,8 @@ def _port(
     with _opened(named, options, progress) as project:
         if folder:
             folder.check_free(project.files)
-        progress(f"Reading {_count_files(project)}")
-        loaded = _load(project, _silent)
+        loaded = _load(project, progress)
+        progress("Analysing the loops")
         out_of_reach = selection.loops_out_of_reach(loaded.program, project)
         options = options.model_copy(update={"exclude": (*options.exclude, *out_of_reach)})
         ported = port_program(project, loaded, Analysis(loaded.program, options), options, progress)
@@ -153,14 +153,9 @@ def _opened(named: Sequence[Path], options: Options, progress: Progress) -> Iter
             raise
 
 
-def _count_files(project: Project) -> str:
-    return project.units[0].path.name if len(project.units) == 1 else f"{len(project.units)} files"
-
-
 def _load(project: Project, progress: Progress) -> Loaded:
     """Raises when no file could be read; otherwise the rest go on."""
-    if len(project.units) > 1:
-        progress(f"Reading {_count_files(project)}")
+    progress(f"Reading {project.units[0].path.name if len(project.units) == 1 else f'{len(project.units)} files'}")
     loaded = load_program(project.units, project.root)
     if loaded.failures and (len(project.units) == 1 or not (loaded.program.functions or loaded.program.statics)):
         raise loaded.failures[0]
@@ -173,7 +168,7 @@ def _shown(file: Path | str, project: Project) -> Path:
     path = project.root / file
     if path.is_relative_to(project.root):
         path = project.home / path.relative_to(project.root)
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
 
 
 def _skipped(loaded: Loaded, project: Project) -> list[Skipped]:

@@ -7,7 +7,7 @@ import pytest
 from support.command import portwright
 from support.folders import contents, write_files
 
-FILES = {"a.c": "int main(void) { return 0; }\n", "notes.txt": "", "empty/readme": ""}
+FILES = {"a.c": "int main(void) { return 0; }\n", "lib/b.c": "", "notes.txt": "", "empty/readme": ""}
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,7 @@ FILES = {"a.c": "int main(void) { return 0; }\n", "notes.txt": "", "empty/readme
         ("port a.c --to openmp --engine model --model m --base-url u", "no model engine"),
         ("port a.c --to openmp -o out --in-place", "exclude each other"),
         ("port a.c --to openmp -o .", "holds the sources"),
+        ("port . --to openmp -o lib", "holds the sources"),
         ("port a.c --to openmp -o notes.txt", "is a file"),
         ("port a.c --to openmp --timeout 0", "greater than 0"),
         ("port a.c --to openmp --only a.c:main:123456", "no loop has the id"),

@@ -59,5 +59,4 @@ def port(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:
         sys.stdout.buffer.write(encode(report.diff))
         sys.stdout.flush()
         text.show(text.port_lines(report), sys.stderr)
-    # With a file unread, "nothing to port" is not known.
-    return 3 if report.skipped and report.status == "unchanged" else _PORT_STATUS[report.status]
+    return _PORT_STATUS[report.status]

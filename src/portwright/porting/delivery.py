@@ -12,9 +12,11 @@ from pydantic import BaseModel
 
 from portwright.porting.results import PortReport
 from portwright.run.project import Project
-from portwright.run.trees import REPORT_NAME, common_folder
+from portwright.run.sources import is_named
+from portwright.run.trees import REPORT_NAME, common_folder, entries
 from portwright.source.diffs import unified_diff
 from portwright.source.errors import InputError
+from portwright.source.includes import language_of
 
 
 def to_json(report: BaseModel) -> str:
@@ -94,8 +96,14 @@ class OutputFolder:
         self._previous = self._listed()
         inside = [path for path in inputs if path.is_relative_to(self._folder)]
         reused = any(file.is_relative_to(path) for file in self._previous for path in inside)
-        if reused or common_folder(inputs) == self._folder:
+        if reused or common_folder(inputs) == self._folder or self._is_part_of(inputs):
             raise InputError("the output folder holds the sources", "choose another folder, or use --in-place", folder)
+
+    def _is_part_of(self, inputs: Sequence[Path]) -> bool:
+        """A report in a folder of sources would hide them from this run and from later ones."""
+        if (self._folder / REPORT_NAME).exists() or not is_named(self._folder, inputs):
+            return False
+        return any(language_of(path) for path, _ in entries(self._folder))
 
     def _listed(self) -> list[Path]:
         try:

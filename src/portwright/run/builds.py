@@ -28,7 +28,7 @@ class Recipe:
     """`flags` go to every compile and link, after the user's own; `c_flags` to C and C++ alone.
 
     The family "gcc" means the project's usual compilers. With "clang", Fortran is still compiled by gfortran.
-    `extra` files are linked into the program; sources among them get `extra_flags` and no others.
+    `extra` files are linked into the program; sources among them get none of these flags.
     """
 
     family: toolchain.Family = "gcc"
@@ -37,7 +37,6 @@ class Recipe:
     fortran_flags: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
     extra: tuple[Path, ...] = ()
-    extra_flags: tuple[str, ...] = ()
     side: Literal["original", "port"] = "original"
 
 
@@ -121,7 +120,7 @@ def prepare(recipe: Recipe, languages: set[Language], tree: Path, home: Path, fo
         if language := language_of(file):
             output = str(folder / f"extra{number}.o")
             driver = Driver(toolchain.require(language), file.parent, Setup(str(file.parent), "."), launch)
-            outcome = driver.compile(Source(file.name, language, (), 0), ("-O2", "-fPIC", *recipe.extra_flags), output)
+            outcome = driver.compile(Source(file.name, language, (), 0), ("-O2", "-fPIC"), output)
             check_built(outcome, f"compiling {file.name}", "", tree, home)
             objects.append(output)
         else:

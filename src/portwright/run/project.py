@@ -41,10 +41,6 @@ class Project:
     own_build: bool = False
     fixed: frozenset[Path] = field(default_factory=frozenset)
 
-    @property
-    def flags(self) -> tuple[str, ...]:
-        return self.units[0].flags
-
     @functools.cached_property
     def fingerprint(self) -> str:
         """Changes with anything that can affect a build or a run, short of the system's own files."""

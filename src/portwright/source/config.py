@@ -81,7 +81,7 @@ def _checked(table: Mapping[str, Any], file: Path | None = None, lines: Sequence
         if name in values:
             raise InputError(f"`{key}` is set twice", "keep one of them", file, line)
         try:
-            values[name] = getattr(Options(**{name: _as_list(name, value) if name in _LISTS else value}), name)
+            values[name] = getattr(Options.model_validate({name: _as_list(name, value)}), name)
         except ValidationError as error:
             example = _EXAMPLES.get(type(Options.model_fields[name].default), '"text"')
             problem = error.errors()[0]
@@ -95,6 +95,8 @@ def _checked(table: Mapping[str, Any], file: Path | None = None, lines: Sequence
 
 def _as_list(name: str, value: object) -> object:
     """One string stands for a list of one, or for all the flags as a shell would split them."""
+    if name not in _LISTS:
+        return value
     if isinstance(value, str | os.PathLike):
         return shlex.split(os.fspath(value)) if name == "flags" else [os.fspath(value)]
     if isinstance(value, list | tuple):
