@@ -74,7 +74,7 @@ def _inputs(unit: CompileUnit, part: Part) -> str:
     folders = [unit.path.parent, *search_path(unit.flags)]
     names = {Path(path).name for path in part.included}
     try:
-        nearby = [sorted(names.intersection(os.listdir(folder))) for folder in folders if Path(folder).is_dir()]
+        nearby = [sorted(names & {each.name for each in folder.iterdir()}) for folder in folders if folder.is_dir()]
         return store.key(nearby, unit.path.read_bytes(), *(Path(path).read_bytes() for path in part.included))
     except OSError:
         return os.urandom(8).hex()

@@ -47,10 +47,10 @@ def _span_fault(program: t.Program, node: Node) -> str:
         return "has an exact span in an unknown file" if span.exact else ""
     if not 0 <= span.start <= span.end <= len(file.data):
         return "has a span outside its file"
-    if isinstance(node, t.Loop) and node.form == "plain":
-        if not (span.contains(node.header) and node.header.start <= node.inside.start):
-            return "has a header or body outside its span"
-    return ""
+    if not isinstance(node, t.Loop) or node.form != "plain":
+        return ""
+    in_order = span.contains(node.header) and node.header.start <= node.inside.start
+    return "" if in_order else "has a header or body outside its span"
 
 
 def _is_place(expr: t.Expr) -> bool:

@@ -68,6 +68,7 @@ class Record:
     spelling: str
     union: bool = False
     plain: bool = True
+    hidden: frozenset[str] = field(default=frozenset(), compare=False)  # its private and protected fields
 
 
 @dataclass(frozen=True, slots=True)

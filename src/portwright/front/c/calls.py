@@ -150,7 +150,7 @@ def _is_elided_copy(cx: Context, node: Node) -> bool:
     """Before C++17, a temporary that initialises an object is wrapped in a copy that never runs."""
     if not cx.cpp or len(node.children) != 1 or lib.Cursor_getNumArguments(node.cursor) != 1:
         return False
-    return lib.getCanonicalType(node.children[0].type).kind == k.TYPE_RECORD
+    return bool(lib.getCanonicalType(node.children[0].type).kind == k.TYPE_RECORD)
 
 
 def _with_receiver(cx: Context, site: Site, named: Node) -> Site:

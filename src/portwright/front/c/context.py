@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from portwright.front.c import kinds as k
-from portwright.front.c.libclang import MACRO_BIT, Node, lib, text_of
+from portwright.front.c.libclang import MACRO_BIT, CType, Node, lib, text_of
 from portwright.front.c.macros import Macros
 from portwright.front.c.places import Places, inexact
 from portwright.front.c.types import Types, decayed, is_c_array
@@ -200,7 +200,7 @@ def size_nodes(declaration: Node) -> list[Node]:
     return [child for child in declaration.operands if child is not value]
 
 
-def _is_volatile(canonical: object) -> bool:
+def _is_volatile(canonical: CType) -> bool:
     """Also of what it points to: the tree has no other place for that."""
     ctype = lib.getCanonicalType(canonical)
     while not lib.isVolatileQualifiedType(ctype) and ctype.kind != k.TYPE_ATOMIC:
@@ -213,5 +213,5 @@ def _is_volatile(canonical: object) -> bool:
 def _is_supplied(function: Node) -> bool:
     """Whether the system declares it, so that it cannot call the user's functions by name."""
     first = function.follow(lib.getCanonicalCursor) or function
-    builtin = first.extent.begin == first.extent.end or function.name.startswith("__builtin_")
+    builtin = function.name.startswith(("__builtin_", "__sync_"))
     return first.in_system_header or function.in_system_header or builtin

@@ -34,7 +34,20 @@ def lower(cx: Context, node: Node) -> t.Expr:
     if node.kind in _MAY_BE_SYMBOL and cx.from_macro(node) and (symbol := _macro_symbol(cx, node, span)):
         return symbol
     handler = _HANDLERS.get(node.kind)
-    return handler(cx, node, span) if handler else opaque(cx, node, "an expression of a kind that is not modelled")
+    if handler is None:
+        return opaque(cx, node, "an expression of a kind that is not modelled")
+    expr = handler(cx, node, span)
+    if isinstance(expr, t.Convert) and _truncates_a_macro(cx, node, expr):
+        return t.Opaque(expr.type, span, "a whole number made from a real macro", t.Effect.LISTED, (expr.operand,))
+    return expr
+
+
+def _truncates_a_macro(cx: Context, node: Node, conversion: t.Convert) -> bool:
+    """As in `(int)N` with `#define N 1e6`: only integers can be symbols, and the folded value must not be printed."""
+    source = conversion.operand.type
+    if not (is_integer(conversion.type) and isinstance(source, t.Scalar) and source.kind == "real"):
+        return False
+    return any(each.kind == k.FLOATING_LITERAL and cx.macros.origin(each).within for each in node.walk())
 
 
 def value(cx: Context, node: Node) -> t.Expr:
@@ -124,9 +137,9 @@ def _unexposed(cx: Context, node: Node, span: Span) -> t.Expr:
         return _implicit_conversion(cx, lower(cx, node.children[0]), type_, span)
     if isinstance(type_, t.Scalar | t.Pointer) and not node.operands and _is_empty_initialiser(cx, node):
         return t.Const(type_, span, 0)
-    if all(not child.is_expression or child.kind == k.INTEGER_LITERAL for child in node.children):
-        if isinstance(node.evaluate(), int):  # offsetof, type traits
-            return t.Opaque(type_, span, "a constant that the compiler works out", t.Effect.LISTED)
+    only_numbers = all(operand.kind == k.INTEGER_LITERAL for operand in node.operands)
+    if only_numbers and isinstance(node.evaluate(), int):  # offsetof, type traits
+        return t.Opaque(type_, span, "a constant that the compiler works out", t.Effect.LISTED)
     if type_ == t.VOID and node.parent and node.parent.kind == k.INIT_LIST_EXPR and node.operands:
         return value(cx, node.operands[-1])  # a designated initialiser
     return opaque(cx, node, "a compiler built-in")
@@ -220,9 +233,9 @@ def _constant_name(cx: Context, node: Node, span: Span) -> str:
 
 def _variable(cx: Context, node: Node, declaration: Node, span: Span) -> t.Expr:
     var = cx.variable(declaration)
-    if var.constant and is_integer(var.type) and not var.volatile and _is_named_constant(cx, node, declaration):
-        if isinstance(number := declaration.evaluate(), int):
-            return t.Symbol(var.type, span, _constant_name(cx, node, span), number)
+    fixed = var.constant and is_integer(var.type) and not var.volatile and _is_named_constant(cx, node, declaration)
+    if fixed and isinstance(number := declaration.evaluate(), int):
+        return t.Symbol(var.type, span, _constant_name(cx, node, span), number)
     if node.kind == k.DECL_REF_EXPR and var.storage is t.Storage.STATIC and cx.cpp and node.children:
         var = replace(var, name=_constant_name(cx, node, span))
     if isinstance(var.type, t.Pointer) and var.type.reference:
@@ -312,7 +325,7 @@ def _unary(cx: Context, node: Node, span: Span) -> t.Expr:
         case "-" if isinstance(operand, t.Const) and isinstance(operand.value, int | float) and _is_signed(type_):
             return t.Const(type_, span, -operand.value)
         case "-" | "+" | "!" | "~":
-            return t.Unary(operand.type if operand.type == type_ else type_, span, operator, nodes.decay(operand))  # type: ignore[arg-type]
+            return t.Unary(operand.type if operand.type == type_ else type_, span, operator, nodes.decay(operand))
         case "__real__" | "__imag__":
             return t.Member(type_, span, nodes.place(cx, operand), operator.strip("_"), overlaps=True)
     return operand
@@ -378,9 +391,10 @@ def _size_of(cx: Context, node: Node, span: Span) -> t.Expr:
     names_a_place = len(operands) == 1 and operands[0].extent.end == node.extent.end
     operand = lower(cx, operands[0]) if names_a_place and operands[0].bare().kind != k.INTEGER_LITERAL else None
     usable = operand is not None and nodes.is_place(operand) and not nodes.has_effects(operand)
-    if not usable and (measured := _measured_type(cx, node)):
-        operand, usable = t.Opaque(measured, inexact(span), "a value of a type", t.Effect.LISTED), True
-    return t.Intrinsic(type_, span, "sizeof", (operand,) if usable else ())
+    if not usable:
+        measured = _measured_type(cx, node) or t.OtherType("a type")
+        operand = t.Opaque(measured, inexact(span), "a value of a type", t.Effect.LISTED)
+    return t.Intrinsic(type_, span, "sizeof", (operand,))
 
 
 def _measured_type(cx: Context, node: Node) -> t.Type | None:

@@ -1,9 +1,11 @@
 """The arguments with which clang reads a file as the user's compiler does."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from portwright.front.c.libclang import NATIVE
+from portwright.run import process, toolchain
 from portwright.source.files import CompileUnit, Language
 
 MAX_BRACKETS = 256
@@ -23,7 +25,7 @@ _TOLERATED = (
 )
 
 
-def clang_arguments(unit: CompileUnit, *, machine_flags: bool = True) -> list[str]:
+def clang_arguments(unit: CompileUnit, *, machine_flags: bool) -> list[str]:
     """Only flags that change what the text means are kept. OpenMP stays off, so directives leave the tree alone."""
     cpp = unit.language is Language.CPP
     return [
@@ -33,6 +35,17 @@ def clang_arguments(unit: CompileUnit, *, machine_flags: bool = True) -> list[st
         *_kept(unit.flags, cpp, machine_flags),
         *("-idirafter", str(Path(__file__).parent / "include")),
     ]
+
+
+def compiler_headers(language: Language) -> list[str]:
+    """Flags for the folders that the user's compiler searches, for when clang does not find them by itself."""
+    compiler = toolchain.compiler(language)
+    if compiler is None:
+        return []
+    log = process.run([compiler, "-x", language.value, "-E", "-v", "-"], env={"LC_ALL": "C"}, stdin=b"").stderr
+    listed = os.fsdecode(log).partition("<...> search starts here:")[2].partition("End of search list")[0]
+    folders = [line.strip() for line in listed.strip().splitlines()]
+    return [word for folder in folders for word in ("-isystem" if "c++" in folder else "-idirafter", folder)]
 
 
 def _kept(flags: Sequence[str], cpp: bool, machine_flags: bool) -> list[str]:

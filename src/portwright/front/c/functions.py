@@ -26,7 +26,7 @@ def name_loops(cx: Context, function: Node) -> None:
     """Give ids to the loops of a function as written, so that all its instantiations and lambdas agree on them."""
     found = {node.extent.begin: node for node in function.walk() if node.kind in k.LOOPS}
     body = body_of(function)
-    whole, inside = cx.places.range(function), body and cx.places.range(body)
+    whole, inside = cx.places.range(function), cx.places.range(body or function)
     if not found or whole is None or inside is None:
         return
     # Overloads share a name, so their signatures tell their loops apart.

@@ -58,18 +58,16 @@ _SIGNATURES: dict[tuple[Any, tuple[Any, ...]], str] = {
         Cursor_hasVarDeclGlobalStorage Cursor_hasVarDeclExternalStorage Cursor_isBitField Cursor_getNumArguments
         Cursor_isAnonymousRecordDecl isCursorDefinition CXXMethod_isConst CXXMethod_isStatic CXXMethod_isVirtual
         CXXMethod_isDefaulted CXXMethod_isDeleted CXXMethod_isCopyAssignmentOperator CXXMethod_isMoveAssignmentOperator
-        CXXConstructor_isCopyConstructor CXXConstructor_isMoveConstructor CXXConstructor_isDefaultConstructor
-        Cursor_isInlineNamespace Cursor_getNumTemplateArguments isVirtualBase Cursor_isFunctionInlined""",
+        CXXConstructor_isCopyConstructor CXXConstructor_isMoveConstructor
+        getCXXAccessSpecifier""",
     (Cursor, (Cursor,)): """getCursorReferenced getCursorDefinition getCanonicalCursor getCursorSemanticParent
         Cursor_getVarDeclInitializer getSpecializedCursorTemplate""",
     (_String, (Cursor,)): "getCursorSpelling getCursorUSR Cursor_getMangling",
     (CType, (Cursor,)): "getCursorType getCursorResultType getTypedefDeclUnderlyingType getEnumDeclIntegerType",
-    (CType, (CType,)): """getCanonicalType getPointeeType getElementType getUnqualifiedType Type_getNamedType
-        Type_getValueType""",
+    (CType, (CType,)): """getCanonicalType getPointeeType getElementType getUnqualifiedType Type_getNamedType""",
     (c_int, (CType,)): """isConstQualifiedType isVolatileQualifiedType isRestrictQualifiedType isPODType
         Type_getNumTemplateArguments""",
     (c_longlong, (CType,)): "Type_getSizeOf",
-    (c_longlong, (Cursor,)): "getEnumConstantDeclValue",
     (_String, (CType,)): "getTypeSpelling",
     (Cursor, (CType,)): "getTypeDeclaration",
     (CType, (CType, c_uint)): "Type_getTemplateArgumentAsType",

@@ -5,10 +5,10 @@ from typing import Literal
 
 from portwright.front.c import expressions, nodes, objects, statements
 from portwright.front.c import kinds as k
-from portwright.front.c.context import Context, initializer
+from portwright.front.c.context import Context
 from portwright.front.c.libclang import Node
 from portwright.front.c.places import inexact
-from portwright.front.c.types import alike, is_integer, is_reference
+from portwright.front.c.types import Upkeep, alike, is_integer, is_reference
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
 from portwright.source.files import Span
@@ -182,9 +182,9 @@ def _count(condition: t.Expr | None, after: tuple[t.Stmt, ...]) -> _Count | None
         return None
     if any(isinstance(e, t.Assign) or (isinstance(e, t.Ref) and e.var == index) for e in walk(stop, step)):
         return None
-    if isinstance(step, t.Const) and isinstance(step.value, int):
-        if step.value == 0 or (test != "!=" and (step.value > 0) != (test[0] == "<")):
-            return None
+    amount = step.value if isinstance(step, t.Const) and isinstance(step.value, int) else None
+    if amount == 0 or (amount is not None and test != "!=" and (amount > 0) != (test[0] == "<")):
+        return None
     return _Count(index, test, stop, step)
 
 
@@ -331,9 +331,9 @@ def _range_for(cx: Context, node: Node, span: Span, loop_id: str) -> t.Stmt:
 
 
 def _length(array: t.Expr, span: Span) -> t.Expr:
-    if isinstance(array.type, t.Array) and (last := array.type.dims[0].upper):
-        if not any(isinstance(each, t.Ref) for each in walk(last)):
-            return t.Binary(t.LONG, span, "+", nodes.convert(nodes.copy(last), t.LONG, span), t.Const(t.LONG, span, 1))
+    last = array.type.dims[0].upper if isinstance(array.type, t.Array) else None
+    if last is not None and not any(isinstance(each, t.Ref) for each in walk(last)):
+        return t.Binary(t.LONG, span, "+", nodes.convert(nodes.copy(last), t.LONG, span), t.Const(t.LONG, span, 1))
     return t.Intrinsic(t.LONG, span, "size", (array,))
 
 
@@ -345,7 +345,6 @@ def _element(cx: Context, variable: Node, element: t.Expr) -> t.Expr:
         element = nodes.convert(element, wanted, span)
     elif isinstance(wanted, t.Pointer):
         element = nodes.convert(nodes.decay(element), wanted, span)
-    elif not alike(wanted, element.type) or (not is_reference(type_) and cx.types.runs_user_code(variable.type)):
-        if initializer(variable) is not None:
-            return t.Opaque(type_, span, "a constructor call for each element", reads=(element,))
+    elif not alike(wanted, element.type) or cx.types.upkeep(variable.type) is Upkeep.USER:
+        return t.Opaque(type_, span, "a constructor call for each element", reads=(element,))
     return nodes.address(cx, element, span, reference=True) if is_reference(type_) else element

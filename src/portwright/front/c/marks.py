@@ -42,7 +42,7 @@ class FileMarks:
 
     def of_function(self, function: Span, statements: Sequence[Span]) -> tuple[t.Mark, ...]:
         first, last = bisect_left(self._starts, function.start), bisect_left(self._starts, function.end)
-        result = []
+        result: list[t.Mark] = []
         for mark in reversed(self.marks[:first]):
             if self._next_code(mark.span.end) < function.start:
                 break
@@ -69,9 +69,9 @@ class FileMarks:
         branches: list[tuple[str, Span, bool]] = []
         dormant: list[t.Mark] = []
         for match in _SCAN.finditer(text.data):
-            if match["comment"] and (note := _NOTE.fullmatch(decode(match["comment"]))):
-                if not self._is_skipped(match.start()):
-                    yield t.Mark("portwright", note[1], text.span(match.start(), match.end()))
+            note = _NOTE.fullmatch(decode(match["comment"])) if match["comment"] else None
+            if note and not self._is_skipped(match.start()):
+                yield t.Mark("portwright", note[1], text.span(match.start(), match.end()))
             if not match["directive"]:
                 continue
             span = text.span(match.start("directive"), match.start("directive") + len(match["directive"].rstrip()))
@@ -100,10 +100,10 @@ class FileMarks:
         """The span is the branch's whole lines, between its two directives. No flag can switch on `#if 0`."""
         start = self._text.data.find(b"\n", opened.end) + 1
         code = self._next_code(start)
-        changes_macros = re.search(rb"#\s*(define|undef|include)", self._text.data[start:end])
-        if start < end and self._is_skipped(start) and (code < end or changes_macros):
-            if opening.replace(" ", "") != "#if0":
-                yield t.Mark("inactive", opening, self._text.span(start, end))
+        has_directives = re.search(rb"#\s*(define|undef|include|pragma)", self._text.data[start:end])
+        switchable = opening.replace(" ", "") != "#if0"
+        if switchable and start < end and self._is_skipped(start) and (code < end or has_directives):
+            yield t.Mark("inactive", opening, self._text.span(start, end))
 
     def _expanded(self, cx: Context) -> Iterator[t.Mark]:
         """`_Pragma`, which clang records as a macro."""

@@ -156,13 +156,8 @@ def lower_new(cx: Context, node: Node, span: Span) -> t.Expr:
     if operands and (form == "initialised" or not is_integer(cx.types.of(operands[-1].type))):
         value = operands.pop()
     count = expressions.value(cx, operands.pop()) if form == "array" and operands else t.Const(SIZE, inexact(span), 1)
-    if isinstance(pointer, t.Pointer) and isinstance(pointer.target, t.Array) and len(operands) == 1:
-        if (size := expressions.lower_size(cx, operands[0])) and not isinstance(pointer.target.element, t.Array):
-            last = t.Binary(size.type, inexact(span), "-", size, t.Const(size.type, inexact(span), 1))
-            row = t.Array(
-                pointer.target.element, (t.Dim(t.Const(t.INT, inexact(span), 0), last),), pointer.target.shape
-            )
-            pointer = t.Pointer(row)
+    if isinstance(pointer, t.Pointer) and isinstance(pointer.target, t.Array):
+        pointer = t.Pointer(cx.types.declared(made, operands))
     fresh = t.Call(pointer, span, "operator new", "new", (count,))
     if value is None or (form == "array" and value.kind != k.INIT_LIST_EXPR and not cx.types.runs_user_code(made)):
         return fresh

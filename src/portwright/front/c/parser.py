@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from portwright.front.c.flags import MAX_BRACKETS, clang_arguments
+from portwright.front.c.flags import MAX_BRACKETS, clang_arguments, compiler_headers
 from portwright.front.c.libclang import lib, text_of
 from portwright.front.c.places import file_path
 from portwright.source.errors import InputError
@@ -21,12 +21,7 @@ def translation_unit(unit: CompileUnit) -> Iterator[int]:
     _check_is_text(unit)
     index = lib.createIndex(0, 0)
     try:
-        try:
-            handle = _parse(index, unit, machine_flags=True)
-        except InputError:
-            if not any(flag.startswith("-m") for flag in unit.flags):
-                raise
-            handle = _parse(index, unit, machine_flags=False)  # some of gcc's are unknown to clang
+        handle = _parse_as_gcc_would(index, unit)
         try:
             yield handle
         finally:
@@ -51,8 +46,23 @@ def _check_is_text(unit: CompileUnit) -> None:
         raise InputError(message, "split it, or move its tables to a file of their own and leave that out", unit.path)
 
 
-def _parse(index: int, unit: CompileUnit, *, machine_flags: bool) -> int:
-    arguments = [os.fsencode(each) for each in clang_arguments(unit, machine_flags=machine_flags)]
+def _parse_as_gcc_would(index: int, unit: CompileUnit) -> int:
+    """Each further attempt makes up for one difference between the two compilers."""
+    machine_flags, headers = True, None
+    while True:
+        try:
+            return _parse(index, unit, [*clang_arguments(unit, machine_flags=machine_flags), *(headers or ())])
+        except InputError as error:
+            if "file not found" in error.message and headers is None:
+                headers = compiler_headers(unit.language)
+            elif machine_flags and not error.line and any(flag.startswith("-m") for flag in unit.flags):
+                machine_flags = False
+            else:
+                raise
+
+
+def _parse(index: int, unit: CompileUnit, flags: list[str]) -> int:
+    arguments = [os.fsencode(each) for each in flags]
     handle = ctypes.c_void_p()
     argv = (ctypes.c_char_p * len(arguments))(*arguments)
     path = os.fsencode(unit.path)

@@ -49,6 +49,9 @@ class Places:
             self._texts[file] = Text(file_path(file), ctypes.string_at(data, size.value) if data else b"")
         return self._texts[file]
 
+    def text_at(self, path: str) -> Text | None:
+        return next((text for text in self._texts.values() if text.path == path), None)
+
     def add_invocation(self, node: Node, order: int) -> Invocation | None:
         file, start = decompose(lib.getExpansionLocation, node.begin)
         if not file:
@@ -158,7 +161,7 @@ class Places:
         while node.parent is not None and node.parent.extent.begin == begin:
             node = node.parent
         parent = node.parent
-        own, outer = self.range(node), parent and self.range(parent)
+        own, outer = self.range(node), self.range(parent) if parent else None
         if parent is None or own is None or outer is None or outer[0] is not own[0]:
             return False
         text, start, _ = own

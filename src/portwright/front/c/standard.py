@@ -12,29 +12,34 @@ from portwright.front.c.places import inexact
 from portwright.front.c.types import Upkeep, alike, library_name, spelling
 from portwright.ir import tree as t
 
-_MATHS = frozenset(
-    """abs fabs min max fmin fmax fdim fma fmod remainder sqrt cbrt hypot pow exp exp2 expm1 log log2 log10 log1p sin cos
-    tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc tgamma ceil floor trunc round lround llround rint
-    lrint nearbyint copysign ldexp scalbn nextafter isnan isinf isfinite isnormal signbit real imag norm arg conj polar
-    clamp gcd lcm""".split()
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MATHS = _words(
+    """abs fabs min max fmin fmax fdim fma fmod remainder sqrt cbrt hypot pow exp exp2 expm1 log log2 log10 log1p
+    sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc tgamma ceil floor trunc round
+    lround llround rint lrint nearbyint copysign ldexp scalbn nextafter isnan isinf isfinite isnormal signbit
+    real imag norm arg conj polar clamp gcd lcm"""
 )
 _ITERATORS = frozenset({"__normal_iterator", "__wrap_iter"})
 # Classes and functions that touch nothing beyond their object and their arguments.
-_SELF_CONTAINED = frozenset(
+_SELF_CONTAINED = _words(
     """vector array complex basic_string basic_string_view pair tuple map multimap set multiset unordered_map
-    unordered_set list deque queue stack bitset valarray optional initializer_list allocator numeric_limits duration
-    time_point mersenne_twister_engine linear_congruential_engine uniform_real_distribution uniform_int_distribution
-    normal_distribution make_pair make_tuple get to_string duration_cast setw setprecision setfill swap min max
-    runtime_error logic_error invalid_argument out_of_range""".split()
+    unordered_set list deque queue stack bitset valarray optional initializer_list allocator numeric_limits
+    duration time_point mersenne_twister_engine linear_congruential_engine uniform_real_distribution
+    uniform_int_distribution normal_distribution make_pair make_tuple get to_string duration_cast setw
+    setprecision setfill swap min max runtime_error logic_error invalid_argument out_of_range"""
 )
-_ONLY_COPIES = frozenset("push_back pop_back operator= clear swap reserve shrink_to_fit capacity max_size".split())
-_OBSERVES = frozenset("size empty length count capacity".split())
+_ONLY_COPIES = _words("push_back pop_back operator= clear swap reserve shrink_to_fit capacity max_size")
+_OBSERVES = _words("size empty length count capacity")
 # Algorithms over pointers, with the arguments through which they write.
 _ALGORITHMS: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys("accumulate inner_product min_element max_element count find equal distance".split(), ()),
-    **dict.fromkeys("lower_bound upper_bound binary_search".split(), ()),
-    **dict.fromkeys("fill fill_n iota sort stable_sort reverse nth_element".split(), (0,)),
-    **dict.fromkeys("copy copy_n partial_sum".split(), (2,)),
+    **dict.fromkeys(_words("accumulate inner_product min_element max_element count find equal distance"), ()),
+    **dict.fromkeys(_words("lower_bound upper_bound binary_search"), ()),
+    **dict.fromkeys(_words("fill fill_n iota sort stable_sort reverse nth_element"), (0,)),
+    **dict.fromkeys(_words("copy copy_n partial_sum"), (2,)),
 }
 _STREAMS = ("stream", "basic_ios", "ios_base")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -45,9 +50,9 @@ def lower_call(cx: Context, site: calls.Site) -> t.Expr:
     scope = site.callee.follow(lib.getCursorSemanticParent)
     owner = library_name(scope) if scope is not None and scope.kind in k.RECORDS else ""
     if not name:
-        if site.callee.name == "operator=" and site.receiver and lib.CXXMethod_isDefaulted(site.callee.cursor):
-            if cx.types.upkeep(site.node.type) is Upkeep.NOTHING:  # a C library's struct
-                return _assign(cx, site, "")
+        generated = site.callee.name == "operator=" and site.receiver and lib.CXXMethod_isDefaulted(site.callee.cursor)
+        if generated and cx.types.upkeep(site.node.type) is Upkeep.NOTHING:  # a C library's struct
+            return _assign(cx, site, "")
         return calls.unknown_call(cx, site, f"a call to {site.callee.name}, from a library")
     modelled = _method(cx, site, name, owner) if site.receiver else _function(cx, site, name, owner)
     if modelled is not None:
@@ -128,9 +133,9 @@ def by_signature(cx: Context, site: calls.Site, reason: str, effect: t.Effect = 
         expr = expressions.lower(cx, node)
         use(expr, calls.changes_argument(cx, parameter))
         taken = cx.types.value(parameter.type)
-        if effect is t.Effect.IO and isinstance(taken, t.Pointer) and not (taken.reference or taken.const_target):
-            if isinstance(taken.target, t.Scalar):
-                writes.append(_any_element(nodes.copy(expr)))
+        is_buffer = isinstance(taken, t.Pointer) and not (taken.reference or taken.const_target)
+        if is_buffer and effect is t.Effect.IO and isinstance(nodes.element_type(taken), t.Scalar):
+            writes.append(_any_element(nodes.copy(expr)))
     if effect is t.Effect.IO:
         return t.Opaque(cx.types.of(site.node.type), site.span, reason, effect, tuple(reads), tuple(writes))
     return calls.opaque_result(cx, site, reason, effect, reads, writes)

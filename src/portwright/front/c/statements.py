@@ -136,7 +136,7 @@ def definition(cx: Context, node: Node, span: Span) -> list[t.Stmt]:
     if not first_time_only and (built := objects.construct_in_place(cx, written, t.Ref(var.type, var.span, var))):
         return [t.Declare(span, var), t.Eval(inexact(span), built)]
     value = expressions.bind(cx, written, var.type)
-    if first_time_only and cx.cpp and any(_varies(each) for each in walk(value)):
+    if first_time_only and cx.cpp and cx.frame.statement_spans and any(_varies(each) for each in walk(value)):
         place = t.Ref(var.type, inexact(span), var)
         value = t.Opaque(var.type, value.span, "a static variable's first use", t.Effect.STATE, (value,), (place,))
     return [t.Declare(span, var, value)]

@@ -11,6 +11,7 @@ from portwright.source.files import NOWHERE
 
 ZERO = t.Const(t.INT, NOWHERE, 0)
 SIZE = t.Scalar("int", 64, signed=False, spelling="size_t")
+_PUBLIC = 1
 _UNSIZED = (t.Dim(ZERO, None),)
 _QUIET_LIBRARY = frozenset(
     {"basic_string", "basic_string_view", "pair", "tuple", "map", "multimap", "set", "multiset", "unordered_map"}
@@ -207,7 +208,8 @@ class Types:
             self._unlisted[key] = canonical
         else:
             self._records[key] = ()
-        return t.Record(key, name, declaration.kind == k.UNION_DECL, self.upkeep(canonical) is Upkeep.NOTHING)
+        plain = self.upkeep(canonical) is Upkeep.NOTHING
+        return t.Record(key, name, declaration.kind == k.UNION_DECL, plain, frozenset(_hidden_fields(canonical)))
 
     def upkeep(self, ctype: CType) -> Upkeep:
         canonical = lib.getCanonicalType(ctype)
@@ -286,12 +288,27 @@ def _parts(record: CType) -> list[Node]:
     return members(lib.visitCXXBaseClasses, record) + members(lib.Type_visitFields, record)
 
 
+def _hidden_fields(record: CType, *, all_hidden: bool = False) -> list[str]:
+    names = []
+    for part in _parts(record):
+        hidden = all_hidden or lib.getCXXAccessSpecifier(part.cursor) > _PUBLIC
+        if part.kind == k.CXX_BASE_SPECIFIER:
+            names += _hidden_fields(lib.getCanonicalType(part.type), all_hidden=hidden)
+        elif hidden:
+            names.append(part.name)
+    return names
+
+
 def _is_written(method: Node) -> bool:
     return not lib.CXXMethod_isDefaulted(method.cursor) and not lib.CXXMethod_isDeleted(method.cursor)
 
 
 def _is_written_upkeep(method: Node) -> bool:
     cursor = method.cursor
+    if method.kind == k.DESTRUCTOR and (definition := method.follow(lib.getCursorDefinition)):
+        bodies = [child for child in definition.children if child.is_statement]
+        if bodies and not bodies[0].children:
+            return False
     return _is_written(method) and bool(
         method.kind == k.DESTRUCTOR
         or lib.CXXConstructor_isCopyConstructor(cursor)

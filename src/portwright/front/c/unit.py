@@ -16,7 +16,7 @@ from portwright.front.c.text import Text
 from portwright.front.link import Part
 from portwright.ir import tree as t
 from portwright.source.errors import InputError
-from portwright.source.files import CompileUnit, SourceFile
+from portwright.source.files import CompileUnit, SourceFile, Span
 
 MAX_DEPTH = 1000
 MAX_LOOP_DEPTH = 32
@@ -78,7 +78,7 @@ class _Reader:
                 declarations.append(node)
         path = str(cx.unit.path)
         self.texts.setdefault(path, Text(path, cx.unit.path.read_bytes()))
-        self._read_skipped_ranges()
+        self._read_skipped_ranges(declarations)
         sources = [text.data for text in self.texts.values()]
         cx.uses_pragma_operator = any(b"_Pragma" in data for data in sources) or "_Pragma" in str(cx.unit.flags)
         for text in self.texts.values():
@@ -90,7 +90,8 @@ class _Reader:
         if found := self.cx.places.range(node):
             self.texts.setdefault(found[0].path, found[0])
 
-    def _read_skipped_ranges(self) -> None:
+    def _read_skipped_ranges(self, declarations: list[Node]) -> None:
+        declared = [found for node in declarations if (found := self.cx.places.range(node))]
         ranges = lib.getAllSkippedRanges(self.handle)
         for extent in ranges.contents.extents[: ranges.contents.count]:
             begin = Location(extent.manager, extent.options, extent.begin)
@@ -98,8 +99,8 @@ class _Reader:
             if file and not lib.Location_isInSystemHeader(begin):
                 text = self.cx.places.text(file)
                 end = start + extent.end - extent.begin
-                is_include_guard = text.skip_blank(0) >= start and text.data.rfind(b"endif") < end
-                if not is_include_guard:
+                # A header's guard skips, on a second inclusion, what the first one read.
+                if not any(read is text and start <= offset < end for read, offset, _ in declared):
                     text.skipped.append((start, end))
         lib.disposeSourceRangeList(ranges)
 
@@ -156,9 +157,16 @@ class _Reader:
             for key, node in pending:
                 done.add(key)
                 function = functions.lower_function(cx, key, node)
-                if function is not None and function.span.file in self.texts:
-                    marks = self._marks(function.span.file).of_function(function.span, cx.frame.statement_spans)
-                    yield replace(function, marks=marks)
+                if function is not None:
+                    yield replace(function, marks=tuple(self._marks_of(function.span, cx.frame.statement_spans)))
+
+    def _marks_of(self, function: Span, statements: list[Span]) -> Iterator[t.Mark]:
+        """A function may include some of its statements from other files."""
+        for path in dict.fromkeys(span.file for span in (function, *statements)):
+            if (text := self.cx.places.text_at(path)) is not None:
+                self.texts[path] = text
+                part = function if path == function.file else text.span(0, len(text.data))
+                yield from self._marks(path).of_function(part, statements)
 
 
 def _is_member_of_template(function: Node) -> bool:

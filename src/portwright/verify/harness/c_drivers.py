@@ -74,7 +74,7 @@ def write_driver(analysis: Analysis, project: Project, driver: Driver) -> None:
     for var, definition in _globals(program, driver, unit):
         if definition is None:
             missing.append(_definition(var))
-        value = definition and definition.value
+        value = definition.value if definition else None
         if value is None or _is_empty(value):
             data.fill(var.name, var.type, (var.key,))
         elif isinstance(value, t.Const | t.Symbol) and isinstance(value.value, int):
@@ -166,22 +166,37 @@ def _declarator(type_: t.Type, inner: str, cpp: bool) -> str:
         case t.Array(shape="vector"):
             return f"std::vector<{_declarator(type_.element, '', cpp)}> {inner}"
         case t.Array(shape="std-array"):
-            return f"std::array<{_declarator(type_.element, '', cpp)}, {_extent(type_)}> {inner}"
+            return f"std::array<{_declarator(type_.element, '', cpp)}, {_extent(type_, cpp)}> {inner}"
         case t.Array():
-            return _declarator(type_.element, f"{inner}[{_extent(type_)}]", cpp)
+            return _declarator(type_.element, f"{inner}[{_extent(type_, cpp)}]", cpp)
         case t.Scalar() | t.Record() | t.OtherType():
             return f"{type_.spelling} {inner}"
     raise UndrivableError("it takes a string of a kind that cannot be made up")
 
 
-def _extent(array: t.Array) -> str:
+def _extent(array: t.Array, cpp: bool) -> str:
     last = array.dims[0].upper
+    if cpp and last is not None and (number := _constant(last)) is not None:
+        return str(number + 1)  # its name may be a template's parameter, or belong to a class
     try:
         if last is not None:
             return f"({print_expr(last, Language.C)}) + 1"
     except UnprintableError:
         pass
     raise UndrivableError("it takes an array whose size cannot be spelled")
+
+
+def _constant(expr: t.Expr) -> int | None:
+    match expr:
+        case t.Const(value=int(number)) | t.Symbol(value=number):
+            return number
+        case t.Convert():
+            return _constant(expr.operand)
+        case t.Binary(op="+" | "-" | "*"):
+            left, right = _constant(expr.left), _constant(expr.right)
+            if left is not None and right is not None:
+                return {"+": left + right, "-": left - right, "*": left * right}[expr.op]
+    return None
 
 
 def _overlap(data: DataWriter, driver: Driver) -> None:

@@ -35,7 +35,8 @@ def generate_harness(analysis: Analysis, functions: Iterable[t.Function], projec
         checked = surviving(build, [trial for trial in trials if not trial.timed])
         for key, driver in entries.drivers.items():
             if any(trial.driver is driver and trial.inputs.size for trial in checked):
-                timed.append(timed_call(build, [trial for trial in trials if trial.timed and trial.driver is driver]))
+                large = [trial for trial in trials if trial.timed and trial.driver is driver]
+                timed.append(timed_call(build, large, len(entries.drivers)))
             else:
                 entries.reasons.setdefault(key, "the original crashes, stops or never ends on every generated input")
         build.discard()
