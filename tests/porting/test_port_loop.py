@@ -1,9 +1,9 @@
 """The porting loop against candidates that are right, and against those that a weaker check would pass."""
 
 import pytest
-from support.porting import PARALLEL, Proposal, changed, checks, port_with, why
 
 from portwright.run import process
+from support.porting import PARALLEL, Proposal, changed, checks, port_with, why
 
 pytestmark = pytest.mark.slow
 
@@ -233,6 +233,26 @@ FORTRAN = """\
       s = w(int(w(77)))
       end
 """
+
+
+@pytest.mark.parametrize(("after", "status"), [("", "verified"), ("s = s + 1\n", "differs")])
+def test_a_fortran_scalar_that_could_stay_in_a_register_is_compared(tmp_path, after, status):
+    text = """\
+integer :: a(100) = 3, r
+call total(a, r)
+print *, r / 1000
+end
+subroutine total(a, r)
+integer :: a(100), r, s
+s = 0
+do i = 1, 100
+  s = s + a(i)
+end do
+r = s
+end
+"""
+    proposal = "!$omp parallel do reduction(+:s)\nLOOP" + after
+    assert port_with(tmp_path, text, {"total": [proposal]}, name="t.f90").report.status == status
 
 
 def test_fortran_with_labels_and_a_local_too_large_for_the_stack(tmp_path):

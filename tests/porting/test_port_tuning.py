@@ -1,7 +1,6 @@
 """How times decide. The times are given, so nothing here depends on the machine."""
 
 import pytest
-from support.porting import opened
 
 from portwright.analysis.program import Analysis
 from portwright.emit.candidate import Candidate
@@ -9,6 +8,7 @@ from portwright.front.load import load_program
 from portwright.porting.profile import profile_loops
 from portwright.porting.tuning import Contest
 from portwright.verify.profile import Use
+from support.porting import opened
 
 SMALL, MEDIUM, LARGE = (Candidate(name, name, name, (), restructures=name != "small") for name in ("small", "m", "l"))
 

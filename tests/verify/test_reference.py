@@ -1,10 +1,10 @@
 import pytest
-from support.porting import opened
 
 from portwright.source.errors import InputError, UndecidedError
 from portwright.verify.comparison import Answer
 from portwright.verify.probe import PORT_RECIPE
 from portwright.verify.reference import Reference
+from support.porting import opened
 
 HEADERS = "#include <stdio.h>\n#include <stdlib.h>\n#include <time.h>\n#include <sys/random.h>\n"
 

@@ -11,6 +11,7 @@ from portwright.verify.probe import PORT_RECIPE, Subject, complaint, find_guilty
 from portwright.verify.profile import Use
 from portwright.verify.races import Races, find_races
 from portwright.verify.reference import Comparison, Reference
+from portwright.verify.shaking import ShakenRuns
 from portwright.verify.snapshots import Outcome, RegionResult, Snapshots
 
 
@@ -41,22 +42,20 @@ class Judge:
 
     def objections(self, choice: Choice) -> dict[Region, Rejection]:
         """Stops at the first check that objects, since the choice will change."""
-        self.progress(f"Comparing what {len(choice)} changed region{'s write' if len(choice) > 1 else ' writes'}")
-        snapshots = Snapshots(self.subject, self.reference, choice)
-        try:
-            return self._regions(snapshots, choice) or self._programs(snapshots, choice) or self._races(choice)
-        finally:
-            snapshots.probe.executable.discard()
+        return self._regions(choice) or self._programs(choice) or self._races(choice)
 
-    def _regions(self, snapshots: Snapshots, choice: Choice) -> dict[Region, Rejection]:
-        fresh = [region for region in choice if (region, choice[region]) not in self.regions]
-        results = snapshots.examine(fresh, self.uses)
+    def _regions(self, choice: Choice) -> dict[Region, Rejection]:
+        if not (fresh := {region: one for region, one in choice.items() if (region, one) not in self.regions}):
+            return {}
+        self.progress(f"Comparing what {len(fresh)} changed region{'s write' if len(fresh) > 1 else ' writes'}")
+        results = Snapshots(self.subject, self.reference, fresh).examine(self.uses)
         self.regions.update({(region, choice[region]): result for region, result in results.items()})
         failed = {r: result for r, result in results.items() if result.outcome not in (Outcome.SAME, Outcome.COVERED)}
         return {region: Rejection(result.outcome, "regions", result.detail) for region, result in failed.items()}
 
-    def _programs(self, snapshots: Snapshots, choice: Choice) -> dict[Region, Rejection]:
+    def _programs(self, choice: Choice) -> dict[Region, Rejection]:
         self.progress("Comparing the whole program's output")
+        shaken = ShakenRuns(self.subject, self.reference, [region for region in choice if choice[region].reorders])
         answers: dict[str, Answer] = {}
 
         def fault(regions: Sequence[Region]) -> str:
@@ -64,9 +63,7 @@ class Judge:
             reorders = self.threaded or any(candidate.reorders for candidate in some.values())
             try:
                 files = port_files(self.subject.analysis.program, some, self.subject.groundwork)
-                self.whole = self.reference.compare(
-                    files, PORT_RECIPE, reorders=reorders, more_rounding=snapshots.shaken_runs
-                )
+                self.whole = self.reference.compare(files, PORT_RECIPE, reorders=reorders, more_rounding=shaken)
                 found = self.whole.agreement
             except BuildError as error:
                 found = Agreement(Answer.DIFFERENT, f"it does not build: {complaint(error.log)}")

@@ -78,6 +78,7 @@ class _Job:
         self._notes: list[str] = []
         self._withdrawn: list[str] = []
         self._rejections: list[Rejection] = []
+        self._unshown: set[Contest] = set()
 
     def run(self) -> Ported:
         regions = [region for region in self._engine.regions() if self._project.editable(region.span.file)]
@@ -227,7 +228,11 @@ class _Job:
             contest.rejected[candidate] = why
             self._notes.append(evidence.unstable_note(place, rejection.detail))
         else:
-            contest.rejected[candidate] = f"a change to it was left out unverified: {rejection.detail}"
+            # Candidates mostly share their guard, so a second one that shows nothing speaks for the rest.
+            hopeless = rejection.outcome is Outcome.POINTLESS or contest in self._unshown
+            self._unshown.add(contest)
+            why = f"a change to it was left out unverified: {rejection.detail}"
+            contest.rejected |= dict.fromkeys(contest.standing if hopeless else [candidate], why)
 
     def _nothing_kept(self) -> _StopError:
         outcomes = {rejection.outcome for rejection in self._rejections}

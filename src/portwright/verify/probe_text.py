@@ -14,7 +14,7 @@ from portwright.ir.walk import walk
 from portwright.source.edits import Edit
 from portwright.source.files import Language, encode
 from portwright.verify.overlay import edited_files, headers_of
-from portwright.verify.watching import Note
+from portwright.verify.watching import Note, Role
 
 _PROLOGUE = """\
 #ifndef PW_PROBE
@@ -109,23 +109,31 @@ def _fortran(site: Site, number: int, variants: Variants, labels: Iterator[int])
             writer.line(text)
         return writer.text()
 
-    declarations = ["integer(4) pw_variant", "external pw_enter, pw_leave, pw_trace, pw_note"]
+    declarations = ["integer(4) pw_variant", "external pw_enter, pw_leave, pw_trace, pw_note, pw_touch"]
     notes = [_fortran_note(number, note) for note in variants.notes or ()]
     if notes:
         notes = ["block", "intrinsic loc, sizeof", *notes, "end block"]
-    parts = [lines("block", *declarations, *notes, f"call pw_enter({number}, pw_variant)")]
+    # gfortran assumes that no address outlives a call, so it keeps a local in memory only for a call that is given it.
+    own = (note.var for note in variants.notes or () if note.role is not Role.SCRATCH and not note.var.by_reference)
+    touches = [_if_allocated(var, f"call pw_touch({var.name})") for var in own]
+    parts = [lines("block", *declarations, *notes, *touches, f"call pw_enter({number}, pw_variant)", *touches)]
     parts += [lines("if (pw_variant == 0) then"), site.code()]
     for variant, text in enumerate(variants.texts, 1):
-        own = dict.fromkeys(s.label for s in fortran_text.statements(encode(text), site.file) if s.label is not None)
+        defined = dict.fromkeys(
+            s.label for s in fortran_text.statements(encode(text), site.file) if s.label is not None
+        )
         names = {name: f"pw{next(labels)}" for name in fortran_text.construct_names(text, site.file)}
-        copy = fortran_text.rename(text, site.file, {label: next(labels) for label in own}, names)
+        copy = fortran_text.rename(text, site.file, {label: next(labels) for label in defined}, names)
         parts += [lines(f"else if (pw_variant == {variant}) then"), copy.rstrip("\r\n") + site.file.newline]
-    return "".join([*parts, lines("end if", f"call pw_leave({number})", "end block")])
+    return "".join([*parts, lines("end if", *touches, f"call pw_leave({number})", "end block")])
 
 
 def _fortran_note(number: int, note: Note) -> str:
     name, kind = note.var.name, note.var.type
-    shape = kind.shape if isinstance(kind, t.Array) else ""
-    size = "0_8" if shape == "assumed-size" else f"sizeof({name})"
-    call = f"call pw_note({number}, {note.role:d}, loc({name}), {size})"
-    return f"if (allocated({name})) {call}" if shape == "allocatable" else call
+    size = "0_8" if isinstance(kind, t.Array) and kind.shape == "assumed-size" else f"sizeof({name})"
+    return _if_allocated(note.var, f"call pw_note({number}, {note.role:d}, loc({name}), {size})")
+
+
+def _if_allocated(var: t.Var, call: str) -> str:
+    allocatable = isinstance(var.type, t.Array) and var.type.shape == "allocatable"
+    return f"if (allocated({var.name})) {call}" if allocatable else call

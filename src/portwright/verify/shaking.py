@@ -4,16 +4,23 @@ Another order of summation moves a sum about as far as its rounding error. Rando
 shows that error without changing the order of anything, and without relying on the analysis of dependences.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from portwright.analysis.updates import structure
 from portwright.emit import fortran_text
+from portwright.emit.candidate import Region
 from portwright.emit.site import Site
 from portwright.emit.writer import writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in, walk
+from portwright.run.project import Case, Result
 from portwright.source.edits import Edit
+from portwright.verify.probe import PROBE_RECIPE, Probe, Subject, build_probe
+from portwright.verify.probe_text import Variants
+from portwright.verify.reference import Reference
+from portwright.verify.table import Order
 
 
 def _is_added(target: str, expr: t.Expr) -> bool:
@@ -77,3 +84,22 @@ def shaken_text(site: Site) -> str | None:
         except UnprintableError:
             continue
     return site.code(edits) if edits else None
+
+
+class ShakenRuns:
+    """Runs of the original with the sums in some regions rounded at random. Nothing is built until one is needed."""
+
+    def __init__(self, subject: Subject, reference: Reference, regions: Sequence[Region]) -> None:
+        self._subject, self._reference, self._regions = subject, reference, regions
+
+    @cached_property
+    def _probe(self) -> Probe | None:
+        texts = ((region, shaken_text(Site(self._subject.analysis.program, region))) for region in self._regions)
+        variants = [Variants(region, (text,)) for region, text in texts if text]
+        return build_probe(self._subject, variants, list, PROBE_RECIPE)[0] if variants else None
+
+    def __call__(self, case: Case) -> Iterator[Result]:
+        if probe := self._probe:
+            orders, limit = dict.fromkeys(probe.regions, Order(1)), self._reference.limit(case, 40)
+            for seed in (1, 2):
+                yield probe.run(case, orders, {"OMP_NUM_THREADS": "1"}, limit, repeat=seed).result

@@ -1,14 +1,14 @@
 """Compares what each changed region writes with what the original writes, from the same state."""
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from portwright.emit.candidate import Candidate, Region
 from portwright.emit.site import Site
 from portwright.ir.walk import loops_in
-from portwright.run.project import Case, Result
+from portwright.run.project import Case
 from portwright.verify import table
 from portwright.verify.comparison import Answer, compare
 from portwright.verify.executable import NATIVE, thread_settings
@@ -17,7 +17,7 @@ from portwright.verify.probe import PROBE_RECIPE, Subject, build_probe
 from portwright.verify.probe_text import Variants
 from portwright.verify.profile import Use
 from portwright.verify.reference import Reference, without_contraction
-from portwright.verify.shaking import shaken_text
+from portwright.verify.shaking import ShakenRuns, shaken_text
 from portwright.verify.table import Evidence, Finding, Order
 from portwright.verify.watching import notes_for, real_kinds
 
@@ -32,6 +32,7 @@ class Outcome(Enum):
     WRONG = auto()
     UNSTABLE = auto()  # the original's own rounding moves its results too far
     UNSHOWN = auto()
+    POINTLESS = auto()  # no candidate could be shown right, since the original has no effect to compare
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ class Snapshots:
         recipe = replace(PROBE_RECIPE, extra=native, link_flags=(*PROBE_RECIPE.link_flags, "-lm"))
         # Without inlining, the frames of a Fortran procedure's callers lie above its own.
         recipe = replace(recipe, fortran_flags=(*recipe.fortran_flags, "-fno-inline"))
-        self._recipe = without_contraction(subject.project, recipe)
+        recipe = without_contraction(subject.project, recipe)
         self.probe, self.unbuilt = build_probe(
-            subject, list(choice), lambda some: [self._variants[region] for region in some], self._recipe
+            subject, list(choice), lambda some: [self._variants[region] for region in some], recipe
         )
 
     def _variants_of(self, region: Region, candidate: Candidate) -> Variants:
@@ -66,13 +67,13 @@ class Snapshots:
         notes = tuple(notes_for(analysis, region, candidate.scratch))
         return Variants(region, (candidate.traced, *filter(None, [shaken])), (candidate,), notes)
 
-    def examine(self, regions: Sequence[Region], uses: Mapping[Region, Use]) -> dict[Region, RegionResult]:
+    def examine(self, uses: Mapping[Region, Use]) -> dict[Region, RegionResult]:
         results = {
             region: RegionResult(Outcome.UNSHOWN, f"its test build failed: {complaint}")
             for region, complaint in self.unbuilt.items()
         }
         analysis = self._subject.analysis
-        built = [region for region in regions if region not in results]
+        built = [region for region in self._choice if region not in results]
         forkable = [region for region in built if not analysis.has_side_effects(region.function, region.statements)]
         evidence: dict[Region, list[tuple[Case, bool, Evidence]]] = {region: [] for region in forkable}
         for case in self._reference.cases:
@@ -92,7 +93,9 @@ class Snapshots:
                 if row.unforkable:
                     del evidence[region]
         results |= {region: _judge(self._choice[region], found) for region, found in evidence.items()}
-        return results | {region: self._in_place(region, uses[region]) for region in built if region not in results}
+        results |= {region: self._in_place(region, uses[region]) for region in built if region not in results}
+        self.probe.executable.discard()
+        return results
 
     def _order(self, region: Region, use: Use, case: Case, count: int) -> Order:
         candidate = self._choice[region]
@@ -122,7 +125,9 @@ class Snapshots:
                 self.probe.run(case, {region: Order(variant)}, settings, reference.limit(case))
                 for variant in (table.ORIGINAL, _CANDIDATE, table.SKIP)
             )
-            rounded = reference.rounded(case, self.shaken_runs) if candidate.reorders else None
+            rounded = (
+                reference.rounded(case, ShakenRuns(self._subject, reference, [region])) if candidate.reorders else None
+            )
             found = compare(original.result, changed.result, masks, rounded)
             if found.answer is not Answer.SAME:
                 return RegionResult(
@@ -131,14 +136,8 @@ class Snapshots:
             traces |= changed.rows[region].traces
             matters |= compare(original.result, removed.result, masks).answer is not Answer.SAME
         if not matters:
-            return RegionResult(Outcome.UNSHOWN, "the program's output is the same with this code removed")
+            return RegionResult(Outcome.POINTLESS, "the program's output is the same with this code removed")
         return _uncovered(candidate, traces) or RegionResult(Outcome.COVERED)
-
-    def shaken_runs(self, case: Case) -> Iterator[Result]:
-        """Runs of the original in which the sums that the port reorders are rounded at random."""
-        shaken = {r: Order(_SHAKEN) for r in self.probe.regions if len(self._variants[r].texts) == _SHAKEN}
-        for seed in (1, 2) if shaken else ():
-            yield self.probe.run(case, shaken, _SERIAL, self._reference.limit(case, 40), repeat=seed).result
 
 
 def _uncovered(candidate: Candidate, traces: int) -> RegionResult | None:
@@ -166,7 +165,7 @@ def _judge(candidate: Candidate, found: Sequence[tuple[Case, bool, Evidence]]) -
         return RegionResult(Outcome.UNSHOWN, "no comparison of what it writes could be finished")
     if not any(evidence.changed_bytes for evidence in all_evidence):
         detail = "it changes nothing that lasts, or only to NaN, so the check would pass with the code removed"
-        return RegionResult(Outcome.UNSHOWN, detail)
+        return RegionResult(Outcome.POINTLESS, detail)
     traces = 0
     for evidence in all_evidence:
         traces |= evidence.traces

@@ -211,6 +211,8 @@ void pw_note_(const int32_t *number, const int32_t *role, char *const *start, co
   pw_note(*number, *role, *start, *size);
 }
 
+void pw_touch_(void *variable) { (void)variable; }
+
 void pw_snapshot_leave(struct pw_region *region) {
   if (publishing && region == examined) {
     publishing->seconds = pw_now() - started;
