@@ -118,7 +118,7 @@ KERNELS = {
             c[i][j] = sum;
         }
 """,
-        "threads",
+        "tiled",
     ),
     "a value carried by a scalar": (
         """

@@ -110,10 +110,12 @@ def with_tiny_tiles(text):
     return re.sub(r"(?i)\b(tile_\w+ =\s+)\d+", lambda found: f"{found[1]}{next(sizes)}", text)
 
 
-def check_against_original(tmp_path, text, name="t.c", compiler=None):
+def check_against_original(tmp_path, text, name="t.c", compiler=None, expected=True):
     """Every candidate, with and without thresholds and with other tile sizes, must agree. Returns them."""
     file, region, candidates = restructure(tmp_path, text, name)
-    assert candidates
+    assert candidates or not expected
+    if not candidates:
+        return candidates
     versions = {}
     for candidate in candidates:
         traced = ported(file, region, candidate, traced=True)

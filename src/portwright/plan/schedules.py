@@ -136,9 +136,9 @@ class _Planner:
         points = replace(self._points(), band=band)
         uneven = any(_is_uneven(s, outer) for s in heaviest(group, free))
         tiled = len(band) > 1 and any(
-            self._is_contraction(s, outer) or not strides.is_consecutive(s, free[s][-1])
+            self._is_contraction(s, outer) or not (s.inner_depth or strides.is_consecutive(s, free[s][-1]))
             for s in heaviest(group, free)
-            if free[s] and not s.inner_depth
+            if free[s]
         )
         if tiled or lateness(band[0], group, free):
             # Inside a serial loop the threads meet often, so their shares must be even: more, narrower strips.
@@ -153,7 +153,10 @@ class _Planner:
     def _is_contraction(self, statement: Statement, outer: int) -> bool:
         """At least three loops, and data that two of them use again: tiles pay most here."""
         loops = range(outer, statement.depth)
-        return len(loops) >= 3 and sum(strides.reuses_along(statement, index) for index in loops) >= 2
+        return (
+            len(loops) + statement.inner_depth >= 3
+            and sum(strides.reuses_along(statement, index) for index in loops) >= 2
+        )
 
     def _points(self) -> Points:
         return Points(self._preference, self.clock, self.recipe.reorder, self.recipe.jam, fuse=self.recipe.fuse)

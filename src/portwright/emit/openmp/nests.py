@@ -40,7 +40,8 @@ def restructured_candidates(analysis: Analysis, region: Region, options: Options
         return
     seen: set[tuple[object, ...]] = set()
     for schedule in propose_schedules(scop, exact=options.exact):
-        if not _steps(schedule):
+        # Threads alone are what a directive on the original gives, with a smaller diff.
+        if _steps(schedule) in ([], ["threads"]):
             continue
         try:
             with quota(_OPERATIONS):
