@@ -10,8 +10,8 @@ from typing import Any
 from portwright.analysis.program import Analysis
 from portwright.front.load import Loaded, load_program
 from portwright.porting import delivery, selection
-from portwright.porting.describe import describe_loops
 from portwright.porting.results import AnalysisReport, PortReport, Skipped
+from portwright.porting.survey import survey_loops
 from portwright.run import cache, toolchain
 from portwright.run.process import stopping_on_signals
 from portwright.run.project import Project, open_project
@@ -42,7 +42,7 @@ def analyze(
         analysis = Analysis(loaded.program, settings)
         loops = [
             loop
-            for loop in describe_loops(analysis.loops(), loaded.program, project.root)
+            for loop in survey_loops(analysis, project)
             if (not settings.only or loop.id in settings.only)
             and loop.id not in settings.exclude
             and Path(loop.file) not in project.fixed

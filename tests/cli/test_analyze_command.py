@@ -1,9 +1,11 @@
 import json
 import os
+import signal
 
 import pytest
 
 import portwright as package
+from portwright.analysis.program import Analysis
 from support.command import portwright
 from support.folders import write_files
 
@@ -78,6 +80,31 @@ def test_bad_source_is_status_2(tmp_path, name, content, message):
     done = portwright(write_files(tmp_path, {name: content}), "analyze", name)
     assert (done.returncode, done.stdout) == (2, b"")
     assert message in done.stderr.decode() and b"remedy" in done.stderr
+
+
+@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: os.kill(os.getpid(), signal.SIGKILL)])
+def test_failure_of_the_analysis_costs_one_loop_and_is_not_cached(tmp_path, monkeypatch, fault):
+    facts = Analysis.facts
+    write_files(tmp_path, {"a.c": LOOPS})
+    with monkeypatch.context() as patch:
+        patch.delenv("PORTWRIGHT_DEBUG", raising=False)
+        patch.setattr(Analysis, "facts", lambda self, loop: fault() if loop.span.line == 5 else facts(self, loop))
+        first, second = package.analyze(tmp_path).loops
+    assert (first.verdict, second.verdict, second.reasons[0].code) == ("parallel", "unknown", "internal-error")
+    assert [loop.verdict for loop in package.analyze(tmp_path).loops] == ["parallel", "serial"]
+
+
+def test_cached_verdicts_follow_other_files(tmp_path, monkeypatch):
+    text = "#include <step.h>\ndouble a[99];\nvoid f(void) { for (int i = 0; i < 9; i++) BODY; }"
+    write_files(tmp_path, {"src/a.c": text})
+
+    def verdict(step):
+        write_files(tmp_path, {"inc/step.h": f"#define BODY a[i] = a[i + 1 - {step}]"})
+        return package.analyze(tmp_path / "src", flags=[f"-I{tmp_path}/inc"]).loops[0].verdict
+
+    assert [verdict(0), verdict(1)] == ["serial", "parallel"]
+    monkeypatch.delattr(Analysis, "facts")
+    assert verdict(0) == "serial"
 
 
 def test_one_bad_file_among_several_is_skipped(tmp_path):

@@ -29,14 +29,7 @@ def describe_loop(facts: f.LoopFacts, program: t.Program, root: Path) -> results
 
 
 def describe_loops(loops: Iterable[f.LoopFacts], program: t.Program, root: Path) -> list[results.Loop]:
-    """In source order. A loop seen several times, as in a template's instances, has its least hopeful verdict."""
-    worst: dict[str, f.LoopFacts] = {}
-    rank = list(f.Verdict).index
-    for facts in loops:
-        if facts.loop.id not in worst or rank(facts.verdict) > rank(worst[facts.loop.id].verdict):
-            worst[facts.loop.id] = facts
-    ordered = sorted(worst.values(), key=lambda facts: (facts.loop.span.file, facts.loop.span.start, facts.depth))
-    return [describe_loop(facts, program, root) for facts in ordered]
+    return [describe_loop(facts, program, root) for facts in loops]
 
 
 def _describe_reason(reason: f.Reason, loop: Span, program: t.Program, root: Path) -> results.Reason:

@@ -1,0 +1,82 @@
+"""Every loop's verdict, worked out in parallel and cached. A failure of the analysis costs one loop."""
+
+import gc
+import os
+from collections.abc import Sequence
+
+from portwright.analysis.facts import LoopFacts, Reason, Verdict
+from portwright.analysis.program import Analysis
+from portwright.ir import tree as t
+from portwright.ir.walk import loops_in
+from portwright.porting.describe import describe_loop
+from portwright.porting.results import Loop
+from portwright.run import cache
+from portwright.run.project import Project
+from portwright.run.sources import needed_files
+from portwright.run.trees import content_stamp
+from portwright.run.workers import cores, map_isolated
+
+_MOST_LOOPS_A_CHUNK = 200
+_FEWEST_LOOPS_A_CHUNK = 10
+_SECONDS_A_CHUNK = 300
+
+_Place = tuple[t.Function, t.Loop | t.While]
+
+
+def survey_loops(analysis: Analysis, project: Project) -> list[Loop]:
+    """In source order. Each chunk is cached as it ends, so an interrupted survey resumes."""
+    found = {loop.id: (function, loop) for function in analysis.functions() for loop in loops_in(*function.body)}
+    places = sorted(found.values(), key=lambda place: (place[1].span.file, place[1].span.start))
+    stamp = _stamp(analysis, project)
+
+    def name(chunk: Sequence[_Place]) -> str:
+        return cache.key("verdicts", stamp, [loop.id for _, loop in chunk])
+
+    def judge(chunk: Sequence[_Place]) -> list[Loop]:
+        loops = [describe_loop(analysis.facts(loop), analysis.program, project.root) for _, loop in chunk]
+        cache.store(name(chunk), loops)
+        return loops
+
+    described: dict[str, Loop] = {}
+    size = min(max(len(places) // (4 * cores()), _FEWEST_LOOPS_A_CHUNK), _MOST_LOOPS_A_CHUNK)
+    chunks = [places[start : start + size] for start in range(0, len(places), size)]
+    gc.freeze()  # a collection in a worker would copy every page of the tree
+    try:
+        while chunks:
+            described |= {loop.id: loop for chunk in chunks for loop in cache.load(name(chunk)) or ()}
+            stale = [chunk for chunk in chunks if chunk[0][1].id not in described]
+            chunks = []
+            for chunk, result in zip(stale, map_isolated(judge, stale, timeout=_SECONDS_A_CHUNK), strict=True):
+                if not isinstance(result, Exception):
+                    described |= {loop.id: loop for loop in result}
+                elif os.environ.get("PORTWRIGHT_DEBUG"):
+                    raise result
+                elif len(chunk) > 1:
+                    chunks += [[place] for place in chunk]
+                else:
+                    described[chunk[0][1].id] = describe_loop(
+                        _failed(*chunk[0], result), analysis.program, project.root
+                    )
+    finally:
+        gc.unfreeze()
+    return [described[loop.id] for _, loop in places]
+
+
+def _stamp(analysis: Analysis, project: Project) -> str:
+    """A verdict can depend on any file, through calls and aliases."""
+    program, options = analysis.program, analysis.options
+    return cache.key(
+        cache.code_stamp("source", "ir", "front", "analysis", "porting"),
+        (project.root, project.units, program.closed, options.pure, options.safe, options.exclude),
+        content_stamp(needed_files(project.units)[0]),
+        *(program.files[name].data for name in sorted(program.files)),
+    )
+
+
+def _failed(function: t.Function, loop: t.Loop | t.While, error: Exception) -> LoopFacts:
+    depth = sum(loop in loops_in(outer) for outer in loops_in(*function.body))
+    message = f"its analysis failed ({type(error).__name__}: {error})"
+    remedy = "this is a bug; please report it with what PORTWRIGHT_DEBUG=1 prints"
+    return LoopFacts(
+        loop, function, depth, Verdict.UNKNOWN, (Reason("internal-error", message, loop.span.line, remedy),)
+    )
