@@ -48,6 +48,7 @@ def body_of(tmp_path, code, prelude="", flags=()):
         ("switch (n) { case 1: i = 1; case 2: j = 2; break; default: ; }", "switch n {i = 1; j = 2;}{j = 2;}{}"),
         ("switch (n) { case 1: if (i) break; j = 2; }", "{switch n {if i {goto switch#1;} j = 2;} switch#1:}"),
         ("unused: goto used; used: return;", "goto used; used: return;"),
+        ("a = *(double (*)[++n])a;", "a = &(**[_]f64((n += 1 , a)))[0];"),
         ("double w[n];", "n; [(n - 1)]f64 w;"),
         ("double w[n++];", "n += 1; [_]f64 w;"),
         ('__asm__("" : "=r"(i));', "?unknown(i -> i);"),
@@ -140,6 +141,11 @@ def test_old_c_is_accepted_with_flags_only_gcc_knows(tmp_path):
     program = parse(tmp_path, code, flags=["-fopenmp", "-fconserve-stack", "-mno-such-thing", "-Werror", "-Wall"])
     calls = [node.key for node in walk(*program.functions[0].body) if isinstance(node, t.Call)]
     assert calls == ["undeclared", "omp_get_max_threads"]
+
+
+def test_type_generic_maths_names_the_plain_function(tmp_path):
+    function = parse(tmp_path, "#include <tgmath.h>\ndouble f(double x) { return sqrt(x); }").functions[0]
+    assert function.body[0].value.key == "sqrt"
 
 
 def test_headers_that_only_gcc_has_are_found(tmp_path):

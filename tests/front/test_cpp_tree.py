@@ -55,10 +55,15 @@ CASES = {
     "by_reference(x + 1.0);": "f64 pw_temporary; by_reference((pw_temporary = (x + 1.0) , &pw_temporary));",
     "void (*f)(int &) = nullptr; f(n);": "*void (int &) f = 0; ?unknown(f, &n);",
     "if (int k = n; k > 0) n = 1;": "{i32 k = n; if (k > 0) {n = 1;}}",
+    "using Same = int &; ((Same)box.n)++;": "(*box).n += 1;",
+    "x = (double)box.n + static_cast<double>(n & 1) + double(n);": "x = ((f64((*box).n) + f64((n & 1))) + f64(n));",
+    "const double &most = std::max(p[0], x);": "&f64 most = ?listed(&p[0], &x);",
+    "switch (n++; n) {}": "{?unknown(&n -> n); switch n }",
     "reinterpret_cast<long &>(x) = 1;": "(**i64(&x)) = 1;",
 }
 OTHERS = """
 void instances() { scaled<float, 2>(1); scaled<double, 3>(1); }
+struct Base { void *self() { return (void *)this; } };
 void logged() { Logged each; }
 void lambdas(int *a) { int k = 0; apply([&](int i) { a[i] = k; }); apply([=](int i) { a[i + k] = 0; }); k++; }
 void guarded(int *a) { try { for (int i = 0; i < 4; i++) a[i] = 0; } catch (...) {} }
@@ -101,6 +106,10 @@ def test_methods_reach_members_through_this(program):
     method = named(program, "at")[0]
     assert sketch(method) == "return &(*this).n;"
     assert method.parameters[0].type.target.hidden == {"hidden"}
+
+
+def test_a_cast_of_this_is_a_value(program):
+    assert sketch(named(program, "self")[0]) == "return *void(this);"
 
 
 def test_a_destructor_is_not_dropped(program):

@@ -83,6 +83,8 @@ class Context:
 
     def _linker_name(self, declaration: Node) -> str:
         mangled = text_of(lib.Cursor_getMangling(declaration.cursor)) if self.cpp else ""
+        if declaration.name.startswith("__tg_") and not self.cpp:
+            return declaration.name.removeprefix("__tg_")  # what <tgmath.h> turns a maths function into
         name = mangled if mangled.startswith(("_Z", "__Z")) else declaration.name
         if "$_" in name and name == mangled:  # libclang numbers every nameless type 0, lambdas included
             self._serials[name] += 1
@@ -121,6 +123,11 @@ class Context:
                 self._variables[first] = self._make_variable(declaration if same or not definition else definition)
             self._variables[identity] = self._variables[first]
         return self._variables[identity]
+
+    def variables_named(self, words: list[str]) -> list[t.Var]:
+        """Those met so far that the function in hand could mean by these words."""
+        named = (var for var in dict.fromkeys(self._variables.values()) if var.name in words)
+        return [var for var in named if var.storage is t.Storage.STATIC or var.key.startswith(f"{self.frame.key}:")]
 
     def _make_variable(self, declaration: Node) -> t.Var:
         cursor, name, ctype = declaration.cursor, declaration.name, declaration.type

@@ -171,40 +171,45 @@ def _cast(cx: Context, node: Node, span: Span) -> t.Expr:
         return opaque(cx, node, "a cast")
     *sizes, operand = node.operands
     type_ = cx.types.declared(node.type, sizes)
-    if _casts_to_reference(cx, node, operand):
-        inner = lower(cx, operand)
-        if alike(inner.type, type_):
+    inner = lower(cx, operand)
+    if nodes.is_place(inner) and _casts_to_reference(cx, node, operand):
+        if alike(inner.type, type_) or (isinstance(inner.type, t.Record) and node.kind == k.CXX_STATIC_CAST_EXPR):
             return inner
-        return t.Deref(type_, span, t.Convert(t.Pointer(type_), inexact(span), nodes.address(cx, inner, inexact(span))))
-    inner = value(cx, operand)
+        where = t.Convert(t.Pointer(type_), inexact(span), nodes.address(cx, inner, inexact(span)))
+        return t.Deref(type_, span, where)
+    inner = nodes.decay(inner)
     if isinstance(type_, t.Record | t.Array) and alike(inner.type, type_):
         return inner
     if isinstance(inner, t.Convert) and alike(inner.type, type_):
         inner = inner.operand  # clang nests the implicit steps of a cast inside it
     if isinstance(inner, t.Const) and inner.value == 0 and isinstance(type_, t.Pointer):
         return t.Const(type_, span, 0)
+    for size in sizes:
+        if size.evaluate() is None and nodes.has_effects(evaluated := lower(cx, size)):
+            inner = nodes.sequence(evaluated, inner, inexact(span))
     return t.Convert(type_, span, inner)
 
 
 def _casts_to_reference(cx: Context, node: Node, operand: Node) -> bool:
     """A cast of a value reads its operand first, which shows as an implicit conversion."""
-    if not cx.cpp or node.kind == k.CXX_FUNCTIONAL_CAST_EXPR or cx.types.of(node.type) == t.VOID:
+    if not cx.cpp or cx.types.of(node.type) == t.VOID:
         return False
-    spelled = cx.places.spelled_at(node)
-    if spelled is not None:
-        previous = ""
-        for token, _ in spelled[0].tokens(spelled[1], spelled[1] + 200):
-            if token == ")" or (token == "(" and previous == ">"):
-                break
-            if token in ("&", "&&"):
-                return True
-            previous = token
     while operand.kind == k.PAREN_EXPR:
         operand = operand.children[0]
-    if operand.kind == k.DECL_REF_EXPR:
-        named = operand.follow(lib.getCursorReferenced)
-        return named is not None and named.kind in (k.VAR_DECL, k.PARM_DECL)
-    return operand.kind == k.ARRAY_SUBSCRIPT_EXPR
+    if operand.kind == k.CALL_EXPR:
+        callee = operand.follow(lib.getCursorReferenced)
+        return callee is not None and is_reference(cx.types.of(lib.getCursorResultType(callee.cursor)))
+    if not operand.is_implicit:
+        return operand.kind != k.CXX_THIS_EXPR
+    spelled = cx.places.spelled_at(node) if node.kind != k.CXX_FUNCTIONAL_CAST_EXPR else None
+    previous = ""
+    for token, _ in spelled[0].tokens(spelled[1], spelled[1] + 200) if spelled else ():
+        if token == ")" or (token == "(" and previous in (">", ">>")):
+            break
+        if token in ("&", "&&"):
+            return True
+        previous = token
+    return False
 
 
 def _name(cx: Context, node: Node, span: Span) -> t.Expr:
@@ -317,7 +322,7 @@ def _unary(cx: Context, node: Node, span: Span) -> t.Expr:
     type_ = cx.types.value(node.type)
     match operator:
         case "++" | "--" | "x++" | "x--":
-            return nodes.step(nodes.place(cx, operand), operator, span, yields_old=operator[0] == "x")
+            return nodes.step(nodes.target(cx, operand), operator, span, yields_old=operator[0] == "x")
         case "&":
             return operand if _is_function(operand) else nodes.address(cx, operand, span)
         case "*":
@@ -345,7 +350,7 @@ def _binary(cx: Context, node: Node, span: Span) -> t.Expr:
         return opaque(cx, node, f"the operator {operator}")
     left, right = (value(cx, child) for child in node.children)
     if operator == "=" or node.kind == k.COMPOUND_ASSIGNMENT_OPERATOR:
-        return t.Assign(left.type, span, nodes.place(cx, left), right, operator[:-1])
+        return t.Assign(left.type, span, nodes.target(cx, left), right, operator[:-1])
     type_ = cx.types.value(node.type)
     # An operand's own type keeps its spelling and its array sizes.
     type_ = next((each.type for each in (left, right) if alike(each.type, type_)), type_)

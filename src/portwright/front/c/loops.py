@@ -327,6 +327,9 @@ def _range_for(cx: Context, node: Node, span: Span, loop_id: str) -> t.Stmt:
     if variable.kind == k.VAR_DECL:
         var = cx.variable(variable)
         body = (t.Declare(where, var, t.Opaque(var.type, where, reason)), *body)
+    if clauses and len(clauses[0]) > 1:
+        start = nodes.unlisted(cx, clauses[0][0], where, "a statement in a range-for's header")
+        return t.While(span, loop_id, condition, body, (t.Eval(where, start),))
     return t.While(span, loop_id, condition, body)
 
 

@@ -71,6 +71,11 @@ def address(cx: Context, expr: t.Expr, span: Span, *, reference: bool = False) -
         return sequence(expr, t.AddressOf(pointer, inexact(span), copy(expr.target)), span)
     if isinstance(expr, t.Binary) and expr.op == ",":
         return sequence(expr.left, address(cx, expr.right, inexact(span), reference=reference), span)
+    if isinstance(expr, t.Intrinsic) and expr.name in ("min", "max", "clamp") and reference:
+        choices = [argument for argument in expr.args if argument is not None]
+        if any(map(is_place, choices)):  # the result is one of its arguments, not a copy
+            addresses = tuple(address(cx, each, inexact(span)) for each in choices)
+            return t.Opaque(pointer, span, f"a reference to the result of std::{expr.name}", t.Effect.LISTED, addresses)
     if _may_name_a_place(expr):
         return t.Opaque(pointer, span, "a reference to the result of an expression", reads=(expr,))
     temporary = cx.temporary(expr.type, span)
@@ -81,6 +86,21 @@ def address(cx: Context, expr: t.Expr, span: Span, *, reference: bool = False) -
 def place(cx: Context, expr: t.Expr) -> t.Expr:
     """The expression in a form that can be assigned to or have members."""
     return expr if is_place(expr) else t.Deref(expr.type, expr.span, address(cx, expr, inexact(expr.span)))
+
+
+def target(cx: Context, expr: t.Expr) -> t.Expr:
+    """What an assignment changes. The compiler found a place there, so a mere value means that one was missed."""
+    if isinstance(expr, t.Convert | t.Const | t.Symbol | t.Unary):
+        where = t.Opaque(t.Pointer(expr.type), inexact(expr.span), "a store through a cast", reads=(expr,))
+        return t.Deref(expr.type, expr.span, where)
+    return place(cx, expr)
+
+
+def unlisted(cx: Context, words: list[str], span: Span, reason: str) -> t.Opaque:
+    """Code that libclang does not show. It may do anything to the variables that its tokens name."""
+    places = [t.Ref(var.type, span, var) for var in cx.variables_named(words)]
+    addresses = tuple(t.AddressOf(t.Pointer(each.type), span, copy(each)) for each in places)
+    return t.Opaque(t.VOID, span, reason, reads=addresses, writes=tuple(places))
 
 
 def _names_places(expr: t.Expr) -> bool:

@@ -107,7 +107,9 @@ def evaluation(cx: Context, node: Node, span: Span) -> list[t.Stmt]:
 
 def declaration(cx: Context, node: Node, span: Span) -> list[t.Stmt]:
     if node.kind == k.UNEXPOSED_DECL and any(each.is_expression for each in node.walk()):
-        return [t.Eval(span, expressions.opaque(cx, node, "a structured binding"))]
+        binding = expressions.opaque(cx, node, "a structured binding")
+        bound = (nodes.address(cx, each, inexact(span)) if nodes.is_place(each) else each for each in binding.reads)
+        return [t.Eval(span, replace(binding, reads=tuple(bound)))]
     if node.kind not in (k.VAR_DECL, k.TYPEDEF_DECL):
         return []
     # The sizes of a variable-length array are read here.
@@ -166,7 +168,10 @@ def _prelude(cx: Context, node: Node, span: Span) -> tuple[list[t.Stmt], list[No
     header = spelled[0].clauses(spelled[1]) if spelled else None
     has_start = children[0].is_statement or (header is not None and len(header[0]) == 2)
     before: list[t.Stmt] = []
-    if has_start and len(children) > 2:
+    if node.kind == k.SWITCH_STMT and header is not None and len(header[0]) == 2:
+        start = nodes.unlisted(cx, header[0][0], inexact(span), "a statement in a switch's header")
+        before.append(t.Eval(start.span, start))
+    elif has_start and len(children) > 2:
         before += [replace(each, span=inexact(each.span)) for each in lower(cx, children.pop(0))]
     if variable is not None:
         before += declaration(cx, variable, inexact(span))

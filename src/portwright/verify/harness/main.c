@@ -12,7 +12,7 @@
 
 enum kind { SIGNED, UNSIGNED, REAL, LOGICAL };
 enum content { NUMBERS, INDICES, OFFSETS, COUNTS };
-enum { LONGEST_ROW = 4, PRINTED_IN_FULL = 20000, SAMPLES = 48, HASHED_BYTES = 1 << 16 };
+enum { LONGEST_ROW = 4, PRINTED_IN_FULL = 20000, SAMPLES = 48, HASHED_BYTES = 1 << 16, PERIOD = 20011 };
 
 struct pw_case {
   const char *label;
@@ -74,7 +74,8 @@ void pw_h_set(const volatile void *data, long count, int kind, int bytes, long v
 void pw_h_fill(const volatile void *data, long count, int kind, int bytes, int content) {
   long size = current->size, offset = 0, i;
   int negatives = current->variant % 3 == 2 && kind != UNSIGNED;
-  for (i = 0; i < count; i++) {
+  long drawn = content == NUMBERS && count > PERIOD ? PERIOD : count;
+  for (i = 0; i < drawn; i++) {
     long value;
     if (kind == LOGICAL) value = next(2);
     else if (content == INDICES) value = current->origin + (current->variant % 2 || size < 1 ? next(size) : size - 1 - i % size);
@@ -85,6 +86,8 @@ void pw_h_fill(const volatile void *data, long count, int kind, int bytes, int c
     else value = negatives ? next(9) - 4 : 1 + next(9);
     store((char *)(uintptr_t)data + i * bytes, kind, bytes, value);
   }
+  for (; i < count; i += PERIOD) /* so that a timed run is spent in the function, not here */
+    memcpy((char *)(uintptr_t)data + i * bytes, (char *)(uintptr_t)data, (size_t)((count - i < PERIOD ? count - i : PERIOD) * bytes));
 }
 
 static void print_value(const char *place, int kind, int bytes) {
