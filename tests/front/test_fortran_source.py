@@ -186,6 +186,7 @@ def test_loop_ids_survive_edits_elsewhere(tmp_path):
         ("t.f90", "include 't.f90'\n", 1, "deep"),
         ("t.f90", "program p\n" + "do\n" * 5000, 102, "nested"),
         ("t.f90", "a\0b", 0, "binary"),
+        ("t.f90", "! note\rend\r", 0, "CR alone"),
         ("t.f", "subroutine s\nend\n", 1, "columns 1 to 5"),
         ("t.F90", "#if 1\nend\n", 1, "#endif"),
         ("t.F90", "#error give -DX\nend\n", 1, "give -DX"),

@@ -206,3 +206,13 @@ end module
 def test_a_sum_of_many_terms_is_read(tmp_path):
     code = "x = 0.0" + "".join(f" &\n + a({term})" for term in range(250))
     assert len(nodes(read(tmp_path, subroutine("real a(0:999)", code)), t.Index)) == 250
+
+
+def test_deeply_nested_calls_are_read(tmp_path):
+    code = "x = " + "real(&\n" * 40 + "i" + ", kind=4)&\n" * 40 + "+ 1.0"
+    assert len(nodes(read(tmp_path, subroutine("", code)), t.Convert)) == 40
+
+
+def test_an_entry_may_jump_back_into_earlier_code(tmp_path):
+    program = read(tmp_path, "subroutine f\n1 k = 1\nreturn\nentry g\ngoto 1\nend\n")
+    assert sketch(program.functions[1]) == "goto entry g; 1: k = 1; return; entry g: goto 1;"

@@ -174,3 +174,8 @@ def test_a_dummy_whose_last_bound_is_one_has_an_unknown_size(tmp_path):
     found = variables(program)
     assert (found["a"].type.shape, found["a"].type.dims[1].upper) == ("assumed-size", None)
     assert found["own"].type.shape == "explicit"
+
+
+def test_a_result_may_be_named_in_its_own_type(tmp_path):
+    program = read(tmp_path, "character(len=kind(r)) function f() result(r)\nr = 'a'\nend\n")
+    assert isinstance(program.functions[0].result, t.Text)

@@ -46,6 +46,8 @@ class ParsedFile:
     units: list[Unit] = field(default_factory=list)
     modules: dict[str, Unit] = field(default_factory=dict)
     error: InputError | None = None
+    digests: dict[str, str] = field(default_factory=dict)
+    dependencies: "set[ParsedFile] | None" = None
 
     def used_modules(self) -> set[str]:
         names, waiting = set(), list(self.units)
@@ -88,6 +90,8 @@ class Library:
             file.units = read_units(scan(source.path, reader))
         except InputError as error:
             file.error = error
+        file.digests = dict.fromkeys(reader.absent, "")
+        file.digests |= {path: hashlib.sha256(read.data).hexdigest() for path, read in reader.files.items()}
         file.modules = {_module_name(unit): unit for unit in file.units if unit.kind in ("module", "submodule")}
         if file.modules or file.error:
             self._parsed[source] = file
@@ -105,11 +109,13 @@ class Library:
 
     def inputs(self, file: ParsedFile) -> dict[str, str]:
         """The digest of each file whose content or absence bears on `file`."""
-        found = [file]
-        for one in found:
-            for name in one.used_modules():
-                found += [other for other in self._candidates(name, one) if other not in found]
-        digests = {path: "" for one in found for path in one.reader.absent}
-        for one in found:
-            digests |= {path: hashlib.sha256(read.data).hexdigest() for path, read in one.reader.files.items()}
+        digests: dict[str, str] = {}
+        seen, waiting = {file}, [file]
+        while waiting:
+            one = waiting.pop()
+            if one.dependencies is None:
+                one.dependencies = {other for name in one.used_modules() for other in self._candidates(name, one)}
+            waiting += one.dependencies - seen
+            seen |= one.dependencies
+            digests |= one.digests
         return digests

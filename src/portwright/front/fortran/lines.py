@@ -51,6 +51,8 @@ class Reader:
             raise InputError(
                 "is binary or UTF-16, not Fortran text", "save it as ASCII or UTF-8, or leave it out", path
             )
+        if b"\r" in data.rstrip() and b"\n" not in data.rstrip():
+            raise InputError("ends its lines with CR alone", "save it with LF or CRLF line ends", path)
         self.files[name] = SourceFile(name, data, Language.FORTRAN, self.dialect.fixed_form, self.dialect.columns)
         text = data.decode("latin-1")
         start = len(_BOM) if text.startswith(_BOM) else 0

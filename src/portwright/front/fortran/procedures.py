@@ -96,17 +96,13 @@ class Definitions:
         name, dummies, suffix = header
         code = scope.code[position:]
         earlier = {one.label for node in descend(scope.code[:position]) for one in (node.statement, node.end) if one}
-        if earlier & survey(code, "", "").targets or (flow.assigned and earlier & flow.targets):
+        targets = survey(code, "", "").targets | (flow.targets & set(flow.assigned))
+        if earlier & targets:
             label = f"entry {name.text}"
             whole = self._body(unit, scope, replace(flow, targets=flow.targets | {label}), scope.code)
             body = (t.Jump(inexact(code[0].statement.span), "goto", label), *whole)
         else:
-            body = self._body(
-                unit,
-                scope,
-                replace(flow, targets=survey(code, "", "").targets | (flow.targets & set(flow.assigned))),
-                code,
-            )
+            body = self._body(unit, scope, replace(flow, targets=targets), code)
         result = variable(scope.entities[result_name(name, suffix).text]) if scope.results else None
         return replace(
             main,

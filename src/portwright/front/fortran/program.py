@@ -78,6 +78,8 @@ def _deep_trees() -> Iterator[None]:
 def _failure(unit: CompileUnit, error: Exception) -> InputError:
     if isinstance(error, InputError):
         return error
+    if isinstance(error, RecursionError):
+        return InputError("its code is nested too deeply", "split the longest ELSE IF chain or expression", unit.path)
     message = f"the Fortran reader failed ({type(error).__name__}: {error})"
     return InputError(message, "check that gfortran accepts the file, and if so report this as a bug", unit.path)
 

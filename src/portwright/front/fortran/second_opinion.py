@@ -21,7 +21,16 @@ def reject_syntax_errors(unit: CompileUnit, unreadable: Sequence[Statement]) -> 
     if compiler is None:
         return
     flags = [flag for flag in joined_flags(unit.flags) if flag.startswith(_READING_FLAGS)]
-    argv = [compiler, "-fsyntax-only", "-w", "-fdiagnostics-plain-output", "-fcoarray=single", *flags, str(unit.path)]
+    argv = [
+        compiler,
+        "-fsyntax-only",
+        "-w",
+        "-fdiagnostics-plain-output",
+        "-fcoarray=single",
+        "-ffree-line-length-none",
+        *flags,
+        str(unit.path),
+    ]
     with tempfile.TemporaryDirectory() as folder:
         outcome = run(argv, cwd=folder, env={"LC_ALL": "C"}, timeout=60)
     for file, line, message in _ERROR.findall(decode(outcome.stderr)):

@@ -1,7 +1,8 @@
 """Expressions, parsed by fparser2.
 
 fparser2 takes milliseconds for an expression and keeps no columns. So it is given the expression's shape, with
-`v0`, `v1`, ... for the names and literals: shapes repeat, and each placeholder leads back to its place.
+`v0`, `v1`, ... for the names and literals: shapes repeat, and each placeholder leads back to its place. An operand
+with brackets is a placeholder too and is parsed by itself, since fparser2's time is exponential in their depth.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ _TOKEN = re.compile(
     r"|(?P<sign>(?:(?<=[-+*])|(?<=[^(]/))[-+])|(?P<constructor>\(/|\[)|\.[a-z]+\.|\*\*|//(?!\))|[<>=/]=|."
 )
 _TYPED = re.compile(rf"({NAME}(?:{GROUP}|\*\d+)?)::")
+_COMPONENT = re.compile(f"%{NAME}")
+_OPERAND_END = re.compile(r'[\w$)"]')
 _OPERATORS = {
     ".eq.": "==", ".ne.": "/=", ".lt.": "<", ".le.": "<=", ".gt.": ">", ".ge.": ">=", ".xor.": ".neqv.",
 }  # fmt: skip
@@ -29,7 +32,7 @@ _NEGATE = ".pwneg."
 
 @dataclass(slots=True)
 class Leaf:
-    """`kind` is name, int, real, complex, logical, string, boz, or type (in an array constructor)."""
+    """`kind` is name, int, real, complex, logical, string, boz, type (in a constructor) or operand (unparsed)."""
 
     kind: str
     clause: Clause
@@ -96,13 +99,41 @@ def parse(clause: Clause, rule: str = "Expr") -> Syntax:
     return _convert(tree, leaves)
 
 
+def _closers(text: str) -> dict[int, int]:
+    """For each opening bracket, the position after its partner."""
+    closers, opened = {}, []
+    for found in re.finditer(r"[()]", text):
+        if found[0] == "(":
+            opened.append(found.start())
+        elif opened:
+            closers[opened.pop()] = found.end()
+    return closers
+
+
+def _operand_end(text: str, token: re.Match[str], closers: dict[int, int]) -> int:
+    """Where the designator, call or parenthesised expression that starts with `token` ends; else where it does."""
+    start, end = token.span()
+    if token.lastgroup == "name" and text[start - 1 : start] != "%":
+        while after := closers.get(end) or ((part := _COMPONENT.match(text, end)) and part.end()):
+            end = after
+    elif token[0] == "(" and start in closers and not (start and _OPERAND_END.match(text, start - 1)):
+        is_implied_do = "," in outline(text[start + 1 : closers[start] - 1])
+        end = end if is_implied_do else closers[start]
+    return end
+
+
 def _shape(clause: Clause) -> tuple[str, list[Leaf]]:
-    text, position = clause.text, 0
+    text, position, closers = clause.text, 0, _closers(clause.text)
     pieces: list[str] = []
     leaves: list[Leaf] = []
     while found := _TOKEN.match(text, position):
         kind, position = found.lastgroup, found.end()
-        if kind is None:
+        end = _operand_end(text, found, closers) if closers else position
+        if end > position and end - found.start() < len(text):
+            pieces.append(f"v{len(leaves)}")
+            leaves.append(Leaf("operand", clause.cut(found.start(), end)))
+            position = end
+        elif kind is None:
             pieces.append(normal_operator(found[0]))
         elif kind == "sign":  # `a*-b` is an extension that fparser2 lacks
             pieces.append(f" {_NEGATE} " if found[0] == "-" else "")
@@ -133,6 +164,8 @@ def _parse_shape(rule: str, shape: str) -> Any:
     grammar = _grammar()
     try:
         return getattr(grammar, rule)(shape)
+    except RecursionError:
+        raise
     except Exception:  # besides its own errors, fparser2 lets assertions and index errors out on odd text
         return None
 
@@ -151,7 +184,8 @@ def _convert(tree: Any, leaves: list[Leaf]) -> Syntax:
     def one(node: Any) -> Syntax:
         kind = type(node).__name__
         if not getattr(node, "items", None):
-            return leaf(node)
+            found = leaf(node)
+            return parse(found.clause) if found.kind == "operand" else found
         match kind, node.items:
             case "Part_Ref" | "Structure_Constructor" | "Function_Reference" | "Array_Section" | "Substring", (a, b):
                 return Apply(one(a), several(b))

@@ -143,9 +143,12 @@ def type_of(entity: Entity) -> t.Type:
     if entity.type is None:
         if entity.unknown:
             raise NotUnderstoodError(entity.unknown)
-        of = PROCEDURE if entity.is_procedure else base_type(entity)
-        if entity.dims:
-            of = _array(of, entity.dims, entity)
+        entity.unknown = f"`{entity.name}` in its own declaration"  # for as long as its type is being worked out
+        try:
+            of = PROCEDURE if entity.is_procedure else base_type(entity)
+            of = _array(of, entity.dims, entity) if entity.dims else of
+        finally:
+            entity.unknown = ""
         entity.type = t.Pointer(of) if "pointer" in entity.attributes else of
     return entity.type
 
