@@ -101,6 +101,14 @@ def test_an_edit_that_is_only_wrong_as_delivered_is_blamed(tmp_path):
     assert "line 1 of standard output" in ported.report.withdrawn[0]
 
 
+def test_a_fault_at_one_small_size_is_found_though_the_port_hides_it_behind_a_threshold(tmp_path):
+    text = SMOOTH.replace(
+        "scale(n, b);", "for (int k = 0; k < 3000; k++) { b[7] = 1; scale(k % 1000, b); a[0] += b[7]; }"
+    )
+    wrong = "LOOP\n#ifdef PW_PROBE\nif (n == 777) b[7] = 0;\n#endif\n"
+    assert port_with(tmp_path, text.replace("b[7]);", "a[0]);"), {"scale": [wrong]}).report.status == "differs"
+
+
 LOCALS = """
 #include <stdio.h>
 static int i;
@@ -253,6 +261,11 @@ end
 """
     proposal = "!$omp parallel do reduction(+:s)\nLOOP" + after
     assert port_with(tmp_path, text, {"total": [proposal]}, name="t.f90").report.status == status
+
+
+def test_an_implicitly_typed_variable_first_named_in_a_region_keeps_its_value(tmp_path):
+    text = "do i = 1, 5\n  last = i\nend do\nprint *, last\nend\n"
+    assert port_with(tmp_path, "program p\n" + text, {"p": ["LOOP"]}, name="t.f90").report.status == "verified"
 
 
 def test_fortran_with_labels_and_a_local_too_large_for_the_stack(tmp_path):

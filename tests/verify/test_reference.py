@@ -26,7 +26,7 @@ def judge(reference, body, reorders=False):
 
 def test_timings_and_dates_are_masked_though_two_runs_would_print_the_same(tmp_path):
     body = r"""time_t now = time(0); clock_t start = clock();
-        printf("run on %sphase A: %.0f\nresult %d\n", ctime(&now), (double)(clock() - start) / CLOCKS_PER_SEC, RESULT);"""
+        printf("run on %sphase A: %.0f\nresult %d\n", ctime(&now), (double)(clock() - start) / 1e6, RESULT);"""
     reference, masking = reference_for(tmp_path, body.replace("RESULT", "42"))
     assert not masking.cause
     assert sorted(row for _, row in masking.masks) == [0, 1]

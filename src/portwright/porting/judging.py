@@ -26,15 +26,11 @@ class Rejection:
 
 @dataclass
 class Judge:
-    """After `objections` gives none, `regions`, `whole` and `races` hold the evidence for that choice.
-
-    With `threaded`, the original has parallel code of its own, whose rounding may change with the thread count.
-    """
+    """After `objections` gives none, `regions`, `whole` and `races` hold the evidence for that choice."""
 
     subject: Subject
     reference: Reference
     uses: Mapping[Region, Use]
-    threaded: bool
     progress: Callable[[str], None]
     regions: dict[tuple[Region, Candidate], RegionResult] = field(default_factory=dict)
     whole: Comparison | None = None
@@ -60,7 +56,7 @@ class Judge:
 
         def fault(regions: Sequence[Region]) -> str:
             some = {region: choice[region] for region in regions}
-            reorders = self.threaded or any(candidate.reorders for candidate in some.values())
+            reorders = self.subject.has_openmp_sums or any(candidate.reorders for candidate in some.values())
             try:
                 files = port_files(self.subject.analysis.program, some, self.subject.groundwork)
                 self.whole = self.reference.compare(files, PORT_RECIPE, reorders=reorders, more_rounding=shaken)

@@ -90,7 +90,8 @@ class _Job:
         self._estimate(reference)
         threaded = (statement for region in regions for statement in region.statements)
         saves = groundwork.keep_off_the_stack(project, self._analysis.program, threaded)
-        subject = Subject(project, self._analysis, tuple(saves))
+        sums = groundwork.has_openmp_sums(project) and not self._options.exact
+        subject = Subject(project, self._analysis, tuple(saves), sums)
         profile = self._profile(subject, reference, regions)
         seconds = sum(reference.first[case].seconds for case in timed)
         self._seconds = {region: use.total(timed) for region, use in profile.uses.items() if use.ran and timed}
@@ -98,8 +99,7 @@ class _Job:
         contests, whys = open_contests(project, self._engine, self._options, profile.uses, timed, seconds)
         self._whys |= whys
         tuner = Tuner(subject, reference, contests, timed, self._progress)
-        reduces = groundwork.has_openmp_sums(project) and not self._options.exact
-        judge = Judge(subject, reference, profile.uses, reduces, self._progress)
+        judge = Judge(subject, reference, profile.uses, self._progress)
         keep_all = self._options.keep == "all" or not timed
         choice = self._settle(contests, tuner, judge, keep_all)
         files = port_files(self._analysis.program, choice, saves)

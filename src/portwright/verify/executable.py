@@ -1,6 +1,7 @@
 """A version of a program that is built only when needed, and whose runs are remembered by content."""
 
 import functools
+import os
 import platform
 import tempfile
 import time
@@ -14,6 +15,7 @@ from portwright.run.workers import cores
 
 NATIVE = Path(__file__).parent / "native"
 _LARGEST_CACHED_OUTPUT = 2**24
+_SHARING = {"OMP_WAIT_POLICY": "passive", "OMP_PROC_BIND": "false"}
 
 Overlay = Mapping[str, bytes]
 
@@ -41,15 +43,16 @@ def project_key(project: Project, *parts: object) -> str:
 def thread_settings(threads: int) -> dict[str, str]:
     """Threads are pinned while each has a core, and sleep while they wait when there are more."""
     if threads > cores():
-        return {"OMP_NUM_THREADS": str(threads), "OMP_WAIT_POLICY": "passive", "OMP_PROC_BIND": "false"}
+        return {"OMP_NUM_THREADS": str(threads), **_SHARING}
     return {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "true"}
 
 
 def machine_is_busy() -> bool:
-    """Whether some other process is running at each of a few instants."""
+    """Whether, at each of a few instants, more processes are running than the cores that are not ours can hold."""
+    room = 1 + (os.cpu_count() or 1) - cores()
     try:
         for _ in range(3):
-            if int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) <= 1:
+            if int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0]) <= room:
                 return False
             time.sleep(0.002)
     except (OSError, ValueError, IndexError):
@@ -105,11 +108,11 @@ class Executable:
             paths = {variable: Path(folder, variable) for variable in exchange}
             for variable, path in paths.items():
                 path.write_bytes(exchange[variable])
-            busy = machine_is_busy()
+            if (busy := machine_is_busy()) and env.get("OMP_PROC_BIND") == "true":
+                # A pinned thread that spins can wait a whole time slice for another that has lost its core.
+                env = {**env, **_SHARING}
             result = build.run(case, {**env, **{v: str(path) for v, path in paths.items()}}, timeout, prefix)
-            run = Run(
-                result, {variable: path.read_bytes() for variable, path in paths.items()}, busy and machine_is_busy()
-            )
+            run = Run(result, {variable: path.read_bytes() for variable, path in paths.items()}, busy)
         size = sum(len(data or b"") for data in (result.stdout, result.stderr, *result.files.values()))
         # A failure may be the machine's, so it gets another chance next time.
         if size <= _LARGEST_CACHED_OUTPUT and result.status < 126 and (result.status >= 0 or may_time_out):

@@ -32,6 +32,7 @@ class Subject:
     project: Project
     analysis: Analysis
     groundwork: tuple[Edit, ...] = ()
+    has_openmp_sums: bool = False  # of its own, whose rounding may change from run to run
 
 
 @dataclass(frozen=True)

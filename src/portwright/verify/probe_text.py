@@ -116,7 +116,10 @@ def _fortran(site: Site, number: int, variants: Variants, labels: Iterator[int])
     # gfortran assumes that no address outlives a call, so it keeps a local in memory only for a call that is given it.
     own = (note.var for note in variants.notes or () if note.role is not Role.SCRATCH and not note.var.by_reference)
     touches = [_if_allocated(var, f"call pw_touch({var.name})") for var in own]
-    parts = [lines("block", *declarations, *notes, *touches, f"call pw_enter({number}, pw_variant)", *touches)]
+    parts = [
+        site.mentions(),
+        lines("block", *declarations, *notes, *touches, f"call pw_enter({number}, pw_variant)", *touches),
+    ]
     parts += [lines("if (pw_variant == 0) then"), site.code()]
     for variant, text in enumerate(variants.texts, 1):
         defined = dict.fromkeys(

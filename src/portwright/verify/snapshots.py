@@ -13,7 +13,7 @@ from portwright.verify import table
 from portwright.verify.comparison import Answer, compare
 from portwright.verify.executable import NATIVE, thread_settings
 from portwright.verify.overlay import Choice
-from portwright.verify.probe import PROBE_RECIPE, Subject, build_probe
+from portwright.verify.probe import PROBE_RECIPE, Subject, build_probe, find_guilty
 from portwright.verify.probe_text import Variants
 from portwright.verify.profile import Use
 from portwright.verify.reference import Reference, without_contraction
@@ -23,6 +23,7 @@ from portwright.verify.watching import notes_for, real_kinds
 
 _CANDIDATE, _SHAKEN = 1, 2
 _SERIAL = {"OMP_MAX_ACTIVE_LEVELS": "0", "OMP_WAIT_POLICY": "passive", "OMP_PROC_BIND": "false", "LD_BIND_NOW": "1"}
+_CHEAP_SECONDS, _CHEAP_ENTRIES = 0.5, 20000
 _LEAST_ALLOWANCE, _ALLOWANCE = 0.05, 0.6
 
 
@@ -94,8 +95,42 @@ class Snapshots:
                     del evidence[region]
         results |= {region: _judge(self._choice[region], found) for region, found in evidence.items()}
         results |= {region: self._in_place(region, uses[region]) for region in built if region not in results}
+        passed = [region for region in built if results[region].outcome is Outcome.SAME]
+        results |= self._at_every_entry(passed, uses)
         self.probe.executable.discard()
         return results
+
+    def _at_every_entry(self, regions: Sequence[Region], uses: Mapping[Region, Use]) -> dict[Region, RegionResult]:
+        """Forks only sample the entries, and a port skips its threads at small sizes. So where it is cheap, the
+        program also runs with the new path taken at every entry. Returns the regions that then change its output."""
+        reference = self._reference
+        settings = thread_settings(reference.thread_counts()[1])
+        entries = {case: sum(uses[region].entries.get(case, 0) for region in regions) for case in reference.cases}
+        cheap = [
+            case
+            for case in reference.cases
+            if len(regions) < entries[case] <= _CHEAP_ENTRIES and reference.first[case].seconds < _CHEAP_SECONDS
+        ]
+
+        def fault(some: Sequence[Region]) -> str:
+            shaken = ShakenRuns(self._subject, reference, reordering := [r for r in some if self._choice[r].reorders])
+            for case in cheap:
+                original, changed = (
+                    self.probe.run(case, orders, settings, reference.limit(case)).result
+                    for orders in ({}, dict.fromkeys(some, Order(_CANDIDATE)))
+                )
+                inexact = reordering or self._subject.has_openmp_sums
+                found = compare(
+                    original,
+                    changed,
+                    reference.masking[case].masks,
+                    reference.rounded(case, shaken) if inexact else None,
+                )
+                if found.answer is Answer.DIFFERENT:
+                    return f"with the new code taken at every size, {found.detail}"
+            return ""
+
+        return {region: RegionResult(Outcome.WRONG, detail) for region, detail in find_guilty(regions, fault).items()}
 
     def _order(self, region: Region, use: Use, case: Case, count: int) -> Order:
         candidate = self._choice[region]

@@ -15,6 +15,7 @@ from portwright.source.files import Language
 
 _REAL_BITS = {32: 1, 64: 2}
 _OTHER_REALS = 4
+_RESERVED = ("this", "loc", "sizeof")
 
 
 class Role(IntEnum):
@@ -37,6 +38,8 @@ class Note:
 
 def real_kinds(region: Region) -> int:
     """The widths of floating-point values in the region, as native/probe.h numbers them."""
+    if region.function.template_arguments:
+        return sum(_REAL_BITS.values())
     kinds = 0
     for node in walk(*region.statements):
         scalar = element_type(node.target.type) if isinstance(node, t.Assign) else None
@@ -72,7 +75,7 @@ def notes_for(analysis: Analysis, region: Region, scratch: Iterable[t.Var] = ())
             # gfortran keeps even a main program's scalars in static data.
             if array or pointee or not own_frame or function.language is Language.FORTRAN:
                 notes.append(Note(var, Role.SCRATCH, pointee))
-        elif (array or pointee) and (role := _filling(stored)):
+        elif (array or pointee) and not function.template_arguments and (role := _filling(stored)):
             notes.append(Note(var, role, pointee))
         elif own_frame and not pointee and (array or var in assigned) and not _is_fortran_pointer(var, function):
             notes.append(Note(var, Role.COMPARED))
@@ -92,7 +95,9 @@ def _is_fortran_pointer(var: t.Var, function: t.Function) -> bool:
 
 
 def _has_address(var: t.Var) -> bool:
-    made_up = var.name.startswith("pw_") or var.name == "this" or not var.name.replace("::", "").isidentifier()
+    made_up = (
+        var.name.startswith("pw_") or var.name.lower() in _RESERVED or not var.name.replace("::", "").isidentifier()
+    )
     return not (made_up or var.constant or var.optional or isinstance(var.type, t.OtherType))
 
 
