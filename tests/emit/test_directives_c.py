@@ -468,3 +468,93 @@ int main(void)
     )
     assert ported.check() == {"scale"}
     assert ported.text().startswith('/* Licence. */\n\n#include "portwright.h"\n#define _GNU_SOURCE')
+
+
+def test_nothing_is_touched_that_the_original_leaves_alone(tmp_path):
+    ported = port(
+        tmp_path,
+        PRELUDE
+        + r"""
+void optional(int n, int k, double *restrict out)
+{
+    for (int i = 0; i < n; i++)
+        if (k >= 0) out[k] += x[i];
+}
+
+void optional_maximum(int n, double *restrict most)
+{
+    for (int i = 0; i < n; i++)
+        if (x[i] < 0)
+            if (y[i] > *most) *most = y[i];
+}
+
+void unsigned_stop(int from, size_t n)
+{
+    for (int i = from; i < n; i++) y[i + 5] += 1;
+}
+
+int main(void)
+{
+    double out[2] = {1, 2};
+    show("start", 0);
+    optional(50, -100000000, out), optional(50, 1, out), optional_maximum(50, 0), show("optional", out[1]);
+    unsigned_stop(-3, 50), show("skipped", 0);
+    unsigned_stop(3, 50), show("ran", 0);
+    return 0;
+}
+""",
+    )
+    assert ported.check() >= {"optional", "unsigned_stop"}
+
+
+def test_wide_sums_link_without_another_library(tmp_path):
+    ported = port(
+        tmp_path,
+        PRELUDE
+        + r"""
+double wide(int n)
+{
+    double _Complex z = 1;
+    long double s = 2;
+    for (int i = 0; i < n; i++) z += x[i] * 1.0i, s += x[i];
+    return __real__ z + 10 * __imag__ z + s;
+}
+
+int main(void) { show("start", 0), show("wide", wide(100)); }
+""",
+    )
+    assert ported.check() == {"wide"}
+
+
+def test_simd_relies_on_an_enclosing_guard_only_for_the_same_arrays(tmp_path):
+    ported = port(
+        tmp_path,
+        PRELUDE
+        + r"""
+void covered(int n, double *a, double *b)
+{
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < 32; j++) a[i * 32 + j] = b[i * 32 + j] + 1;
+}
+
+void within_a_row(int n, double *a)
+{
+    for (int i = 0; i < n; i++) {
+        double *from = a + i * 64, *to = from + 1;
+        for (int j = 0; j < 32; j++) to[j] = from[j] + 1;
+    }
+}
+
+void (*kernels[])() = {covered, within_a_row};
+
+int main(void)
+{
+    show("start", 0);
+    covered(9, x, y), covered(9, x + 1, x), within_a_row(9, y), show("simd", 0);
+}
+""",
+        flags=["-std=gnu17", "-w"],
+    )
+    assert ported.check() == {"covered", "within_a_row"}
+    assert "omp simd" in ported.function("covered", "parallel loops with simd")
+    assert "omp simd" not in ported.function("within_a_row", "parallel loops with simd")

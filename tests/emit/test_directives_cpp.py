@@ -3,6 +3,7 @@
 from support.emitting import port
 
 PROGRAM = r"""#include <array>
+#include <complex>
 #include <cstdio>
 #include <vector>
 
@@ -55,7 +56,15 @@ std::vector<double> histogram(const std::vector<double> &values)
     return counts;
 }
 
+double phase(const std::vector<double> &values)
+{
+    std::complex<double> sum = 1;
+    for (double value : values) sum += std::complex<double>(value, 1);
+    return sum.real() + 100 * sum.imag();
+}
+
 struct Grid {
+    static double weights[900];
     int n = 0;
     double *cells = nullptr, *old = nullptr;
     double energy = 1;
@@ -67,9 +76,11 @@ struct Grid {
     }
     void measure()
     {
-        for (int i = 0; i < n * n; ++i) energy += cells[i];
+        for (int i = 0; i < n * n; ++i) energy += cells[i] + weights[i];
     }
 };
+
+double Grid::weights[900] = {1, 2};
 
 template <typename T, int Step> T generic(const T *values, int n)
 {
@@ -94,7 +105,7 @@ int main()
         if (n) total(a, a[1]), show("total in place", a);
         show("vector", a, work_vector(a, n, 9));
         show("array", a, work_array(a, n));
-        show("histogram", histogram(b));
+        show("histogram", histogram(b), phase(b));
         Grid grid;
         grid.n = n, grid.cells = a.data(), grid.old = b.data();
         grid.relax(), grid.measure(), show("grid", a, grid.energy);
@@ -109,6 +120,17 @@ int main()
 def test_containers_references_members_and_templates(tmp_path):
     ported = port(tmp_path, PROGRAM, "t.cpp")
     ran = {name.rpartition("::")[2] for name in ported.check(warnings=["-Wall", "-Wextra", "-Werror"])}
-    assert ran == {"shift", "each", "total", "work_vector", "work_array", "histogram", "relax", "measure", "generic"}
+    assert ran == {
+        "phase",
+        "shift",
+        "each",
+        "total",
+        "work_vector",
+        "work_array",
+        "histogram",
+        "relax",
+        "measure",
+        "generic",
+    }
     generic = [candidates[0] for region, candidates in ported.proposals if region.function.name == "generic"]
     assert [candidate.reorders for candidate in generic] == [True]

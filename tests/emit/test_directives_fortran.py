@@ -393,3 +393,26 @@ def test_do_concurrent_becomes_ordinary_loops_with_their_own_indices(tmp_path):
     text = ported.function("fill")
     assert text.index("do j = n, 1, -2") < text.index("cells: do i = 1, n") < text.index("! off the diagonal")
     assert ported.is_stable()
+
+
+IMPLICIT = """\
+subroutine total(n, k, a, out)
+  dimension a(n), out(2)
+  do i = 1, n
+    t = a(i)*2
+    out(k) = out(k) + t
+  end do
+  print *, t, i, out
+end subroutine
+dimension a(50), out(2)
+a = 3
+out = 1
+call total(50, 2, a, out)
+end
+"""
+
+
+def test_implicitly_typed_variables_outlive_a_new_block(tmp_path):
+    ported = port(tmp_path, IMPLICIT, "t.f90")
+    assert "end block" in ported.function("total")
+    assert ported.check() == {"total"}

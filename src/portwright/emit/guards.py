@@ -1,7 +1,7 @@
 """New code under its guard, with the untouched original as the fallback."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from portwright.analysis.facts import Guard
@@ -9,7 +9,7 @@ from portwright.emit import guards_c, guards_fortran
 from portwright.emit.site import Site
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
-from portwright.ir.walk import walk
+from portwright.ir.walk import loops_in, walk
 from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, Span
 
@@ -29,10 +29,13 @@ class Guarded:
     headers: tuple[str, ...] = ()
 
 
-def guarded(site: Site, guard: Guard, code: str, *, uses_runtime: bool = False) -> Guarded:
+def guarded(
+    site: Site, guard: Guard, code: str, *, uses_runtime: bool = False, dead: Collection[t.Var] | None = None
+) -> Guarded:
     """Runs `code` where `guard` holds. Raises `UnprintableError`.
 
     `code` comes from `site.writer()` or `site.code()`, and holds the edits of `refusals` inside the site.
+    `dead` holds variables whose values neither enter nor leave the code; by default, the loops' indices.
     """
     guard = _with_constant_assertions(site, guard)
     inside, outside = refusals(site, guard.inactive)
@@ -40,6 +43,9 @@ def guarded(site: Site, guard: Guard, code: str, *, uses_runtime: bool = False) 
         raise UnprintableError("an inactive #if branch inside rewritten code")
     if guard.at_run_time or guard.fixed:
         code = (guards_fortran if site.fortran else guards_c).wrap(site, guard, code)
+    if site.fortran and re.search(r"^[ \t]*block\r?$", code, re.IGNORECASE | re.MULTILINE):
+        indices = [loop.index for loop in loops_in(*site.region.statements) if isinstance(loop, t.Loop)]
+        code = site.mentions(indices if dead is None else dead) + code
     if site.fortran or not (uses_runtime or guard.apart or guard.distinct_rows):
         return Guarded(site.finish(code), tuple(outside))
     return Guarded(site.finish(code), (*outside, *include_runtime(site.file)), (HEADER,))

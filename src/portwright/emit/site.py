@@ -1,7 +1,7 @@
 """The place in a file where new code takes over from some statements."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -96,6 +96,27 @@ class Site:
         code = re.sub(hidden, lambda match: b"''" * bool(match[1]), before, flags=re.DOTALL | re.MULTILINE)
         last_line = code.rstrip().rpartition(b"\n")[2].strip()
         return last_line.endswith((b";", b"{", b"}")) and not last_line.startswith(b"#")
+
+    def mentions(self, unneeded: Collection[t.Var] = ()) -> str:
+        """Statements that do nothing but name the implicitly typed variables that first appear in the region.
+
+        They must precede a new BLOCK, to which gfortran would otherwise make those variables local.
+        """
+        nodes = list(walk(*self.region.statements))
+        loops = [node for node in nodes if isinstance(node, t.Loop)]
+        scoped = {node.var for node in nodes if isinstance(node, t.Declare)}
+        scoped |= {loop.index for loop in loops if loop.declares_index}
+        named = [*(loop.index for loop in loops), *(node.var for node in nodes if isinstance(node, t.Ref))]
+        span = self.region.span
+        first_here = (var for var in named if var.span.file == span.file and span.start <= var.span.start < span.end)
+        names = dict.fromkeys(var.name for var in first_here if var not in scoped and var not in unneeded)
+        if not (names and self.fortran):
+            return ""
+        writer = self.writer()
+        writer.comment("Keeps implicitly typed variables from being local to the BLOCK.")
+        for name in names:
+            writer.line(f"if (.false.) {name} = {name}")
+        return writer.text()
 
     def write_fallback(self, writer: Writer) -> None:
         """The original statements, marked to be left alone, and fit to stand beside a copy of themselves."""

@@ -67,6 +67,19 @@ def loses_infinity(reduction: Reduction) -> bool:
     return reduction.op in ("min", "max") and reduction.element.kind == "real"
 
 
+def converts_bound(loop: t.Loop) -> bool:
+    """Whether OpenMP, which gives the stop the index's type, could run a loop that the original skips."""
+    index = loop.index.type
+    if not (isinstance(index, t.Scalar) and isinstance(loop.stop.type, t.Scalar)):
+        return False
+    if index.bits < 32:
+        return True
+    if index.signed == loop.stop.type.signed:
+        return False
+    counts_from_zero = profit.is_literal(loop.start) and (profit.estimate(loop.start) or 0) >= 0
+    return not (index.signed and counts_from_zero)
+
+
 def stored_type(var: t.Var) -> t.Type:
     """The type of what a data-sharing clause on `var` copies."""
     return var.type.target if isinstance(var.type, t.Pointer) and var.type.reference else var.type
@@ -114,7 +127,18 @@ def can_direct(facts: LoopFacts, *, exact: bool) -> bool:
         return False
     if any(_normalises(r) and not (r.form == "variable" and r.target.type == r.element) for r in facts.reductions):
         return False
-    return not any(r.element.kind == "complex" and function.language is Language.CPP for r in facts.reductions)
+    return function.language is not Language.CPP or not any(
+        r.element.kind == "complex" and r.form == "variable" and r.target.type != r.element for r in facts.reductions
+    )
+
+
+def needs_declaring(reduction: Reduction, language: Language) -> bool:
+    """OpenMP has no built-in reduction for `std::complex`, and clang's for other wide types needs libatomic."""
+    wide = reduction.element.kind == "complex" or reduction.element.bits > 64
+    single = reduction.form == "element" or (
+        reduction.form == "variable" and reduction.target.type == reduction.element
+    )
+    return language is not Language.FORTRAN and wide and single and reduction.op in ("+", "*")
 
 
 def threaded(
@@ -174,6 +198,7 @@ def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterato
         if (
             not can_direct(inner, exact=exact)
             or inner.guard.at_run_time
+            or converts_bound(loop)
             or any(private.first or private.last or needs_heap(private) for side in both for private in side.private)
             or any(reduction.form != "variable" for side in both for reduction in side.reductions)
             or {(r.op, reduced_var(r)) for r in outer.reductions} != {(r.op, reduced_var(r)) for r in inner.reductions}
@@ -194,7 +219,9 @@ def vectorised(facts: LoopFacts, *, exact: bool, within: LoopFacts | None = None
     if facts.guard.at_run_time and not (within is not None and _guard_covers(within, facts.guard)):
         return None
     assert isinstance(facts.loop, t.Loop)
-    if any(_normalises(reduction) or loses_infinity(reduction) for reduction in facts.reductions):
+    if converts_bound(facts.loop) or any(
+        _normalises(reduction) or loses_infinity(reduction) for reduction in facts.reductions
+    ):
         return None
     if any(private.last and private.var == facts.loop.index for private in facts.private):
         return None
@@ -255,6 +282,7 @@ def _suits_simd(facts: LoopFacts, *, exact: bool) -> bool:
         and (trips is None or trips >= 8)
         and profit.is_plain_arithmetic(loop)
         and all(isinstance(p.var.type, t.Scalar) and not p.first and p.count is None for p in facts.private)
+        and not any(needs_declaring(reduction, facts.function.language) for reduction in facts.reductions)
         and all(r.form == "variable" and isinstance(r.target.type, t.Scalar) for r in facts.reductions)
     )
 

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from portwright.analysis.facts import Private, Reduction
+from portwright.emit.openmp.copies import IDENTITIES
 from portwright.emit.site import Site
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
-from portwright.plan.directives import Directive, copied_vars, needs_heap, reduced_var, stored_type
+from portwright.plan.directives import Directive, copied_vars, needs_declaring, needs_heap, reduced_var, stored_type
+from portwright.source.files import Language
 
 _FORTRAN_OPERATORS = {"&&": ".and.", "||": ".or.", "&": "iand", "|": "ior", "^": "ieor"}
 
@@ -27,13 +29,24 @@ def listed(clause: str, names: Iterable[str], prefix: str = "") -> list[str]:
 
 @dataclass(slots=True)
 class Sharing:
-    """Names by how threads share them; `reductions` is by operator."""
+    """Names by how threads share them; `reductions` is by operator, and `declared` defines those not built in."""
 
     shared: list[str] = field(default_factory=list)
     private: list[str] = field(default_factory=list)
     first: list[str] = field(default_factory=list)
     last: list[str] = field(default_factory=list)
     reductions: dict[str, list[str]] = field(default_factory=dict)
+    declared: list[str] = field(default_factory=list)
+
+    def add_reduction(self, site: Site, reduction: Reduction, name: str) -> None:
+        op = operator(site, reduction)
+        if needs_declaring(reduction, site.language):
+            combiner, start = f"omp_out {op}= omp_in", IDENTITIES[op]
+            op = site.fresh("sum" if op == "+" else "product")
+            self.declared.append(
+                f"declare reduction({op} : __typeof__({name}) : {combiner}) initializer(omp_priv = {start})"
+            )
+        self.reductions.setdefault(op, []).append(name)
 
     @property
     def exchanged(self) -> list[str]:
@@ -60,7 +73,7 @@ def sharing(site: Site, directive: Directive) -> Sharing:
             var = reduced_var(reduction)
             if var is None:
                 raise UnprintableError("a reduction that no clause can name")
-            result.reductions.setdefault(operator(site, reduction), []).append(var.name)
+            result.add_reduction(site, reduction, var.name)
     words = set(re.findall(r"(?<![\w.>:%])\w+", _folded(site, site.file.text(loop.span))))
     named = {node.var for node in walk(loop) if isinstance(node, t.Ref)} - inside - copied_vars(facts)
     result.shared = [var.name for var in facts.shared if var in named and _can_list(site, var, words)]
@@ -96,9 +109,13 @@ def _folded(site: Site, text: str) -> str:
 
 def _can_list(site: Site, var: t.Var, words: set[str]) -> bool:
     """Variables are shared by default, so one that a compiler might not accept in the list is left out."""
+    function = site.region.function
     if var.storage is t.Storage.THREAD or not var.name.isidentifier() or (var.name == "this" and not site.fortran):
         return False
     if var.constant and (site.fortran or var.storage is t.Storage.STATIC):
+        return False
+    # It may be a static member of the class, which gcc refuses here.
+    if site.language is Language.CPP and var.storage is t.Storage.STATIC and (function.module or function.host):
         return False
     return _folded(site, var.name) in words or (not site.fortran and var.storage is not t.Storage.STATIC)
 

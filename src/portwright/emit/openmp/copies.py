@@ -12,6 +12,8 @@ from portwright.ir.printer import UnprintableError
 from portwright.plan.directives import needs_heap, reduced_var
 from portwright.source.edits import Edit
 
+IDENTITIES = {"+": 0, "^": 0, "*": 1}
+
 
 @dataclass(frozen=True, slots=True)
 class Copy:
@@ -27,7 +29,7 @@ class Copy:
     @property
     def identity(self) -> int | None:
         """The value that partial results start from; None where starting from the original does no harm."""
-        return None if self.reduction is None else {"+": 0, "^": 0, "*": 1}.get(self.reduction.op)
+        return None if self.reduction is None else IDENTITIES.get(self.reduction.op)
 
     @property
     def starts_as_original(self) -> bool:

@@ -12,13 +12,13 @@ from portwright.emit.openmp.clauses import Sharing, listed
 from portwright.emit.openmp.concurrent import Concurrent
 from portwright.emit.openmp.copies import Copies, copies_for
 from portwright.emit.openmp.copies_c import CCopies
-from portwright.emit.openmp.copies_fortran import FortranCopies, type_of
+from portwright.emit.openmp.copies_fortran import FortranCopies
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
-from portwright.plan.directives import Directive, copied_vars, loses_infinity
+from portwright.plan.directives import Directive, converts_bound, copied_vars, loses_infinity
 from portwright.source.edits import Edit
 from portwright.source.files import Span
 
@@ -36,9 +36,9 @@ class _Rewrite:
         self.traces = traces
         self.writer = site.writer()
         self.sharing = clauses.sharing(site, directive)
-        self.elements = [(r, site.fresh(r.name)) for r in facts.reductions if r.form == "element"]
-        for reduction, name in self.elements:
-            self.sharing.reductions.setdefault(clauses.operator(site, reduction), []).append(name)
+        self.elements = [updates.element_for(site, loop, r) for r in facts.reductions if r.form == "element"]
+        for element in self.elements:
+            self.sharing.add_reduction(site, element.reduction, element.name)
         self.heap = copies_for(site, facts)
         self.copies: Copies | None = None
         if self.heap:
@@ -64,16 +64,26 @@ class _Rewrite:
                 stack.enter_context(writer.nested(*opening))
             if site.fortran and (self.elements or preamble):
                 stack.enter_context(writer.nested("block", "end block"))
-            elif not site.fortran and not tested and (self.elements or preamble or self.traces is not None):
+            elif (
+                not site.fortran and not tested and (self.elements or preamble or self.sharing.declared or self.traces)
+            ):
                 stack.enter_context(writer.nested("{", "}"))
-            for line in (*preamble, *self._element_variables()):
+            for line in (
+                *preamble,
+                *(e.declaration for e in self.elements),
+                *(e.load for e in self.elements if e.load),
+            ):
                 writer.line(line)
+            for declaration in self.sharing.declared:
+                writer.directive(declaration)
             for change in self.traces or ():
                 writer.trace(change)
             self._write_construct()
-            for reduction, name in self.elements:
-                writer.line(f"{site.show(reduction.target)} = {name}{end}")
-        return guarded(site, self.directive.guard, writer.text(), uses_runtime=bool(self.heap))
+            for element in self.elements:
+                writer.line(element.store)
+        private = self.directive.facts.private
+        dead = {loop.index, *(p.var for p in private)} - {p.var for p in private if p.first or p.last}
+        return guarded(site, self.directive.guard, writer.text(), uses_runtime=bool(self.heap), dead=dead)
 
     def _needs_trip_test(self) -> bool:
         """Without an iteration, last values are unspecified, and what is copied in may not exist."""
@@ -81,20 +91,14 @@ class _Rewrite:
         reads_originals = any(self.site.fortran or c.starts_as_original or c.reduction for c in self.heap)
         bounded = any(map(loses_infinity, facts.reductions))
         needed = facts.needs_a_trip or self.sharing.last or self.elements or reads_originals or bounded
+        needed = needed or converts_bound(self.directive.loop)
         return bool(needed) and self.directive.threads and not headers.always_runs(self.site, self.directive.loop)
-
-    def _element_variables(self) -> list[str]:
-        places = [(reduction, name, self.site.show(reduction.target)) for reduction, name in self.elements]
-        if not self.site.fortran:
-            return [f"__typeof__({place}) {name} = {place};" for _, name, place in places]
-        declarations = [f"{type_of(reduction.element, place)} :: {name}" for reduction, name, place in places]
-        return [*declarations, *(f"{name} = {place}" for _, name, place in places)]
 
     def _write_construct(self) -> None:
         site, writer, directive, names = self.site, self.writer, self.directive, self.sharing
         edits = _inner_edits(site, directive) + refusals(site, directive.guard.inactive)[0]
         if self.elements:
-            edits += updates.renamed_sites(site, self.elements)
+            edits += updates.renamed_sites(site, [(e.reduction, e.name) for e in self.elements])
         if self.copies:
             edits = self.copies.edits() + edits
         code = self.concurrent.code(edits) if self.concurrent else site.code(edits)
@@ -144,11 +148,14 @@ def can_share_team(directives: Sequence[Directive]) -> bool:
     """Whether loops need nothing around them, and none reads a variable that the team would make private."""
     for directive in directives:
         facts = directive.facts
-        if not directive.threads or directive.guard != Guard() or facts.needs_a_trip:
+        if not directive.threads or directive.guard != Guard() or facts.needs_a_trip or converts_bound(directive.loop):
             return False
         if any(private.last or private.first or private.count is not None for private in facts.private):
             return False
-        if any(r.form != "variable" or r.op not in ("+", "*") for r in facts.reductions):
+        if any(
+            r.form != "variable" or r.op not in ("+", "*") or r.element.bits > 64 or r.element.kind == "complex"
+            for r in facts.reductions
+        ):
             return False
         if not (directive.loop.span.exact and directive.loop.header.exact) or directive.loop.form == "concurrent":
             return False
