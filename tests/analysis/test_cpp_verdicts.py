@@ -38,6 +38,10 @@ CASES = {
     "map": ("(std::map<int, double> &a, int n) { " + EACH + "a[i] = 1; }", "refused"),
     "throw": ("(Row &a, int n) { " + EACH + '{ if (a[i] < 0) throw std::range_error("x"); a[i] = 1; } }', "refused"),
     "accessor": ("(Grid &g) { for (int i = 0; i < g.n; i++) for (int j = 0; j < g.m; j++) g(i, j) = 0; }", "parallel"),
+    "private members": (
+        "(Field &a, Field &b, int n) { " + EACH + "for (int j = 0; j < a.width(); j++) a.at(i, j) = b.at(i, j); }",
+        "guarded",
+    ),
     "accessor recurrence": ("(Grid &g) { for (int i = 1; i < g.n; i++) g(i, 0) = g(i - 1, 0); }", "serial dependence"),
     "sum into a member": (
         "(Grid &g) { for (int i = 0; i < g.n; i++) g.total += g.data[i]; }",
@@ -46,6 +50,7 @@ CASES = {
 }
 GRID = """double out;
 struct Grid { int n, m; double total; Row data; double &operator()(int i, int j) { return data[i * m + j]; } };
+class Field { int m; Row v; public: int width() const { return m; } double &at(int i, int j) { return v[i*m + j]; } };
 """
 
 

@@ -46,7 +46,11 @@ def explain_conflict(region: RegionAnalysis, loop: t.Loop, conflict: Conflict, s
     write, other = conflict.write, stale or conflict.other
     places = write.span, other.span
     index = loop.index.name
-    example = "{0} = {1} and {0} = {2}".format(index, *conflict.iterations) if conflict.iterations else ""
+    example = (
+        "{0} = {1} and {0} = {2}".format(index, *conflict.iterations)
+        if conflict.iterations and loop.form in ("plain", "other", "concurrent")
+        else ""
+    )
     name = display_name(write.place)
     if not write.place.steps and not isinstance(write.type, t.Array):
         stepped = write.update is not None and write.update.op == "+" and getattr(write.type, "kind", "") == "int"

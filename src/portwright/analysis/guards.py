@@ -126,6 +126,10 @@ class GuardBuilder:
         in_spans = [load for reach in self._used for load in _loads(reach.polys, reach.places)]
         before = self._safe_to_load(in_tests + in_spans)
         tests = {**before, **self.tests.at_run_time}
+        # `n >= 0` says nothing after `n >= 1`.
+        for key in [key for key in before if key.endswith(">=1)")]:
+            if (weaker := key.removesuffix("1)") + "0)") not in before:
+                tests.pop(weaker, None)
         return Guard(tuple(tests.values()), tuple(self._apart), tuple(self._rows), bool(in_spans),
                      tuple(self.tests.fixed.values()))  # fmt: skip
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from portwright.analysis.accessors import Accessors
 from portwright.analysis.aliases import Aliases
 from portwright.analysis.context import FunctionView
 from portwright.analysis.liveness import Live, live_after_statements
@@ -22,6 +23,7 @@ class Knowledge:
     def __init__(self, program: t.Program, pure: Collection[str] = ()) -> None:
         self.program = program
         self.aliases = Aliases(program)
+        self.accessors = Accessors(program, self.summary_for_call)
         self._functions = {function.key: function for function in program.functions}
         self._changes = ChangesArgument(self._functions)
         self._pure = {*pure, *(f.name for f in program.functions if _marked_pure(f))}

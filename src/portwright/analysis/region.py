@@ -26,7 +26,7 @@ class RegionAnalysis:
         self.knowledge, self.function, self.statements = knowledge, function, tuple(statements)
         self.program, self.aliases, self.usage = knowledge.program, knowledge.aliases, knowledge.usage(function)
         self.trace: Trace = trace_statements(knowledge, function, statements)
-        self.speller = Speller(self.program, function, self.usage, statements)
+        self.speller = Speller(self.program, function, self.usage, statements, knowledge.accessors)
 
     @cached_property
     def relations(self) -> Relations:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import reduce
 
+from portwright.analysis.accessors import Accessors, class_of
 from portwright.analysis.poly import TESTS, ZERO, Atom, Poly
 from portwright.analysis.trace import Field, Owned, Place, Sub, Through
 from portwright.analysis.usage import Usage, variables_in
@@ -38,7 +39,10 @@ def display_name(place: Place) -> str:
 class Speller:
     """Spells for the point just before `statements`. `indices` names loop indices that are in scope there."""
 
-    def __init__(self, program: t.Program, function: t.Function, usage: Usage, statements: Sequence[t.Stmt]) -> None:
+    def __init__(
+        self, program: t.Program, function: t.Function, usage: Usage, statements: Sequence[t.Stmt], accessors: Accessors
+    ) -> None:
+        self._accessors = accessors
         self._program, self._function, self._usage = program, function, usage
         self._fortran = function.language is Language.FORTRAN
         self._start = statements[0].span
@@ -139,8 +143,7 @@ class Speller:
             return t.Select(then.type, NOWHERE, self.condition(atom.args[0]), then, otherwise)
         args = tuple(map(self.integer, atom.args))
         if atom.place is not None:
-            type_ = t.INT if self._fortran else t.Scalar("int", 64, signed=False)
-            return t.Intrinsic(type_, NOWHERE, atom.op, (self.place(atom.place), *args))
+            return self._inquiry(atom.op, atom.place, args)
         if atom.op in ("/", "%"):
             return t.Binary(args[0].type, NOWHERE, atom.op, *args)
         return t.Intrinsic(args[0].type, NOWHERE, atom.op, args)
@@ -177,13 +180,35 @@ class Speller:
                 member = dict(self._program.records.get(type_.key, ())).get(step.name)
                 if member is None:
                     raise UnspellableError
-                expr = t.Member(member, NOWHERE, expr, step.name)
+                expr = self._member(expr, step.name, member)
+            elif isinstance(step, Sub) and isinstance(type_, t.Pointer):
+                expr = t.Index(type_.target, NOWHERE, expr, (self._subscript(step),))
             elif isinstance(step, Sub) and isinstance(type_, t.Array) and len(steps) >= len(type_.dims) - 1:
                 subscripts = [step, *(steps.pop(0) for _ in type_.dims[1:])]
                 expr = t.Index(type_.element, NOWHERE, expr, tuple(map(self._subscript, reversed(subscripts))))
             elif not isinstance(step, Owned):
                 raise UnspellableError
         return expr
+
+    def _is_hidden(self, record: t.Type, name: str) -> bool:
+        return isinstance(record, t.Record) and name in record.hidden and class_of(self._function) != record.key
+
+    def _member(self, owner: t.Expr, name: str, type_: t.Type) -> t.Expr:
+        if not self._is_hidden(owner.type, name):
+            return t.Member(type_, NOWHERE, owner, name)
+        found = self._accessors.member(owner, name, type_)
+        if found is None:
+            raise UnspellableError
+        return found
+
+    def _inquiry(self, name: str, place: Place, args: tuple[t.Expr, ...]) -> t.Expr:
+        last = place.steps[-1] if place.steps else None
+        if isinstance(last, Field) and self._is_hidden((owner := self.place(place.prefix(-1))).type, last.name):
+            if (size := self._accessors.size(owner, last.name)) is None:
+                raise UnspellableError
+            return size
+        type_ = t.INT if self._fortran else t.Scalar("int", 64, signed=False)
+        return t.Intrinsic(type_, NOWHERE, name, (self.place(place), *args))
 
     def _subscript(self, step: object) -> t.Expr:
         if not isinstance(step, Sub) or step.value is None:
