@@ -7,7 +7,7 @@ def test_the_numbers_are_libclangs():
     numbers = {name: value for name, value in vars(kinds).items() if isinstance(value, int)}
     assert len(numbers) > 80
     for name, number in numbers.items():
-        is_type = name.startswith("TYPE_") and name != "TYPE_ALIAS_DECL"
+        is_type = name.startswith("TYPE_")
         kind = (
             cindex.TypeKind[name.removeprefix("TYPE_")]
             if is_type

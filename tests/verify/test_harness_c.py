@@ -63,6 +63,7 @@ std::vector<double> sums(const std::vector<std::vector<double>> &a) {
 }
 template <class T, int K> void twice(std::vector<std::array<T, K>> &v) { for (auto &e : v) e[K - 1] *= 2; }
 void use(std::vector<std::array<float, 3>> &v) { twice<float, 3>(v); }
+int count(int n, int *result) { for (int i = 0; i < n; i++) result[i] = i; return n; }
 """
 CPP_FAULTS = {"scale": ("i * ny + j", "i * (nx < ny ? nx : ny) + j"), "sums": ("+= x", "= x"), "twice": ("K - 1", "0")}
 

@@ -26,12 +26,6 @@ def has_effects(expr: t.Expr) -> bool:
     )
 
 
-def without_conversions(expr: t.Expr) -> t.Expr:
-    while isinstance(expr, t.Convert):
-        expr = expr.operand
-    return expr
-
-
 def element_type(type_: t.Type) -> t.Type:
     if isinstance(type_, t.Pointer):
         return type_.target

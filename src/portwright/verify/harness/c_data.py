@@ -211,7 +211,7 @@ def _length(case: Inputs, path: Path) -> int:
 
 
 def _label(code: str) -> str:
-    name = code.replace("(*", "").replace(")", "").replace("pw_arg_", "")
+    name = code.replace("(*", "").replace(")", "").replace("pw_arg_", "").replace("pw_result", "(returned)")
     while "[pw_i" in name:
         start = name.index("[pw_i")
         name = name[:start] + "[.]" + name[name.index("]", start) + 1 :]

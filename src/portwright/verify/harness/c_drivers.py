@@ -252,12 +252,12 @@ def _call(data: DataWriter, driver: Driver, arguments: list[str]) -> None:
         data.add(f"{call};")
         data.add("pw_h_end();")
         return
-    data.add(f"{'auto &&' if function.language is Language.CPP else '__auto_type '}pw_arg_result = {call};")
+    data.add(f"{'auto &&' if function.language is Language.CPP else '__auto_type '}pw_result = {call};")
     data.add("pw_h_end();")
     result, returned = function.result, driver.needs.trace.result
     if not isinstance(result, t.Pointer) or result.reference:
-        data.show("pw_arg_result", result.target if isinstance(result, t.Pointer) else result, ("result",))
+        data.show("pw_result", result.target if isinstance(result, t.Pointer) else result, ("result",))
     elif isinstance(returned, Address) and returned.place.root not in function.parameters and result.target != t.VOID:
         path = path_of(returned.place)
         if path in driver.needs.written:  # memory that the function allocated
-            data.show_range("pw_arg_result", result.target, path, data.number(lambda case: case.bounds(path)[1]))
+            data.show_range("pw_result", result.target, path, data.number(lambda case: case.bounds(path)[1]))
