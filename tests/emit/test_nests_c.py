@@ -118,7 +118,27 @@ KERNELS = {
             c[i][j] = sum;
         }
 """,
-        "tiled",
+        "across an outer loop",
+    ),
+    "declared temporaries around two loops": (
+        """
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < m; j++) {
+            const double scale = a[i][j];
+            double sum = 0, top;
+            for (int k = 0; k < i; k++) {  // above the diagonal
+                double term = b[k][j] * scale;
+                sum += term;
+            }
+            top = sum + 1;
+            for (int k = i; k >= 0; k -= 2)
+            {
+                c[k][j] += b[k][j] / top;
+                top += c[k][j];
+            }
+        }
+""",
+        "across an outer loop",
     ),
     "a value carried by a scalar": (
         """

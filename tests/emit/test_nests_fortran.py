@@ -65,16 +65,51 @@ KERNELS = {
 """,
         "simd reductions",
     ),
+    "calls in bounds": (
+        """
+  do i = 1, min(n, m)
+    do j = 2, n
+      c(i, j) = c(i, j - 1) + sum(b(i, 1:3))
+    end do
+  end do
+  do i = 1, n
+    a(i, 1) = c(i, 2)
+  end do
+  do j = 1, max(n, 3)
+    do i = 1, min(max(n, 3), 2 * max(n, 3) - j)
+      b(i, j) = i
+    end do
+  end do
+""",
+        "simd",
+    ),
+    "a sum in a temporary": (
+        """
+  double precision :: w
+  do i = 1, n
+    do j = 1, m
+      w = 0
+      do 10 k = 1, j
+10      w = w + a(i, k) * b(k, j)
+      c(i, j) = sqrt(w)
+    end do
+  end do
+""",
+        "across an outer loop",
+    ),
     "temporaries and sections": (
         """
   double precision :: w
   do i = 1, min(n, m)
-    do j = 2, n
+    do j = 2, min(n, m)
       w = a(i, j) + sum(b(i, 1:3))
       if (w > 0.01) then
         c(i, j) = c(i, j - 1) * w
       end if
     end do
+  end do
+  do i = 1, n
+    a(i, 1) = c(i, 2)
   end do
 """,
         "threads",

@@ -31,9 +31,21 @@ class Generator:
             [f"{target} = {x} / 2 + {self.random.choice(indices)}"],
             [f"w = {x} + 1", f"{target} = {y} / w"],
             [branch],
+            self.summed(indices, target),
             [f"w = w + {x} / 999"],
         ]
-        return [line + ";" * (not self.fortran) for line in self.random.choice(forms)]
+        lines = self.random.choice(forms)
+        return lines if self.fortran else [line if line[-1] in "{}" else f"{line};" for line in lines]
+
+    def summed(self, indices, target):
+        last = self.random.choice(["m", *indices])
+        term = f"w = w + {self.element([*indices[-1:], 't'])}"
+        store = f"{self.element([*indices[-1:], 't'])} = w / 99"
+        body = self.random.choice([[term], [term], [store, term], [term, store]])
+        loop = [f"do t = 1, {last}", *body, "end do"]
+        if not self.fortran:
+            loop = [f"for (t = 1; t <= {last}; t++) {{", *body, "}"]
+        return ["w = 0", *loop, f"{target} = w / 99"]
 
     def loop(self, outer):
         pick = self.random.choice
@@ -55,7 +67,7 @@ class Generator:
         lines = "\n".join(line for _ in range(self.random.choice([1, 2])) for line in self.loop([]))
         if self.fortran:
             return fortran_kernel(f"double precision :: w\nw = 1\n{lines}\n")
-        return c_kernel(f"\nint i, j, k;\ndouble w = 1;\n{lines}\n")
+        return c_kernel(f"\nint i, j, k, t;\ndouble w = 1;\n{lines}\n")
 
 
 @pytest.mark.parametrize(("name", "seeds"), [("t.c", range(8)), ("t.f90", range(8, 14))])

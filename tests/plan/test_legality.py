@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from portwright.analysis.scop import Phase, Scop
 from portwright.plan.dependences import find_dependences
 from portwright.plan.legality import violation
 from portwright.plan.schedule import Axis, Nest, Row
@@ -14,7 +15,7 @@ def loops(statement, *rows, tile=0, **marks):
     """Nested loops, outermost first. A mark's value is the depth that carries it."""
     node = statement
     for depth, row in reversed(list(enumerate(rows))):
-        flags = {mark: 4 if mark == "jam" else True for mark, where in marks.items() if where == depth}
+        flags = {mark: 4 if mark in ("jam", "strip") else True for mark, where in marks.items() if where == depth}
         node = Nest(Axis({statement: Row(row)}), (node,), tile if depth < len(rows) / 2 else 0, **flags)
     return node
 
@@ -106,6 +107,17 @@ def test_a_reduction_is_relaxed_only_where_it_is_marked():
 def test_what_only_looks_like_a_reduction(code):
     scop, s = single("i j", code)
     assert "not a reduction" in check(scop, loops(s, FIRST, SECOND, reduces=1))
+
+
+@pytest.mark.parametrize(
+    ("code", "bounding", "problem"),
+    [("A[i,j] = A[i-1,j]", {0}, None), ("A[i,j] = B[i,j]", {1}, "keep in step"), ("A[i,j] = A[i,j-1]", {0}, "carries")],
+)
+def test_strips_need_independent_iterations_with_equal_inner_bounds(code, bounding, problem):
+    _, whole = single("i j", code)
+    s = replace(whole, phases=(Phase(None, whole, (), ()),), bounding=frozenset(bounding))
+    found = check(Scop((s,)), loops(s, FIRST, SECOND, strip=1))
+    assert problem in found if problem else found is None
 
 
 def test_jam_needs_independent_lanes_and_an_unwatched_target():

@@ -107,7 +107,7 @@ def ported(file, region, candidate, traced=False):
 
 def with_tiny_tiles(text):
     sizes = iter([3, 5, 2, 7] * 9)
-    return re.sub(r"(?i)\b(tile_\w+ =\s+)\d+", lambda found: f"{found[1]}{next(sizes)}", text)
+    return re.sub(r"(?i)\b((?:tile_\w+|strip) =\s+)\d+", lambda found: f"{found[1]}{next(sizes)}", text)
 
 
 def check_against_original(tmp_path, text, name="t.c", compiler=None, expected=True):

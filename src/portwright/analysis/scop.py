@@ -1,5 +1,7 @@
 """Static control parts: code whose statement instances and accesses are affine sets and relations."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -46,6 +48,7 @@ class Statement:
     The original order interleaves `position`, the place among siblings at each depth, with the indices, each
     times its entry in `directions`. `private` variables carry no value into or out of an instance, and have
     no accesses. `inner_depth` counts loops inside the statement and what it calls.
+    Its `phases`, if it has them, run in turn; the bounds of their loops use the `bounding` indices.
     """
 
     name: str
@@ -58,10 +61,25 @@ class Statement:
     private: tuple[t.Var, ...] = ()
     loops: tuple[t.Loop, ...] = ()
     nodes: tuple[t.Stmt, ...] = ()
+    phases: tuple[Phase, ...] = ()
+    bounding: frozenset[int] = frozenset()
 
     @property
     def depth(self) -> int:
         return len(self.directions)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Phase:
+    """Part of a statement, inside its `loop`, which neighbours may share.
+
+    Temporaries come in through `loads` and leave through `stores`.
+    """
+
+    loop: t.Loop | None
+    statement: Statement
+    loads: tuple[t.Var, ...]
+    stores: tuple[t.Var, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,6 +1,6 @@
 """Whether some statements have the form of a scop. Cheap: it asks isl nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -33,6 +33,7 @@ class Shape:
     private: frozenset[t.Var]
     unsigned: tuple[Poly, ...]
     dropped: tuple[Span, ...]
+    bodies: Mapping[t.Loop | None, Sequence[t.Stmt]]
 
 
 def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.Stmt]) -> Shape | None:
@@ -74,7 +75,9 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
     if not loops or len(units) > _MOST_UNITS or not all(_stands_alone(unit, units) for unit in units):
         return None
     unsigned = [poly for loop in loops for poly in _must_not_be_negative(loop, trace.scopes[loop]) if not poly.level]
-    return Shape(region, units, frozenset(private), tuple(dict.fromkeys(unsigned)), tuple(outline.dropped))
+    return Shape(
+        region, units, frozenset(private), tuple(dict.fromkeys(unsigned)), tuple(outline.dropped), outline.bodies
+    )
 
 
 def _reads_old_value(access: Access) -> bool:

@@ -11,6 +11,7 @@ from portwright.analysis.poly import ZERO, Atom, Poly, at_least
 from portwright.analysis.program import Analysis
 from portwright.analysis.quota import TooHardError, quota
 from portwright.analysis.relations import Relations, System, as_map
+from portwright.analysis.scop_phases import with_phases
 from portwright.analysis.scop_shape import Shape, find_shape
 from portwright.analysis.scop_units import Unit
 from portwright.analysis.spelling import UnspellableError
@@ -140,7 +141,7 @@ def _statement(
     declared = {node.var for node in walk(*unit.nodes) if isinstance(node, t.Declare)}
     declared |= {node.index for node in walk(*unit.nodes) if isinstance(node, t.Loop) and node.declares_index}
     assigned = (access.place.root for access in accesses if access.write and not access.place.base_length)
-    return scop.Statement(
+    whole = scop.Statement(
         name,
         domain,
         unit.position,
@@ -152,6 +153,7 @@ def _statement(
         loops=unit.loops,
         nodes=unit.nodes,
     )
+    return with_phases(whole, shape.bodies)
 
 
 def _update(unit: Unit, accesses: Sequence[Access]) -> scop.Update | None:

@@ -26,6 +26,7 @@ class Points:
     clock: Clock
     reorder: bool
     jam: int
+    strip: int
     band: Sequence[Axis] = ()
     fuse: bool = False
     skew: bool = False
@@ -43,6 +44,11 @@ class Points:
         for run, axis in runs:
             nodes += run if axis is None else [self._loop(run, axis, dependences.among(run), free)]
         return tuple(nodes)
+
+    def takes_strips(self, group: Group, axis: Axis, dependences: Dependences, free: Free) -> bool:
+        s, *others = group
+        last = not others and len(free[s]) == 1 and axis.rows[s].indices == free[s]
+        return bool(self.strip) and last and strides.suits_strips(s, free[s][0]) and dependences.stay_inside(axis)
 
     def _offers(self, group: Group) -> list[Axis]:
         written = [original_axis(group, index) for index in range(shared_depth(group))]
@@ -100,6 +106,8 @@ class Points:
         simd, reduces = self._vector_marks(group, axis, dependences, free)
         body = self.arrange(group, dependences.inside(axis), without(free, axis))
         loop = Nest(axis, body, simd=simd, reduces=reduces)
+        if self.takes_strips(group, axis, dependences, free):
+            return replace(loop, strip=self.strip)
         match body:
             case (Nest(simd=True, axis=lanes, body=(Statement() as s,)),) if dependences.stay_inside(lanes):
                 one_cell = all(strides.accumulates_along(s, index) for index in axis.rows[s].indices)

@@ -46,6 +46,7 @@ class Nest:
     reduces      the only statement's updates may go to a local variable, in vector lanes and so in any order
     jam          this many iterations at a time may move inside the `simd` loop that is the whole body, where
                  they update a local variable in their original order
+    strip        this many iterations at a time may go through the only statement's phases side by side
     """
 
     axis: Axis
@@ -57,6 +58,7 @@ class Nest:
     simd: bool = False
     reduces: bool = False
     jam: int = 0
+    strip: int = 0
 
     @property
     def axes(self) -> tuple[Axis, ...]:

@@ -28,6 +28,7 @@ class Recipe:
     fuse: bool = False
     reorder: bool = True
     jam: int = 4
+    strip: int = 128
     sizes: TileSizes = field(default_factory=TileSizes)
 
 
@@ -35,9 +36,9 @@ RECIPES = (
     Recipe(),
     Recipe(wavefronts=True),
     Recipe(threads=False),
-    Recipe(wavefronts=True, jam=8, sizes=TileSizes(short=64, long=1024, shared=256)),
+    Recipe(wavefronts=True, jam=8, strip=256, sizes=TileSizes(short=64, long=1024, shared=256)),
     Recipe(fuse=True),
-    Recipe(wavefronts=True, reorder=False),
+    Recipe(wavefronts=True, reorder=False, strip=0),
 )
 
 
@@ -140,7 +141,7 @@ class _Planner:
             for s in heaviest(group, free)
             if free[s]
         )
-        if tiled or lateness(band[0], group, free):
+        if tiled or lateness(band[0], group, free) or points.takes_strips(group, band[0], dependences, free):
             # Inside a serial loop the threads meet often, so their shares must be even: more, narrower strips.
             sizes = replace(self.recipe.sizes, long=self.recipe.sizes.shared) if outer else self.recipe.sizes
             first, *others = tile_loops(band if tiled else band[:1], group, free, sizes, threaded=1)
@@ -159,7 +160,8 @@ class _Planner:
         )
 
     def _points(self) -> Points:
-        return Points(self._preference, self.clock, self.recipe.reorder, self.recipe.jam, fuse=self.recipe.fuse)
+        recipe = self.recipe
+        return Points(self._preference, self.clock, recipe.reorder, recipe.jam, recipe.strip, fuse=recipe.fuse)
 
     def _free(self, group: Group, outer: int) -> Free:
         return {s: tuple(index for index in self._preference(s).order if index >= outer) for s in group}

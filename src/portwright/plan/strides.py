@@ -42,8 +42,9 @@ def prefer(statement: Statement, dependences: Dependences, reorder: bool) -> Pre
         elif carried.edges:
             costs[index] += _VECTOR_REDUCTION if may_reduce(statement, reorder) else _SERIAL_REDUCTION
     order = list(range(statement.depth))
-    if order and not statement.inner_depth:
-        innermost = min(reversed(order), key=costs.__getitem__)
+    choices = [index for index in order if not statement.inner_depth or suits_strips(statement, index)]
+    if choices:
+        innermost = min(reversed(choices), key=costs.__getitem__)
         order.sort(key=lambda index: (index == innermost, accumulates_along(statement, index)))
     return Preference(tuple(order), frozenset(recurrences))
 
@@ -52,6 +53,12 @@ def _is_near(pairs: isl.Map) -> bool:
     """Whether the two instances lie within a fixed distance, whatever the sizes."""
     distances = pairs.deltas()
     return bool(distances.project_out(isl.dim_type.param, 0, distances.dim(isl.dim_type.param)).is_bounded())
+
+
+def suits_strips(statement: Statement, index: int) -> bool:
+    """Iterations of this loop could go through the statement's own loops side by side, in vector lanes."""
+    forward = statement.directions[index] > 0 and index not in statement.bounding
+    return bool(statement.phases) and forward and is_consecutive(statement, index)
 
 
 def may_reduce(statement: Statement, reorder: bool) -> bool:

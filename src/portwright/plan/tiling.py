@@ -32,6 +32,10 @@ def tile_loops(band: Sequence[Axis], group: Group, free: Free, sizes: TileSizes,
             if not s.inner_depth and (threaded == 1 or len(free[s]) <= len(band))
         ):
             size = sizes.shared if place < threaded and len(band) > 2 else sizes.long
+        elif any(
+            free[s] and free[s][-1] in axis.rows[s].indices and strides.suits_strips(s, free[s][-1]) for s in group
+        ):
+            size = sizes.shared
         tiles.append(Nest(axis, tile=size))
     return tiles
 

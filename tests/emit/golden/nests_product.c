@@ -3,7 +3,7 @@ void kernel(int n, int m, double a[restrict][72], double b[restrict][72], double
 {
     int i, j, k;
     if (pw_apart(PW_SPAN(c, &c[n - 1]), PW_SPAN(a, &a[n - 1])) &&
-            pw_apart(PW_SPAN(c, &c[n - 1]), PW_SPAN(b, &b[n - 1]))) {
+        pw_apart(PW_SPAN(c, &c[n - 1]), PW_SPAN(b, &b[n - 1]))) {
         /* Restructured: distributed, interchanged, tiled, threads, unrolled and jammed, simd. */
         /* portwright: skip (restructured) */
         {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 
 from portwright.analysis.program import Analysis
@@ -11,9 +12,11 @@ from portwright.analysis.scops import find_scop
 from portwright.emit.candidate import Candidate, Change, Region
 from portwright.emit.guards import guarded
 from portwright.emit.openmp.nests_bounds import Name, Printer, Sum
-from portwright.emit.openmp.nests_code import For, Nests, Run, Setting, build_nests, code_in
+from portwright.emit.openmp.nests_code import Setting, build_nests
+from portwright.emit.openmp.nests_hoist import hoist_bounds
 from portwright.emit.openmp.nests_printer import CPrinter, FortranPrinter
 from portwright.emit.openmp.nests_source import Quote, quote_statements
+from portwright.emit.openmp.nests_tree import For, Nests, Run, code_in
 from portwright.emit.site import Site
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
@@ -35,7 +38,7 @@ def restructured_candidates(analysis: Analysis, region: Region, options: Options
         return
     try:
         site = Site(analysis.program, region)
-        setting, quotes = _prepare(site, scop)
+        setting = _setting(site, scop)
     except UnprintableError:
         return
     seen: set[tuple[object, ...]] = set()
@@ -48,16 +51,14 @@ def restructured_candidates(analysis: Analysis, region: Region, options: Options
                 nests = build_nests(scop, schedule, setting)
             if (key := (nests.code, *nests.sizes.values())) not in seen:
                 seen.add(key)
-                yield _candidate(site, scop, schedule, nests, setting, quotes)
+                yield _candidate(site, scop, schedule, nests, setting)
         except (TooHardError, UnprintableError):
             continue
 
 
-def _prepare(site: Site, scop: Scop) -> tuple[Setting, Mapping[Statement, Quote]]:
+def _setting(site: Site, scop: Scop) -> Setting:
     region = site.region
-    quotes = quote_statements(scop, site.file, region.span)
-    if quotes is None:
-        raise UnprintableError("text between the statements that is neither a loop nor a comment")
+    quotes = _quotes(site, scop)
     named = set(_names(*region.function.body)) | {parameter.name.lower() for parameter in region.function.parameters}
     if site.fortran and named & _FORTRAN_INTRINSICS:
         raise UnprintableError("a variable that hides an intrinsic function")
@@ -80,7 +81,14 @@ def _prepare(site: Site, scop: Scop) -> tuple[Setting, Mapping[Statement, Quote]
     inside = {node.var for node in walk(*region.statements) if isinstance(node, t.Declare)}
     inside |= {node.index for node in walk(*region.statements) if isinstance(node, t.Loop) and node.declares_index}
     parameters = {name: Sum.of(_parameter(site, value)) for name, value in scop.parameters.items()}
-    return Setting(parameters, fresh, lambda var: var not in inside, lambda s: bool(quotes[s].held)), quotes
+    return Setting(parameters, fresh, lambda var: var not in inside, lambda s: bool(quotes[s].held))
+
+
+def _quotes(site: Site, scop: Scop) -> Mapping[Statement, Quote]:
+    quotes = quote_statements(scop, site.file, site.region.span)
+    if quotes is None:
+        raise UnprintableError("text between the statements that is neither a loop nor a comment")
+    return quotes
 
 
 def _names(*nodes: t.Stmt) -> Iterator[str]:
@@ -99,15 +107,21 @@ def _parameter(site: Site, value: t.Expr) -> Name:
     return Name(text if is_operand else f"({text})", wide=value.type == t.LONG)
 
 
-def _candidate(
-    site: Site, scop: Scop, schedule: Schedule, nests: Nests, setting: Setting, quotes: Mapping[Statement, Quote]
-) -> Candidate:
-    if sum(1 for _ in code_in(nests.code)) > 20 + _MOST_LINES_FOR_EACH_STATEMENT * len(scop.statements):
+def _candidate(site: Site, scop: Scop, schedule: Schedule, nests: Nests, setting: Setting) -> Candidate:
+    if sum(1 for _ in code_in(nests.code)) > 40 + _MOST_LINES_FOR_EACH_STATEMENT * len(scop.statements):
         raise UnprintableError("code too long to maintain")
+    written = {node.statement for node in code_in(nests.code) if isinstance(node, Run)}
+    split = {s for s in scop.statements if any(phase.statement in written for phase in s.phases)}
+    if split & written:
+        raise UnprintableError("a statement that is needed both whole and in phases")
+    parts = (part for s in scop.statements for part in ([p.statement for p in s.phases] if s in split else [s]))
+    quotes = _quotes(site, replace(scop, statements=tuple(parts)))
     loops = dict.fromkeys(s.loops[0] for s in scop.statements if s.loops)
     changes = tuple(Change(loop.id, _action(schedule, loop)) for loop in loops)
     summary = _action(schedule, None)
     bounds = Printer(setting.fresh("wide") if site.fortran else "")
+    if site.fortran:
+        nests = replace(nests, code=hoist_bounds(nests.code, bounds, setting.fresh))
     printer = FortranPrinter if site.language is Language.FORTRAN else CPrinter
     text, traced = (
         printer(site, site.writer(), bounds, quotes, count).text(nests, f"{summary[0].upper()}{summary[1:]}.")
@@ -148,6 +162,7 @@ def _steps(schedule: Schedule, top: t.Loop | None = None) -> list[str]:
         "threads over wavefronts of tiles": any(nest.across for nest in nests),
         "threads": any(nest.threads for nest in nests) and not any(nest.across for nest in nests),
         "unrolled and jammed": any(nest.jam for nest in nests),
+        "simd across an outer loop": any(nest.strip for nest in nests),
         "simd": any(nest.simd for nest in nests),
         "simd reductions": any(nest.reduces for nest in nests),
     }

@@ -122,9 +122,10 @@ class Printer:
             return self._atom(terms[0][0], bare=True)
         parts: list[tuple[bool, str]] = []
         wide = wide or sum(not _is_small(atom) for atom, _ in terms) > 1
+        second_is_wide = len(terms) > 1 and Sum.of(terms[1][0]).wide and terms[0][1] > 0
         for atom, factor in terms:
             text = self._atom(atom)
-            widen = not Sum.of(atom).wide and (abs(factor) > 1 or (wide and not parts))
+            widen = not Sum.of(atom).wide and (abs(factor) > 1 or (wide and not parts and not second_is_wide))
             if abs(factor) > 1:
                 suffix = (f"_{self.kind}" if self.kind else "L") if widen else ""
                 text = f"{abs(factor)}{suffix} * {text}"

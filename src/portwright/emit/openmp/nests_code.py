@@ -1,15 +1,17 @@
-"""A schedule as loops with names, bounds and clauses, ready to be printed in either language."""
+"""Turns a schedule into code: names its loops, and writes out what its marks allow."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 import islpy as isl
 
 from portwright.analysis.scop import Scop, Statement
 from portwright.emit.openmp.nests_bounds import Name, Operation, Sum, from_isl
+from portwright.emit.openmp.nests_strips import in_strips
 from portwright.emit.openmp.nests_tiles import span, wave_spans
+from portwright.emit.openmp.nests_tree import Bind, Code, For, Hold, Nests, Run, Threads, Variable, When
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
 from portwright.plan.scanning import Cover, Points, scan
@@ -18,94 +20,6 @@ from portwright.plan.work import work
 
 # Fewer innermost iterations than this take less time than starting threads.
 WORTH_THREADS = 50_000
-
-
-@dataclass(frozen=True, slots=True)
-class Variable:
-    """`type` is None for a 64-bit integer. An `existing` variable is the user's, declared outside the region."""
-
-    name: str
-    type: t.Scalar | None = None
-    existing: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Threads:
-    """Worth starting when the product of `factors` exceeds `least`."""
-
-    schedule: str
-    factors: tuple[Sum, ...]
-    least: int
-
-
-@dataclass(frozen=True, slots=True)
-class For:
-    """From `first` through `last`. An index that `outlives` the loop is read after it."""
-
-    index: Variable
-    first: Sum
-    last: Sum
-    step: int
-    body: tuple[Code, ...]
-    step_name: str = ""
-    threads: Threads | None = None
-    simd: bool = False
-    reduction: tuple[str, str] | None = None
-    unroll: int = 0
-    outlives: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class When:
-    condition: Sum
-    then: tuple[Code, ...]
-    otherwise: tuple[Code, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Bind:
-    """Give the user's indices their values, for `body` alone."""
-
-    values: tuple[tuple[Variable, Sum], ...]
-    body: tuple[Code, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Hold:
-    """Keep the target of the statement's update in `local` while `body` runs."""
-
-    statement: Statement
-    local: Variable
-    body: tuple[Code, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    """The statement as written, or with the name `local` for the target of its update."""
-
-    statement: Statement
-    local: str = ""
-
-
-Code = For | When | Bind | Hold | Run
-
-
-@dataclass(frozen=True, slots=True)
-class Nests:
-    """`sizes` names the tile sizes, and `groups` the numbers of iterations that are jammed."""
-
-    code: tuple[Code, ...]
-    sizes: Mapping[str, int]
-    groups: Mapping[str, int]
-
-
-def code_in(nodes: tuple[Code, ...]) -> Iterator[Code]:
-    for node in nodes:
-        yield node
-        if isinstance(node, When):
-            yield from code_in(node.then + node.otherwise)
-        elif not isinstance(node, Run):
-            yield from code_in(node.body)
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,6 +148,8 @@ class _Builder:
         body = self.convert(node.for_get_body(), replace(place, values=values, scope=place.scope | {index.name}))
         threads = self._threads(nest, place.serial + depth) if nest.threads else None
         loop = For(index, first * way, last * way, step * way, body, threads=threads, simd=nest.simd)
+        if nest.strip:
+            return (self._in_strips(loop, name, nest.strip),)
         if nest.reduces:
             return self._reduced(loop, name)
         return self._jammed(loop, name, nest.jam) if nest.jam else (loop,)
@@ -276,6 +192,18 @@ class _Builder:
         schedule = "static" if not nest.uneven else "dynamic" if nest.tile else "dynamic, 8"
         least = WORTH_THREADS * (20 if nest.across else 1)
         return Threads(schedule, tuple(factors), least // max(constant, 1))
+
+    def _in_strips(self, loop: For, index: Name, width: int) -> For:
+        match loop.body:
+            case (Run(statement=statement),) if loop.step == 1 and not loop.threads:
+                size = Name(self.setting.fresh("STRIP"), small=True)
+                self.groups[size.text] = width
+
+                def name(wish: t.Var | str) -> Variable:
+                    return self._variable(wish) if isinstance(wish, t.Var) else Variable(self.setting.fresh(wish))
+
+                return in_strips(loop, index, statement, (size, width), name)
+        return loop
 
     def _reduced(self, loop: For, index: Name) -> tuple[Code, ...]:
         """for k: c[i] += x[k]   ->   acc = c[i]; simd reduction for k: acc += x[k]; c[i] = acc"""

@@ -4,12 +4,25 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from portwright.analysis.scop import Statement
 from portwright.emit.openmp.nests_bounds import Printer, Sum
-from portwright.emit.openmp.nests_code import Bind, Code, For, Hold, Nests, Run, Variable, When, code_in
 from portwright.emit.openmp.nests_source import LOCAL, Quote
+from portwright.emit.openmp.nests_tree import (
+    Bind,
+    Buffers,
+    Carry,
+    Code,
+    For,
+    Hold,
+    Nests,
+    Original,
+    Run,
+    Variable,
+    When,
+    code_in,
+)
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
@@ -55,6 +68,10 @@ class NestPrinter(ABC):
                     self._hold(node)
                 case Run():
                     self._run(node)
+                case Original():
+                    self._original(node)
+                case Buffers() | Carry():
+                    self._buffered(node)
 
     def _run(self, run: Run) -> None:
         quote = self.quotes[run.statement]
@@ -89,8 +106,10 @@ class NestPrinter(ABC):
         for node in code_in(loop.body):
             if isinstance(node, Run):
                 yield from (var.name for var in node.statement.private)
-            elif self.site.fortran or (isinstance(node, For) and (node.index.existing or node.outlives)):
-                yield from (variable.name for variable in _assigned(node))
+            else:
+                outside = self.site.fortran or (isinstance(node, For) and node.outlives)
+                hides = isinstance(node, Bind)
+                yield from (v.name for v in _assigned(node) if outside or (v.existing and not hides))
 
     def _operand(self, value: Sum) -> str:
         text = self.bounds.text(value)
@@ -119,6 +138,12 @@ class NestPrinter(ABC):
 
     @abstractmethod
     def _hold(self, hold: Hold) -> None: ...
+
+    @abstractmethod
+    def _original(self, original: Original) -> None: ...
+
+    @abstractmethod
+    def _buffered(self, node: Buffers | Carry) -> None: ...
 
     @abstractmethod
     def _statement(self, run: Run, quote: Quote) -> None: ...
@@ -166,8 +191,29 @@ class CPrinter(NestPrinter):
                 self.writer.line(f"{self._type(hold.local)} {hold.local.name} = {target};")
                 self._write(hold.body)
                 self.writer.line(f"{target} = {hold.local.name};")
+            case (Buffers() as buffers,):
+                for buffer in buffers.arrays:
+                    self.writer.line(f"{self._type(buffer)} {buffer.name}[{buffers.length}];")
+                self._write(buffers.body)
+            case (Carry(body=(Run() as run,)) as carry,):
+                offset = self.bounds.text(carry.offset)
+                for variable, array in carry.loads:
+                    declared = "" if variable.existing else f"{self._type(variable)} "
+                    self.writer.line(f"{declared}{variable.name} = {array}[{offset}];")
+                self._run(replace(run, scoped=False))
+                for variable, array in carry.stores:
+                    self.writer.line(f"{array}[{offset}] = {variable.name};")
             case _:
                 self._write(body)
+
+    def _original(self, original: Original) -> None:
+        self._paste([self.site.file.text(original.loop.header) + " {"])
+        with self.writer.nested("", "}"):
+            self._write(original.body)
+
+    def _buffered(self, node: Buffers | Carry) -> None:
+        with self.writer.nested("{", "}"):
+            self._inside_braces((node,))
 
     def _for(self, loop: For) -> None:
         name, up = loop.index.name, loop.step > 0
@@ -204,7 +250,7 @@ class CPrinter(NestPrinter):
         first, *others = quote.held.replace(LOCAL, run.local).splitlines() if run.local else quote.lines
         if not any('R"' in line or line.endswith("\\") for line in (first, *others)):
             others = [self.writer.margin + line.removeprefix(quote.indent) if line else "" for line in others]
-        if any(isinstance(node, t.Declare) for node in run.statement.nodes):
+        if run.scoped and any(isinstance(node, t.Declare) for node in run.statement.nodes):
             with self.writer.nested("{", "}"):
                 self._paste([first, *others])
         else:
@@ -224,10 +270,11 @@ class FortranPrinter(NestPrinter):
                 self.writer.line(f"integer({self.bounds.kind}), parameter :: {_values(nests.sizes)}")
             if nests.groups:
                 self.writer.line(f"integer, parameter :: {_values(nests.groups)}")
-            names: dict[str, list[str]] = {}
-            for variable in dict.fromkeys(v for node in code_in(nests.code) for v in _assigned(node)):
-                if not variable.existing:
-                    names.setdefault(self._type(variable), []).append(variable.name)
+            names: dict[str, dict[str, None]] = {}
+            for node in code_in(nests.code):
+                shape = f"(0:{node.length} - 1)" if isinstance(node, Buffers) else ""
+                for variable in (variable for variable in _assigned(node) if not variable.existing):
+                    names.setdefault(self._type(variable), {})[variable.name + shape] = None
             for kind, declared in names.items():
                 self.writer.line(f"{kind} :: {', '.join(declared)}")
             yield
@@ -261,6 +308,24 @@ class FortranPrinter(NestPrinter):
         self._write(hold.body)
         self.writer.line(f"{target} = {hold.local.name}")
 
+    def _original(self, original: Original) -> None:
+        loop = original.loop
+        limits = [self.site.show(part) for part in (loop.start, loop.stop, loop.step)]
+        header = f"do {original.index.name} = {', '.join(limits[:2] if limits[2] == '1' else limits)}"
+        with self.writer.nested(header, "end do"):
+            self._write(original.body)
+
+    def _buffered(self, node: Buffers | Carry) -> None:
+        if isinstance(node, Buffers):
+            self._write(node.body)
+            return
+        offset = self.bounds.text(node.offset)
+        for variable, array in node.loads:
+            self.writer.line(f"{variable.name} = {array}({offset})")
+        self._write(node.body)
+        for variable, array in node.stores:
+            self.writer.line(f"{array}({offset}) = {variable.name}")
+
     def _statement(self, run: Run, quote: Quote) -> None:
         if run.local:
             self.writer.line(quote.held.replace(LOCAL, run.local))
@@ -280,8 +345,10 @@ class FortranPrinter(NestPrinter):
 
 def _assigned(node: Code) -> Iterator[Variable]:
     match node:
-        case For():
+        case For() | Original():
             yield node.index
+        case Buffers():
+            yield from node.arrays
         case Hold():
             yield node.local
         case Bind():

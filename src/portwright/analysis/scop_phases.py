@@ -1,0 +1,66 @@
+"""Splits a unit that holds loops into phases, so that several of its instances can advance side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from portwright.analysis.scop import Phase, Statement
+from portwright.analysis.scop_units import loop_depth, mentions
+from portwright.ir import tree as t
+from portwright.ir.walk import walk
+
+Bodies = Mapping[t.Loop | None, Sequence[t.Stmt]]
+Piece = tuple[t.Loop | None, tuple[t.Stmt, ...]]
+
+
+def with_phases(statement: Statement, bodies: Bodies) -> Statement:
+    """`bodies` holds the loops with affine bounds. The statement is unchanged if it cannot be split."""
+    loops = [node for node in statement.nodes if isinstance(node, t.Loop) and node in bodies]
+    rest = [node for node in statement.nodes if node not in loops]
+    if not loops or statement.inner_depth != 1 or loop_depth(*rest) or not all(node.span.exact for node in rest):
+        return statement
+    indices = {loop.index for loop in loops}
+    declared = [node.var for node in rest if isinstance(node, t.Declare)]
+    temporaries = [var for var in (*statement.private, *declared) if var not in indices]
+    headers = [part for loop in loops for part in (loop.start, loop.stop, loop.step)]
+    constants = {node.name for node in walk(*statement.nodes) if isinstance(node, t.Symbol)}
+    if indices.intersection(declared) or any(
+        not isinstance(var.type, t.Scalar)
+        or var.storage is t.Storage.STATIC
+        or var.name in constants
+        or any(mentions(part, var) for part in headers)
+        for var in temporaries
+    ):
+        return statement
+    pieces = list(_pieces(statement, bodies))
+    uses = [[var for var in temporaries if any(_names(node, var) for node in nodes)] for _, nodes in pieces]
+    phases = []
+    for place, ((loop, nodes), used) in enumerate(zip(pieces, uses, strict=True)):
+        loads = tuple(var for var in used if any(var in earlier for earlier in uses[:place]))
+        # What a loop takes from an earlier phase, each of its iterations hands on to the next.
+        kept = (var for var in used if (loop and var in loads) or any(var in later for later in uses[place + 1 :]))
+        private = tuple(var for var in statement.private if var in used)
+        around = (*statement.loops, loop) if loop else statement.loops
+        part = replace(statement, nodes=nodes, update=None, private=private, loops=around)
+        phases.append(Phase(loop, part, loads, tuple(kept)))
+    bounding = (k for k, outer in enumerate(statement.loops) if any(mentions(part, outer.index) for part in headers))
+    return replace(statement, phases=tuple(phases), bounding=frozenset(bounding))
+
+
+def _pieces(statement: Statement, bodies: Bodies) -> Iterator[Piece]:
+    for loop, nodes in groupby(statement.nodes, lambda node: node if isinstance(node, t.Loop) else None):
+        if not isinstance(loop, t.Loop):
+            yield None, tuple(nodes)
+            continue
+        # A store to memory ends a phase: gcc does not vectorize a loop that reads one place before and after it.
+        body, start = bodies[loop], 0
+        may_cut = not any(isinstance(node, t.Declare) for node in body)
+        for end, node in enumerate(body, 1):
+            stores = any(isinstance(n, t.Assign) and not isinstance(n.target, t.Ref) for n in walk(node))
+            if end == len(body) or (may_cut and stores):
+                yield loop, tuple(body[start:end])
+                start = end
+
+
+def _names(node: t.Stmt, var: t.Var) -> bool:
+    return mentions(node, var) or (isinstance(node, t.Declare) and node.var == var)

@@ -1,0 +1,130 @@
+"""Restructured code: loops with names, bounds and clauses, ready to be printed in either language."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from portwright.analysis.scop import Statement
+from portwright.emit.openmp.nests_bounds import Sum
+from portwright.ir import tree as t
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """`type` is None for a 64-bit integer. An `existing` variable is the user's, declared outside the region."""
+
+    name: str
+    type: t.Scalar | None = None
+    existing: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Threads:
+    """Worth starting when the product of `factors` exceeds `least`."""
+
+    schedule: str
+    factors: tuple[Sum, ...]
+    least: int
+
+
+@dataclass(frozen=True, slots=True)
+class For:
+    """From `first` through `last`. An index that `outlives` the loop is read after it."""
+
+    index: Variable
+    first: Sum
+    last: Sum
+    step: int
+    body: tuple[Code, ...]
+    step_name: str = ""
+    threads: Threads | None = None
+    simd: bool = False
+    reduction: tuple[str, str] | None = None
+    unroll: int = 0
+    outlives: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class When:
+    condition: Sum
+    then: tuple[Code, ...]
+    otherwise: tuple[Code, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    """Give the user's indices their values, for `body` alone."""
+
+    values: tuple[tuple[Variable, Sum], ...]
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    """Keep the target of the statement's update in `local` while `body` runs."""
+
+    statement: Statement
+    local: Variable
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """The statement as written, or with the name `local` for the target of its update.
+
+    When `scoped`, what it declares ends with it.
+    """
+
+    statement: Statement
+    local: str = ""
+    scoped: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """One of the user's loops with its own header."""
+
+    loop: t.Loop
+    index: Variable
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Buffers:
+    """Arrays of `length` elements, for `body` alone."""
+
+    arrays: tuple[Variable, ...]
+    length: str
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Carry:
+    """Copy variables from element `offset`, counted from 0, of their buffers before `body`, and back after it."""
+
+    loads: tuple[tuple[Variable, str], ...]
+    stores: tuple[tuple[Variable, str], ...]
+    offset: Sum
+    body: tuple[Code, ...]
+
+
+Code = For | When | Bind | Hold | Run | Original | Buffers | Carry
+
+
+@dataclass(frozen=True, slots=True)
+class Nests:
+    """`sizes` names the tile sizes, and `groups` the numbers of iterations that are jammed or form a strip."""
+
+    code: tuple[Code, ...]
+    sizes: Mapping[str, int]
+    groups: Mapping[str, int]
+
+
+def code_in(nodes: tuple[Code, ...]) -> Iterator[Code]:
+    for node in nodes:
+        yield node
+        if isinstance(node, When):
+            yield from code_in(node.then + node.otherwise)
+        elif not isinstance(node, Run):
+            yield from code_in(node.body)
