@@ -127,3 +127,9 @@ def test_neighbours_can_share_a_team(tmp_path):
         ported = port(tmp_path, text, name, directives_only=False)
         assert ported.text("parallel loops in one team").count("omp parallel") == 1
         assert ported.check() == {"f"}
+
+
+def test_fortran_that_gfortran_would_miscompile_is_avoided(tmp_path):
+    text = "subroutine f(n, a)\nreal a(*)\ndo i = 1, {}\na(i) = 1\nend do\nend\n"
+    assert "simd shared(n, a) private(i)" in port(tmp_path, text.format("n"), "t.f90").text("parallel loops with simd")
+    assert not port(tmp_path, text.format("max(n, 2)*max(n, 2)"), "t.f90").proposals

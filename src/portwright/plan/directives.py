@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from portwright.analysis.facts import Apart, Guard, LoopFacts, Private, Reduction, Verdict
+from portwright.analysis.updates import structure
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_expr
 from portwright.ir.walk import loops_in, walk
@@ -62,9 +63,10 @@ def _is_truth_value(flag: t.Expr) -> t.Expr:
     return t.Binary(t.BOOL, NOWHERE, "||", zero, one)
 
 
-def loses_infinity(reduction: Reduction) -> bool:
-    """Some compilers start these from the largest finite number, which replaces an infinity that is not updated."""
-    return reduction.op in ("min", "max") and reduction.element.kind == "real"
+def loses_infinity(facts: LoopFacts) -> bool:
+    """clang starts a minimum or maximum from the largest finite number, which replaces an infinity that is not updated."""
+    extremes = (r for r in facts.reductions if r.op in ("min", "max") and r.element.kind == "real")
+    return facts.function.language is not Language.FORTRAN and any(extremes)
 
 
 def converts_bound(loop: t.Loop) -> bool:
@@ -119,6 +121,8 @@ def can_direct(facts: LoopFacts, *, exact: bool) -> bool:
         return False
     if exact and any(reduction.reorders for reduction in facts.reductions):
         return False
+    if function.language is Language.FORTRAN and any(map(_repeats_a_call, (loop.start, loop.stop, loop.step))):
+        return False
     copied = copied_vars(facts)
     if any(var.shared_only or var.optional or var.storage is t.Storage.THREAD for var in copied):
         return False
@@ -130,6 +134,12 @@ def can_direct(facts: LoopFacts, *, exact: bool) -> bool:
     return function.language is not Language.CPP or not any(
         r.element.kind == "complex" and r.form == "variable" and r.target.type != r.element for r in facts.reductions
     )
+
+
+def _repeats_a_call(bound: t.Expr) -> bool:
+    """gfortran 12 crashes when it shares such a call out of a directive's loop."""
+    calls = [structure(node) for node in walk(bound) if isinstance(node, t.Intrinsic | t.Call)]
+    return len(set(calls)) < len(calls)
 
 
 def needs_declaring(reduction: Reduction, language: Language) -> bool:
@@ -219,11 +229,7 @@ def vectorised(facts: LoopFacts, *, exact: bool, within: LoopFacts | None = None
     if facts.guard.at_run_time and not (within is not None and _guard_covers(within, facts.guard)):
         return None
     assert isinstance(facts.loop, t.Loop)
-    if converts_bound(facts.loop) or any(
-        _normalises(reduction) or loses_infinity(reduction) for reduction in facts.reductions
-    ):
-        return None
-    if any(private.last and private.var == facts.loop.index for private in facts.private):
+    if converts_bound(facts.loop) or loses_infinity(facts) or any(map(_normalises, facts.reductions)):
         return None
     return Directive(facts.loop, facts, threads=False, simd=True)
 
@@ -281,6 +287,7 @@ def _suits_simd(facts: LoopFacts, *, exact: bool) -> bool:
         and profit.estimate(loop.step) in (1, -1)
         and (trips is None or trips >= 8)
         and profit.is_plain_arithmetic(loop)
+        and not any(private.last and private.var == loop.index for private in facts.private)
         and all(isinstance(p.var.type, t.Scalar) and not p.first and p.count is None for p in facts.private)
         and not any(needs_declaring(reduction, facts.function.language) for reduction in facts.reductions)
         and all(r.form == "variable" and isinstance(r.target.type, t.Scalar) for r in facts.reductions)

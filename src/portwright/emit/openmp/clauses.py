@@ -68,6 +68,9 @@ def sharing(site: Site, directive: Directive) -> Sharing:
         made_up = private.var == loop.index and loop.form != "plain"
         if not (needs_heap(private) or private.var in inside or made_up):
             _add_private(site, result, private, directive)
+    if site.fortran and directive.threads and directive.simd:
+        # Otherwise gfortran 12 has every thread store the index's final value.
+        result.private.insert(0, loop.index.name)
     for reduction in facts.reductions:
         if reduction.form == "variable":
             var = reduced_var(reduction)

@@ -89,7 +89,7 @@ class _Rewrite:
         """Without an iteration, last values are unspecified, and what is copied in may not exist."""
         facts = self.directive.facts
         reads_originals = any(self.site.fortran or c.starts_as_original or c.reduction for c in self.heap)
-        bounded = any(map(loses_infinity, facts.reductions))
+        bounded = loses_infinity(facts)
         needed = facts.needs_a_trip or self.sharing.last or self.elements or reads_originals or bounded
         needed = needed or converts_bound(self.directive.loop)
         return bool(needed) and self.directive.threads and not headers.always_runs(self.site, self.directive.loop)
