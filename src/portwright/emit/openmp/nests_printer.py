@@ -83,15 +83,17 @@ class NestPrinter(ABC):
         self._statement(run, quote)
 
     def _directives(self, loop: For) -> None:
-        words, clauses = [], []
+        words, clauses, simd = [], [], loop.simd
         if (threads := loop.threads) and (self.traced or threads.factors or not threads.least):
             words.append("parallel do" if self.site.fortran else "parallel for")
+            # After `parallel do simd`, gfortran 12 has every thread store the index's last value.
+            simd = simd and not self.site.fortran
             clauses.append(f"schedule({threads.schedule})")
             if threads.factors and threads.least and not self.traced:
                 product = " * ".join(self._operand(factor) for factor in threads.factors)
                 product = f"1.0 * {product}" if len(threads.factors) > 1 else product
-                clauses.append(f"if({'parallel: ' * loop.simd}{product} > {threads.least})")
-        if loop.simd:
+                clauses.append(f"if({'parallel: ' * simd}{product} > {threads.least})")
+        if simd:
             words.append("simd")
         if not words:
             return
