@@ -52,6 +52,11 @@ def test_a_tiny_error_norm_is_noise_but_a_large_one_is_not():
     assert answer(original, "zeta 17.130235 error 0.13D-02", rounded) is not Answer.SAME
 
 
+def test_an_error_that_is_zero_by_chance_is_noise():
+    assert answer("2.5 0.0e+00", "2.5 4.4e-16", ["2.5 0.0e+00"]) is Answer.SAME
+    assert answer("2.5 0.0e+00", "2.5 4.4e-09", ["2.5 0.0e+00"]) is Answer.DIFFERENT
+
+
 def test_a_verdict_in_words_counts_though_the_status_is_zero():
     assert answer("check PASS", "check FAIL", ["check PASS"]) is Answer.DIFFERENT
 

@@ -49,7 +49,7 @@ def _output(judge: Judge) -> Check:
     if judge.whole.identical_without_contraction:
         detail += "; with contraction off on both sides they are identical"
     if not _prints_results(reference):
-        detail += "; the program prints no results, so the evidence is what its regions write"
+        detail += "; the program prints no results, so the evidence is what its regions write with contraction off"
     return Check(name="output", status="passed", detail=detail)
 
 
@@ -67,7 +67,7 @@ def _regions(judge: Judge, choice: Choice) -> Check:
     results = [judge.regions[item] for item in choice.items()]
     compared = [result for result in results if result.outcome is Outcome.SAME]
     unforked = count(len(results) - len(compared), "region has", "regions have")
-    weaker = f"{unforked} side effects or runs beside other threads, and is checked through the program's output alone"
+    weaker = f"{unforked} input, output, unseen code or other threads, so only the program's output checks it"
     if not compared:
         return Check(name="regions", status="not-run", detail=weaker)
     deviation, tolerance = max(r.deviation for r in compared), max(r.tolerance for r in compared)

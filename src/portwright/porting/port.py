@@ -142,7 +142,7 @@ class _Job:
 
     def _estimate(self, reference: Reference) -> None:
         tuning = min(3 * reference.seconds, self._options.budget * len(reference.cases))
-        total = _TYPICAL_OVERHEAD_SECONDS + len(self._project.units) + _TYPICAL_RUNS * reference.seconds + tuning
+        total = _TYPICAL_OVERHEAD_SECONDS + 2 * len(self._project.units) + _TYPICAL_RUNS * reference.seconds + tuning
         rounded = duration(5 * round(total / 5))
         self._progress(f"The original takes {duration(reference.seconds)}; the whole job should take about {rounded}")
 

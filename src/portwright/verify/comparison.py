@@ -117,7 +117,9 @@ def _judge(
     stable = movement <= limit
     close = stable & (deviation <= np.minimum(tolerance, limit))
     noise = ~close & (movement > 0) & (deviation <= tolerance) & (np.fmax(movement, deviation) <= NEGLIGIBLE * scale)
-    if len(wrong := np.flatnonzero(stable & ~(deviation <= tolerance))):
+    # An error that happens to be exactly zero is noise too.
+    noise |= ~close & (expected == 0) & (floor > 0) & (deviation <= _FLOOR_ULPS * np.finfo(float).eps * scale)
+    if len(wrong := np.flatnonzero(stable & ~noise & ~(deviation <= tolerance))):
         return Agreement(Answer.DIFFERENT, f"{tolerance[wrong[0]]:.2g} is allowed"), int(wrong[0])
     if len(open_ := np.flatnonzero(~close & ~noise)):
         detail = f"rounding alone moves it by {movement[open_[0]]:.2g}, which is too much to decide"

@@ -73,9 +73,8 @@ class Snapshots:
             region: RegionResult(Outcome.UNSHOWN, f"its test build failed: {complaint}")
             for region, complaint in self.unbuilt.items()
         }
-        analysis = self._subject.analysis
         built = [region for region in self._choice if region not in results]
-        forkable = [region for region in built if not analysis.has_side_effects(region.function, region.statements)]
+        forkable = [region for region in built if self._can_fork(region)]
         evidence: dict[Region, list[tuple[Case, bool, Evidence]]] = {region: [] for region in forkable}
         for case in self._reference.cases:
             orders = {
@@ -99,6 +98,11 @@ class Snapshots:
         results |= self._at_every_entry(passed, uses)
         self.probe.executable.discard()
         return results
+
+    def _can_fork(self, region: Region) -> bool:
+        """A fork copies the library's hidden state too, but not the files that input and output act on."""
+        obstacles = self._subject.analysis.trace(region.function, region.statements).obstacles
+        return not any(obstacle.code in ("input-output", "not-understood") for obstacle in obstacles)
 
     def _at_every_entry(self, regions: Sequence[Region], uses: Mapping[Region, Use]) -> dict[Region, RegionResult]:
         """Forks only sample the entries, and a port skips its threads at small sizes. So where it is cheap, the

@@ -34,7 +34,8 @@ static void log_reading(void) {
 static long long elapsed(void) {
   long long count = __atomic_add_fetch(&readings, 1, __ATOMIC_RELAXED);
   if (count == 1) log_reading();
-  return count * step_nanoseconds + (count % 97 * count + step_nanoseconds) % 97 * (step_nanoseconds / 197);
+  long long unevenness = (count % 97 * count + step_nanoseconds) % 97;
+  return count * step_nanoseconds + unevenness * (step_nanoseconds / 197);
 }
 
 int clock_gettime(clockid_t clock, struct timespec *result) {

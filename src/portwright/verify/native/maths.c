@@ -13,14 +13,14 @@ __attribute__((constructor)) static void start(void) {
 }
 
 /* Results with many trailing zero bits, such as pow(2, 10), are exact and stay so. */
-#define SHAKE(name, type, bits_type)                                   \
-  static type name(type value) {                                       \
-    bits_type bits;                                                    \
-    memcpy(&bits, &value, sizeof bits);                                \
-    if (!seed || !(bits & 0xff) || value - value != 0) return value;   \
-    bits += (int)(((bits + seed) * 0x9e3779b97f4a7c15u >> 40) % 3) - 1; \
-    memcpy(&value, &bits, sizeof bits);                                \
-    return value;                                                      \
+#define SHAKE(name, type, bits_type)                                     \
+  static type name(type value) {                                         \
+    bits_type bits;                                                      \
+    memcpy(&bits, &value, sizeof bits);                                  \
+    if (!seed || !(bits & 0xff) || value - value != 0) return value;     \
+    bits += (int)(((bits + seed) * 0x9e3779b97f4a7c15u >> 40) % 3) - 1;  \
+    memcpy(&value, &bits, sizeof bits);                                  \
+    return value;                                                        \
   }
 SHAKE(shake_double, double, uint64_t)
 SHAKE(shake_float, float, uint32_t)
@@ -30,11 +30,11 @@ static void *library_function(const char *name) {
   return function ? function : dlsym(dlopen("libm.so.6", RTLD_LAZY), name);
 }
 
-#define WRAP(type, name, parameters, arguments)       \
-  __attribute__((weak)) type name parameters {        \
-    static type(*real) parameters;                    \
-    if (!real) real = library_function(#name);        \
-    return shake_##type(real arguments);              \
+#define WRAP(type, name, parameters, arguments)                          \
+  __attribute__((weak)) type name parameters {                           \
+    static type(*real) parameters;                                       \
+    if (!real) real = library_function(#name);                           \
+    return shake_##type(real arguments);                                 \
   }
 #define UNARY(name) WRAP(double, name, (double x), (x)) WRAP(float, name##f, (float x), (x))
 #define BINARY(name) WRAP(double, name, (double x, double y), (x, y)) WRAP(float, name##f, (float x, float y), (x, y))

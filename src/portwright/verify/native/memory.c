@@ -91,7 +91,10 @@ void pw_memory_survey(char *frames) {
     notes[n].end = end_of(&notes[n], notes[n].role == PW_SCRATCH ? range_count : heap_count);
   }
   for (size_t n = 0; n < note_count; n++)
-    if (notes[n].role != PW_SCRATCH) cut_out(notes[n].start, notes[n].end), add(notes[n].start, notes[n].end - notes[n].start);
+    if (notes[n].role != PW_SCRATCH) {
+      cut_out(notes[n].start, notes[n].end);
+      add(notes[n].start, notes[n].end - notes[n].start);
+    }
   for (size_t n = 0; n < note_count; n++)
     if (notes[n].role == PW_SCRATCH) cut_out(notes[n].start, notes[n].end);
   cut_out(__start_pw_state, __stop_pw_state);
@@ -127,7 +130,8 @@ static void flip(uint32_t low, uint32_t high, uint32_t low_of_double, uint64_t s
       uint64_t mask = looks_real(*at) ? low : 0;
       if (looks_real(*at >> 32)) mask |= (uint64_t)high << 32 | low_of_double;
       /* The noise follows the place in the range, not the address, so every run draws the same. */
-      if (mask) *at ^= mask & pw_mix(seed + ((char *)at - ranges[i].start) * 0x9e3779b97f4a7c15u + (ranges[i].end - ranges[i].start));
+      size_t offset = (char *)at - ranges[i].start, size = ranges[i].end - ranges[i].start;
+      if (mask) *at ^= mask & pw_mix(seed + offset * 0x9e3779b97f4a7c15u + size);
     }
 }
 
@@ -209,7 +213,9 @@ void pw_image_capture(struct pw_image *image) {
 }
 
 /* Results that are not numbers are alike whatever computed them. */
-static int is_nan(uint64_t word) { return word << 1 == 0xfff0ull << 48 || (word & 0x7fffffff7fffffff) == 0x7fc000007fc00000; }
+static int is_nan(uint64_t word) {
+  return word << 1 == 0xfff0ull << 48 || (word & 0x7fffffff7fffffff) == 0x7fc000007fc00000;
+}
 
 size_t pw_image_changed_bytes(const struct pw_image *image) {
   size_t changed = 0;
@@ -230,7 +236,8 @@ int pw_memory_fill_rewritten_zeros(const struct pw_image *image) {
   int filled = 0;
   for (struct piece piece = {0}; next_piece(&piece);) {
     size_t size = piece.end - piece.start;
-    if (!image->written[piece.number] || size < 16 || *piece.start || memcmp(piece.start, piece.start + 1, size - 1)) continue;
+    if (!image->written[piece.number] || size < 16) continue;
+    if (*piece.start || memcmp(piece.start, piece.start + 1, size - 1)) continue;
     memset(piece.start, 0x3f, size); /* about 0.75 as a float, and 0.0005 as a double */
     filled = 1;
   }
@@ -263,7 +270,8 @@ static enum pw_finding judge(const struct view *view, size_t at, int width, stru
   size_t reach = NEIGHBOURS * width;
   double movement = 0, scale = 0, deviation = fabs(actual - expected);
   int wild = 0;
-  for (size_t near = at >= reach ? at - reach : at % width; near <= at + reach && near + width <= view->size; near += width) {
+  size_t first = at >= reach ? at - reach : at % width;
+  for (size_t near = first; near <= at + reach && near + width <= view->size; near += width) {
     double value = real_at(view->expected, near, width);
     for (int s = 0; s < view->sample_count; s++) {
       double moved = fabs(real_at(view->samples[s], near, width) - value);
@@ -293,7 +301,8 @@ static enum pw_finding compare_view(const struct view *view, size_t phase, int r
     if (!memcmp(view->expected + at, view->actual + at, width)) continue;
     enum pw_finding finding = reals & PW_REAL64 && width == 8 ? judge(view, at, 8, evidence) : PW_DIFFERS;
     if (finding && reals & PW_REAL32) {
-      enum pw_finding low = judge(view, at, 4, evidence), high = width == 8 ? judge(view, at + 4, 4, evidence) : PW_NONE;
+      enum pw_finding low = judge(view, at, 4, evidence);
+      enum pw_finding high = width == 8 ? judge(view, at + 4, 4, evidence) : PW_NONE;
       if (!low && !high) finding = PW_NONE;
       else if (low != PW_DIFFERS && high != PW_DIFFERS) finding = PW_UNSTABLE;
     }
@@ -310,7 +319,8 @@ enum pw_finding pw_image_compare(const struct pw_image *expected, const struct p
                                  struct pw_image *const *samples, int sample_count, struct pw_evidence *evidence) {
   for (struct piece piece = {0}; next_piece(&piece);) {
     if (!expected->written[piece.number] && !actual->written[piece.number]) continue;
-    struct view view = {contents(expected, &piece), contents(actual, &piece), {0}, piece.end - piece.start, sample_count};
+    size_t size = piece.end - piece.start;
+    struct view view = {contents(expected, &piece), contents(actual, &piece), {0}, size, sample_count};
     for (int s = 0; s < sample_count; s++) view.samples[s] = contents(samples[s], &piece);
     enum pw_finding finding = compare_view(&view, (uintptr_t)piece.start, reals, evidence);
     if (finding) {

@@ -169,16 +169,16 @@ void pw_trace(int change) {
 static double uniform(void) { return (pw_mix(pw_random_state += 0x9e3779b97f4a7c15u) >> 11) * 0x1p-53; }
 
 /* `a + b`, rounded up or down at random so that the mean is the exact sum. */
-#define SHAKEN_SUM(name, type, bits_type)                                          \
-  type name(type a, type b) {                                                      \
-    type rounded = a + b, part = rounded - a, other;                               \
-    type error = (a - (rounded - part)) + (b - part);                              \
-    bits_type bits;                                                                \
-    memcpy(&bits, &rounded, sizeof bits);                                          \
-    bits += (error > 0) == (rounded > 0) ? 1 : -1;                                 \
-    memcpy(&other, &bits, sizeof bits);                                            \
+#define SHAKEN_SUM(name, type, bits_type)                                             \
+  type name(type a, type b) {                                                         \
+    type rounded = a + b, part = rounded - a, other;                                  \
+    type error = (a - (rounded - part)) + (b - part);                                 \
+    bits_type bits;                                                                   \
+    memcpy(&bits, &rounded, sizeof bits);                                             \
+    bits += (error > 0) == (rounded > 0) ? 1 : -1;                                    \
+    memcpy(&other, &bits, sizeof bits);                                               \
     return uniform() * fabs((double)other - rounded) < fabs(error) ? other : rounded; \
-  }                                                                                \
+  }                                                                                   \
   type name##_(const type *a, const type *b) { return name(*a, *b); }
 
 SHAKEN_SUM(pw_add32, float, uint32_t)

@@ -166,15 +166,16 @@ static void collect(struct pw_region *region) {
 
 static int is_last_wanted(const struct pw_region *region) {
   for (int i = 0; i < pw_table->count; i++)
-    if (&pw_table->regions[i] != region && pw_table->regions[i].expected_entries && !pw_table->regions[i].done) return 0;
+    if (&pw_table->regions[i] != region && pw_table->regions[i].expected_entries && !pw_table->regions[i].done)
+      return 0;
   return pw_table->stop_early;
 }
 
 static int enter(struct pw_region *region, void *frames) {
   /* Spread the allowance over the entries, but keep trying early ones until every change has run. */
   double share = (double)region->entries / (region->expected_entries ? region->expected_entries : 1);
-  int due = region->examining <= region->allowance * share ||
-            (!is_covered(region) && (region->entries < 16 || region->examining <= PATIENCE * region->allowance * share));
+  int due = region->examining <= region->allowance * share;
+  due |= !is_covered(region) && (region->entries < 16 || region->examining <= PATIENCE * region->allowance * share);
   if (publishing || !due) return PW_ORIGINAL;
   if (!is_single_threaded()) {
     region->unforkable = region->done = 1;
