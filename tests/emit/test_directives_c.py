@@ -229,6 +229,7 @@ int main(void)
     assert ported.check(warnings=WARNINGS) >= {"through_pointer", "too_big_for_a_stack", "own_buffer"}
     for name in ("through_pointer", "too_big_for_a_stack", "own_buffer"):
         assert "pw_free" in ported.function(name)
+    assert ported.races() == []
     assert ported.is_stable()
 
 
@@ -309,6 +310,7 @@ def test_reductions_of_every_form(tmp_path):
     assert ported.check(warnings=WARNINGS) == {"scalars", "member", "few_bins", "many_bins", "unknown_bins", "columns"}
     assert "reduction(max:most)" in ported.function("scalars")
     assert "omp ordered" in ported.function("many_bins")
+    assert ported.races() == []
     assert ported.is_stable()
 
 

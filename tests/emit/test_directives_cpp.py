@@ -132,5 +132,6 @@ def test_containers_references_members_and_templates(tmp_path):
         "measure",
         "generic",
     }
+    assert ported.races() == []
     generic = [candidates[0] for region, candidates in ported.proposals if region.function.name == "generic"]
     assert [candidate.reorders for candidate in generic] == [True]

@@ -189,6 +189,7 @@ def test_private_copies_and_reductions(tmp_path):
     }
     for name in ("dummy_work", "unsized_work", "too_big_for_a_stack", "bins"):
         assert "allocate(pw_" in ported.function(name)
+    assert ported.races() == []
     assert ported.is_stable()
 
 

@@ -95,6 +95,20 @@ class Port:
                 assert got == wanted, f"{got[:200]} in place of {wanted[:200]}"
         return {self.proposals[int(n)][0].function.name for n in re.findall(r"ran (\d+)", traced[0].stderr)}
 
+    def races(self):
+        """What the race detector says about the first candidates, without their thresholds."""
+        detector, folder = toolchain.race_detector(), self.path.parent / "build"
+        fortran = unit_for(self.path).language is Language.FORTRAN
+        flags = ["-fopenmp", "-fsanitize=thread"]
+        built = self.compile(self.data(traced=True), [*flags, "-c"], "gcc" if fortran else "clang", traced=True)
+        assert built.returncode == 0, built.stderr
+        link = [toolchain.require(Language.CPP, "clang"), *flags, "program", "trace.o", "-lgfortran", "-o", "raced"]
+        subprocess.run(link, cwd=folder, check=True)
+        env = {**os.environ, **detector.env, "OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
+        result = subprocess.run([*detector.prefix, "./raced"], cwd=folder, env=env, capture_output=True, text=True)
+        assert "ran 0" in result.stderr
+        return re.findall(r"SUMMARY: .*", result.stderr)
+
     def is_stable(self):
         """Whether porting the port changes nothing."""
         again = self.path.parent / "again"

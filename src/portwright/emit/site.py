@@ -16,6 +16,7 @@ from portwright.source.edits import Edit, apply_edits
 from portwright.source.files import Language, SourceFile, Span, decode, encode
 
 _SKIP = "portwright: skip (serial fallback)"
+_RUNTIME_NAME = re.compile(r"pw_(span|rows|apart|between|buffer|copy|free|threads|trace|address|size|min|max)(_add)?")
 
 
 @lru_cache(maxsize=8)
@@ -71,7 +72,7 @@ class Site:
         """A name that neither the file nor an earlier call uses."""
         stem = "pw_" + "_".join(re.findall(r"[A-Za-z0-9]+", stem.removeprefix("pw_")))[:24]
         name, number = stem, 1
-        while name.lower() in self._names or name.lower() in _words(self.file.data) or name in _RUNTIME_NAMES:
+        while name.lower() in self._names or name.lower() in _words(self.file.data) or _RUNTIME_NAME.fullmatch(name):
             number += 1
             name = f"{stem}{number}"
         self._names.add(name.lower())
@@ -211,9 +212,3 @@ def line_break(file: SourceFile, at: Span) -> str:
     """A line break and the indentation of the C line that holds `at`."""
     line = decode(file.data[file.data.rfind(b"\n", 0, at.start) + 1 : at.start])
     return file.newline + line[: len(line) - len(line.lstrip(" \t"))]
-
-
-_RUNTIME_NAMES = frozenset(
-    {"pw_span", "pw_rows", "pw_apart", "pw_join", "pw_buffer", "pw_free", "pw_copy", "pw_threads", "pw_trace"}
-    | {"pw_address", "pw_size", "pw_between", "pw_min", "pw_max"}
-)

@@ -64,7 +64,7 @@ def _is_truth_value(flag: t.Expr) -> t.Expr:
 
 
 def loses_infinity(facts: LoopFacts) -> bool:
-    """clang starts a minimum or maximum from the largest finite number, which replaces an infinity that is not updated."""
+    """clang starts a minimum or maximum from the largest finite number, which replaces an untouched infinity."""
     extremes = (r for r in facts.reductions if r.op in ("min", "max") and r.element.kind == "real")
     return facts.function.language is not Language.FORTRAN and any(extremes)
 
