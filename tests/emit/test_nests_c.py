@@ -176,8 +176,8 @@ KERNELS = {
     ),
     "the target is also an operand": (
         """
-    for (int k = 0; k < n; k++)
-        for (int j = 0; j < m; j++)
+    for (int j = 0; j < m; j++)
+        for (int k = 0; k < n; k++)
             c[3][j] += c[k][j] / 8;
 """,
         "simd",

@@ -73,7 +73,9 @@ KERNELS = {
     end do
   end do
   do i = 1, n
-    a(i, 1) = c(i, 2)
+    do j = 1, m
+      a(i, j) = c(i, j)
+    end do
   end do
   do j = 1, max(n, 3)
     do i = 1, min(max(n, 3), 2 * max(n, 3) - j)
@@ -109,7 +111,9 @@ KERNELS = {
     end do
   end do
   do i = 1, n
-    a(i, 1) = c(i, 2)
+    do j = 1, m
+      a(i, j) = c(i, j)
+    end do
   end do
 """,
         "threads",

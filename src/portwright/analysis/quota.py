@@ -32,12 +32,8 @@ def quota(operations: int) -> Iterator[None]:
     try:
         yield
     except isl.Error as error:
-        # A parse that the quota cuts short is reported as a syntax error, so ask isl whether it still works.
-        try:
-            isl.Set("{ [i] : i > 0 }")
-        except isl.Error:
-            raise TooHardError from error
-        raise
+        # isl reports the end of the quota as whatever failed at that moment, a syntax error included.
+        raise TooHardError from error
     finally:
         context.set_max_operations(outer)
         context.reset_operations()

@@ -12,7 +12,7 @@ from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.relations import Relations, System
 from portwright.analysis.scop_units import Outline, Unit, loop_depth, mentions
 from portwright.analysis.spelling import Speller
-from portwright.analysis.trace import Access, Place, Scope, Trace
+from portwright.analysis.trace import Access, Place, Scope, Through, Trace
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 from portwright.source.files import Span
@@ -45,6 +45,8 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
         a.place.root.volatile or a.place.root.storage is t.Storage.THREAD for a in trace.accesses
     ):
         return None
+    if any(isinstance(step, Through) and step.version for base in trace.by_base() for step in base.steps):
+        return None
     written = {a.place.root: None for a in trace.accesses if a.write and not a.place.steps}
     source = analysis.program.files[statements[0].span.file]
     outline = Outline(trace, cache(lambda statement: analysis.trace(function, (statement,))), source.text)
@@ -71,6 +73,9 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
     private = indices | temporaries
     loops = list(dict.fromkeys(loop for unit in units for loop in unit.loops))
     if not all(outline.has_own_text(unit.nodes[0]) and outline.has_own_text(unit.nodes[-1]) for unit in units):
+        return None
+    # A nest that could only move whole is better planned alone.
+    if any(len(unit.loops) < 2 <= loop_depth(*unit.nodes) for unit in units):
         return None
     if not loops or len(units) > _MOST_UNITS or not all(_stands_alone(unit, units) for unit in units):
         return None

@@ -16,7 +16,7 @@ from portwright.analysis.scop_shape import Shape, find_shape
 from portwright.analysis.scop_units import Unit
 from portwright.analysis.spelling import UnspellableError
 from portwright.analysis.subscripts import reshape
-from portwright.analysis.trace import Access, Place, Through, common_subscripts
+from portwright.analysis.trace import Access, Place, common_subscripts
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
 
@@ -39,7 +39,7 @@ def find_scop(analysis: Analysis, function: t.Function, statements: Sequence[t.S
     try:
         with quota(_OPERATIONS):
             return _describe(shape)
-    except (TooHardError, UnspellableError, isl.Error):
+    except (TooHardError, UnspellableError):
         return None
 
 
@@ -55,8 +55,6 @@ def _describe(shape: Shape) -> scop.Scop | None:
     cells: dict[Access, Cells] = {}
     for number, (base, group) in enumerate(trace.by_base().items()):
         accesses = [access for access in group if access in owners]
-        if any(isinstance(step, Through) and step.version for step in base.steps):
-            return None
         if not base.base_length and base.root in shape.private:
             continue
         if any(access.write for access in accesses):

@@ -21,6 +21,7 @@ from portwright.emit.site import Site
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
+from portwright.plan.dependences import shared_depth
 from portwright.plan.schedule import Nest, Schedule, nests_in, statements_in
 from portwright.plan.schedules import propose_schedules
 from portwright.source.files import Language
@@ -43,8 +44,8 @@ def restructured_candidates(analysis: Analysis, region: Region, options: Options
         return
     seen: set[tuple[object, ...]] = set()
     for schedule in propose_schedules(scop, exact=options.exact):
-        # Threads alone are what a directive on the original gives, with a smaller diff.
-        if _steps(schedule) in ([], ["threads"]):
+        # Directives on the original give these, with a smaller diff.
+        if set(_steps(schedule)) <= {"threads", "simd"}:
             continue
         try:
             with quota(_OPERATIONS):
@@ -153,8 +154,8 @@ def _steps(schedule: Schedule, top: t.Loop | None = None) -> list[str]:
     mine = {s: path for s, path in paths.items() if s.loops and top in (None, s.loops[0])}
     nests = [nest for path in mine.values() for nest in path]
     rows = [axis.rows[s] for s, path in mine.items() for nest in path for axis in nest.axes]
-    outermost = {(s.loops[0], path[0]) for s, path in paths.items() if s.loops and path}
-    pairs = [(a, b) for a in outermost for b in outermost if top in (None, a[0])]
+    points = {s: {nest for nest in path if not nest.tile} for s, path in paths.items()}
+    regrouped = [len(points[a] & points[b]) - shared_depth((a, b)) for a in mine for b in paths if a is not b]
     gains = {
         "interchanged": any(_is_interchanged(s, path) for s, path in mine.items()),
         "skewed": any(len(row.indices) > 1 for row in rows),
@@ -166,10 +167,7 @@ def _steps(schedule: Schedule, top: t.Loop | None = None) -> list[str]:
         "simd": any(nest.simd for nest in nests),
         "simd reductions": any(nest.reduces for nest in nests),
     }
-    shape = {
-        "distributed": any(a[0] is b[0] and a[1] is not b[1] for a, b in pairs),
-        "fused": any(a[0] is not b[0] and a[1] is b[1] for a, b in pairs),
-    }
+    shape = {"distributed": any(more < 0 for more in regrouped), "fused": any(more > 0 for more in regrouped)}
     return [step for step, done in (shape | gains).items() if done] if any(gains.values()) else []
 
 
