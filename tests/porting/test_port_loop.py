@@ -73,6 +73,26 @@ def test_the_next_candidate_follows_a_withdrawn_one(tmp_path):
     assert [line.split(":")[1] for line in ported.report.withdrawn] == ["8 (bad)"]
 
 
+def test_candidates_that_crash_or_do_not_build_are_blamed_while_tuning(tmp_path):
+    text = SMOOTH.replace("n = 1000", "n = 1000000")
+    proposals = {"smooth": ["abort();", PARALLEL], "scale": ["nonsense;", PARALLEL]}
+    ported = port_with(tmp_path, text, proposals, budget=5)
+    assert changed(ported) == {"smooth", "scale"}
+    assert len(ported.report.withdrawn) == 2
+    assert all(any(words in line for line in ported.report.withdrawn) for words in ("signal 6", "does not build"))
+
+
+def test_output_files_are_compared_on_every_input(tmp_path):
+    text = SMOOTH.replace("main(void)", "main(int argc, char **argv)").replace("n = 1000", "n = atoi(argv[1])")
+    text = text.replace('printf("%.2f\\n", b[7]);', 'fwrite(b, sizeof *b, n, fopen("out.bin", "w"));')
+    wrong = "LOOP\n#ifndef PW_PROBE\nif (n == 33) b[7] = 0;\n#endif\n"
+    ported = port_with(
+        tmp_path, text, {"smooth": [PARALLEL], "scale": [wrong]}, args=("20", "33"), compare=("out.bin",)
+    )
+    assert changed(ported) == {"smooth"}
+    assert "and 33, out.bin differs" in ported.report.withdrawn[0]
+
+
 def test_a_guard_that_always_falls_back_shows_nothing(tmp_path):
     ported = port_with(tmp_path, SMOOTH, {"scale": [f"if (n < 0) {{ TRACE {PARALLEL} }} else LOOP"]})
     assert ported.report.status == "inconclusive"
@@ -178,6 +198,24 @@ def test_a_float_sum_that_no_compiler_flag_reorders_gets_a_measured_tolerance(tm
     assert "tolerance" in checks(ported)["output"].detail
     short = Proposal("n -= n / 20;" + REDUCTION.text, reorders=True)
     assert port_with(tmp_path, text, {"total": [short]}).report.status == "differs"
+
+
+def test_a_sum_in_a_template_is_calibrated_in_each_of_its_types(tmp_path):
+    text = """
+    #include <stdio.h>
+    template <class T> T total(const T *a, int n) {
+      T s = 0;
+      for (int i = 0; i < n; i++) s += a[i];
+      return s;
+    }
+    static double d[300000];
+    static float f[300000];
+    int main() {
+      for (int i = 0; i < 300000; i++) d[i] = f[i] = 0.1f;
+      printf("%e\\n", total(d, 300000));
+      printf("%e\\n", total(f, 300000));
+    }"""
+    assert port_with(tmp_path, text, {"total": [REDUCTION]}, name="t.cpp").report.status == "verified"
 
 
 def test_an_ill_conditioned_sum_falls_back_to_its_order(tmp_path):

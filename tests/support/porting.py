@@ -30,7 +30,7 @@ class ScriptedEngine:
         self.program = program
         self.proposals = {}
         for function in program.functions:
-            if function.name in proposals:
+            if function.name in proposals and all(function.span != region.function.span for region in self.proposals):
                 loop = next(statement for statement in function.body if isinstance(statement, t.Loop))
                 self.proposals[Region(function, (loop,), loop.span)] = proposals[function.name]
 

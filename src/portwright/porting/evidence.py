@@ -94,10 +94,10 @@ def _races(judge: Judge, choice: Choice) -> Check:
         detail = races.not_run or "no changed region was reached in the time allowed; a smaller input would help"
         return Check(name="races", status="not-run", detail=detail)
     parts = [f"every entry of {count(len(races.whole), 'region')}"] * bool(races.whole)
-    parts += [f"up to the first {races.slice_seconds:g} s in {count(len(races.partial), 'region')}"] * bool(
+    parts += [f"at most the first {races.slice_seconds:g} s of {count(len(races.partial), 'region')}"] * bool(
         races.partial
     )
-    detail = f"ThreadSanitizer saw no race at {THREADS} threads over {' and '.join(parts)}"
+    detail = f"ThreadSanitizer saw no race at {THREADS} threads, watching {' and '.join(parts)}"
     if missed := len(choice) - len(races.whole | races.partial):
         detail += f"; {count(missed, 'region was', 'regions were')} not reached in the time allowed"
     if races.skipped_slow_code:

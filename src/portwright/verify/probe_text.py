@@ -28,6 +28,11 @@ float pw_add32(float, float);
 double pw_add64(double, double);
 #ifdef __cplusplus
 }
+extern "C++" {
+template <class T> inline T pw_add(T a, T b) { return a + b; }
+inline float pw_add(float a, float b) { return pw_add32(a, b); }
+inline double pw_add(double a, double b) { return pw_add64(a, b); }
+}
 #endif
 #endif
 """

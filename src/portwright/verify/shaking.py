@@ -17,6 +17,7 @@ from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in, walk
 from portwright.run.project import Case, Result
 from portwright.source.edits import Edit
+from portwright.source.files import Language
 from portwright.verify.probe import PROBE_RECIPE, Probe, Subject, build_probe
 from portwright.verify.probe_text import Variants
 from portwright.verify.reference import Reference
@@ -36,12 +37,13 @@ def _is_added(target: str, expr: t.Expr) -> bool:
 
 def _sums(site: Site) -> Iterator[tuple[t.Eval, t.Expr, int]]:
     """Each statement that adds to one real place over the iterations of some loop, with the place's width."""
+    generic = bool(site.region.function.template_arguments)
     for loop in loops_in(*site.region.statements):
         for node in walk(*loop.body):
             if not (isinstance(node, t.Eval) and isinstance(assign := node.expr, t.Assign) and node.span.exact):
                 continue
             place, kind = assign.target, assign.target.type
-            if not (isinstance(kind, t.Scalar) and kind.kind == "real" and kind.bits in (32, 64)):
+            if not (isinstance(kind, t.Scalar) and (generic or (kind.kind == "real" and kind.bits in (32, 64)))):
                 continue
             parts = list(walk(place))
             if any(isinstance(part, t.Assign | t.Call | t.Opaque) for part in parts):
@@ -60,8 +62,10 @@ def _edits(site: Site, statement: t.Eval, target: t.Expr, bits: int) -> list[Edi
     span = statement.span
     place = site.file.text(target.span) if target.span.exact and not site.fortran else site.show(target)
     if not site.fortran:
-        before = f"{{ {'float' if bits == 32 else 'double'} pw_old = {place}; {place} = 0; "
-        after = f" {place} = pw_add{bits}(pw_old, {place}); }}"
+        # In C++ the overloads choose, since a template's type may differ between its instances.
+        add = "pw_add" if site.language is Language.CPP else f"pw_add{bits}"
+        before = f"{{ __typeof__({place}) pw_old = {place}; {place} = 0; "
+        after = f" {place} = {add}(pw_old, {place}); }}"
     else:
         found = fortran_text.statements(site.file.data[span.start : span.end], site.file)
         if len(found) != 1 or found[0].label is not None:
