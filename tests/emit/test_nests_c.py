@@ -166,7 +166,7 @@ KERNELS = {
     ),
     "names that are taken": (
         """
-    double acc = 2, i_tile = 3, TILE_K = +5, GROUP = 7;
+    double acc = 2, i_tile = 3, TILE_K = +5, GROUP = +7;
     for (int i = 0; i < n; i++)
         for (int j = 0; j < m; j++)
             for (int k = 0; k < n; k++)

@@ -106,8 +106,8 @@ def ported(file, region, candidate, traced=False):
 
 
 def with_tiny_tiles(text):
-    sizes = iter([3, 5, 2, 7] * 9)
-    return re.sub(r"(?i)\b((?:tile_\w+|strip) =\s+)\d+", lambda found: f"{found[1]}{next(sizes)}", text)
+    sizes = iter([3, 5, 2, 7] * 20)
+    return re.sub(r"(?i)\b((?:tile_\w+|strip|group) =\s+)\d+", lambda found: f"{found[1]}{next(sizes)}", text)
 
 
 def check_against_original(tmp_path, text, name="t.c", compiler=None, expected=True):

@@ -27,7 +27,7 @@ class Recipe:
     wavefronts: bool = False
     fuse: bool = False
     reorder: bool = True
-    jam: int = 4
+    jam: int = 8
     strip: int = 128
     sizes: TileSizes = field(default_factory=TileSizes)
 
@@ -35,8 +35,8 @@ class Recipe:
 RECIPES = (
     Recipe(),
     Recipe(wavefronts=True),
-    Recipe(threads=False),
-    Recipe(wavefronts=True, jam=8, strip=256, sizes=TileSizes(short=64, long=1024, shared=256)),
+    Recipe(threads=False, jam=4),
+    Recipe(wavefronts=True, jam=16, strip=256, sizes=TileSizes(short=64, long=1024, shared=256)),
     Recipe(fuse=True),
     Recipe(wavefronts=True, reorder=False, strip=0),
 )

@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from portwright.analysis.scop import Statement
 from portwright.plan import strides
 from portwright.plan.points import Free, Group, heaviest
 from portwright.plan.schedule import Axis, Nest, Schedule
+
+_PANEL_ROWS = 16
+_PANEL_WIDTH = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,22 +26,32 @@ def tile_loops(band: Sequence[Axis], group: Group, free: Free, sizes: TileSizes,
 
     Threads will divide the first `threaded` axes. Deep bands get smaller tiles, so that a tile stays in cache.
     """
+    heavy = [s for s in heaviest(group, free) if free[s]]
     short = sizes.short if len(band) <= 3 else max(4, sizes.short // 4)
+    # Rows of a panel are summed into each row of the result in turn, so the panel should fit the first cache.
+    panel = threaded == 1 and len(band) == 3 and all(_sums_rows(s, free[s]) for s in heavy)
     tiles = []
     for place, axis in enumerate(band):
-        size = short
-        if any(
-            free[s] and free[s][-1] in axis.rows[s].indices and strides.is_consecutive(s, free[s][-1])
-            for s in heaviest(group, free)
+        innermost = [s for s in heavy if free[s][-1] in axis.rows[s].indices]
+        if any(strides.suits_strips(s, free[s][-1]) for s in innermost):
+            size = sizes.shared
+        elif any(
+            strides.is_consecutive(s, free[s][-1])
+            for s in innermost
             if not s.inner_depth and (threaded == 1 or len(free[s]) <= len(band))
         ):
-            size = sizes.shared if place < threaded and len(band) > 2 else sizes.long
-        elif any(
-            free[s] and free[s][-1] in axis.rows[s].indices and strides.suits_strips(s, free[s][-1]) for s in group
-        ):
-            size = sizes.shared
+            size = sizes.shared if place < threaded and len(band) > 2 else _PANEL_WIDTH if panel else sizes.long
+        elif panel:
+            size = _PANEL_ROWS if all(free[s][-2] in axis.rows[s].indices for s in heavy) else 2 * short
+        else:
+            size = short
         tiles.append(Nest(axis, tile=size))
     return tiles
+
+
+def _sums_rows(statement: Statement, order: tuple[int, ...]) -> bool:
+    """The last loop walks along the result, and the one before it sums."""
+    return len(order) > 1 and [strides.accumulates_along(statement, index) for index in order[-2:]] == [True, False]
 
 
 def wavefront(tiles: Sequence[Nest]) -> list[Nest]:

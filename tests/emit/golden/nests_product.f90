@@ -7,8 +7,8 @@ subroutine kernel(n, m, a, b, c)
   ! portwright: skip (restructured)
   block
     integer, parameter :: wide = selected_int_kind(18)
-    integer(wide), parameter :: tile_j = 32, tile_k = 32, tile_i = 512
-    integer, parameter :: group = 4
+    integer(wide), parameter :: tile_j = 64, tile_k = 16, tile_i = 256
+    integer, parameter :: group = 8
     integer(wide) :: j_tile, k_tile, i_tile
     integer(4) :: k_group
     double precision :: acc
@@ -31,7 +31,7 @@ subroutine kernel(n, m, a, b, c)
               !$omp simd private(acc, k)
               do i = i_tile, min(i_tile + tile_i - 1, int(n, wide))
                 acc = c(i, j)
-                !GCC$ unroll 4
+                !GCC$ unroll 8
                 do k = k_group, k_group + group - 1
                   acc = acc + a(i, k) * b(k, j)
                 end do
