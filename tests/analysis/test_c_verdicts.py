@@ -2,6 +2,8 @@
 
 import pytest
 
+from portwright.ir.printer import print_expr
+from portwright.source.files import Language
 from support.verdicts import describe, loops_of, marked_loop
 
 PRELUDE = """#include <assert.h>
@@ -313,7 +315,64 @@ CONTROL = {
     "volatile": (body("volatile int v = 0;\n" + EACH + "A[i] = v;"), "unknown volatile"),
 }
 
-CASES = SUBSCRIPTS | COPIES | ALIASES | CONTROL
+LARGEST = body(EACH + "s = max(s, A[i]); B[0] = s;")
+VECTOR = "typedef struct { int n; double *d; } V; static double get(V v, int i) { return v.d[i]; }\n"
+DISGUISES = {
+    "thread-local": ("_Thread_local double c;\n" + body(EACH + "A[i] = c;"), "serial thread-local"),
+    "static inside": (body(EACH + "{ static double u; u = B[i]; A[i] = u; }"), "serial shared-work-array"),
+    "start overwritten": (body("for (i = K[0]; i < n; i++) K[i] = 7;"), "serial changing-bounds"),
+    "own maximum": ("double max(double a, double b) { return a > b ? a : b; }\n" + LARGEST, "parallel max(s)"),
+    "own maximum by if": (
+        "double max(double a, double b) { if (a < b) { return b; } return a; }\n" + LARGEST,
+        "parallel max(s)",
+    ),
+    "only called max": (
+        "double max(double a, double b) { return fabs(a) > fabs(b) ? a : b; }\n" + LARGEST,
+        "serial carried-scalar",
+    ),
+    "maximum that decides effects": (
+        "double g(int i) { B[i] += 1; return A[i]; }\n" + body(EACH + "if (g(i) > s) s = g(i);"),
+        "serial carried-scalar",
+    ),
+    "pure but reads what is written": (
+        "// portwright: pure\ndouble g(int i) { return A[i - 1]; }\n" + body(EACH + "A[i] = g(i);"),
+        "serial dependence",
+    ),
+    "allocator that keeps its result": (
+        "static double *H; static double *get(int n) { return malloc(8 * n); }\n"
+        "static double *keep(int n) { double *p = get(n); H = p; return p; }\n"
+        + body("double *q = keep(n);\n" + EACH + "q[i + 1] = H[i];"),
+        "guarded",
+    ),
+    "structure by value": (VECTOR + body(EACH + "a.d[i] = get(b, i);", "int n, V a, V b"), "guarded"),
+    "recurrence through a copy": (VECTOR + body(EACH + "a.d[i + 1] = get(a, i);", "int n, V a"), "serial dependence"),
+    "periodic neighbour": (
+        body(EACH + "{ k = i + 1; if (k == n) k = 0; v[i] = u[k]; }", "int n, double *u, double *v"),
+        "guarded private(k)",
+    ),
+    "bits shifted out": (body("for (unsigned u = 0; u < n; u++) A[(u << 23) >> 23] = u;"), "unknown unknown-subscript"),
+    "packed triangle": (
+        body(EACH + "for (j = 0; j <= i; j++) A[i * (i + 1) / 2 + j] = 0;"),
+        "unknown unknown-subscript",
+    ),
+    "address kept": (
+        body("double w[3];\n" + EACH + "{ w[0] = i; p[i] = w; }", "int n, double **p"),
+        "serial shared-work-array",
+    ),
+    "truth that starts as 1": (body("k = 1;\n" + EACH + "k = k && A[i] > 0; K[0] = k;"), "parallel &&(k)"),
+    "truth that may not": (body(EACH + "if (K[i]) m = m && A[i] > 0; K[0] = m;"), "guarded &&(m)"),
+    "parity of wide values": (body("_Bool b = 0;\n" + EACH + "b ^= K[i]; K[0] = b;"), "serial carried-scalar"),
+    "safe with a shared result": (
+        "void g(int, double *);\n" + body("// portwright: safe\n" + EACH + "{ g(i, &t); A[i] = t; }"),
+        "serial carried-scalar",
+    ),
+    "safe with its own result": (
+        "void g(int, double *);\n" + body("// portwright: safe\n" + EACH + "{ t = 0; g(i, &t); A[i] = t; }"),
+        "parallel last(t)",
+    ),
+    "clamped store": (body(EACH + "{ k = i + 1; if (k == n) k = i; A[k] = i; }"), "serial dependence"),
+}
+CASES = SUBSCRIPTS | COPIES | ALIASES | CONTROL | DISGUISES
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -336,6 +395,16 @@ def test_only_matching_subscripts_may_be_the_same_array(tmp_path):
     )
     assert same.same is not None
     assert shifted.same is None
+
+
+@pytest.mark.parametrize(
+    ("offset", "protection"), [("n / m", "m != 0"), ("(n ^ 1) / (m ^ 1)", "(m ^ 1) != 0"), ("(*p & 3)", "p != 0")]
+)
+def test_a_guard_does_not_trap_where_the_loop_would_not(tmp_path, offset, protection):
+    text = body(EACH + f"if (K[i]) a[i] = b[i + {offset}];", "int n, int m, int *p, double *a, double *b")
+    guard = marked_loop(tmp_path, PRELUDE + text).guard
+    assert guard.loads
+    assert protection in [print_expr(condition, Language.C) for condition in guard.conditions]
 
 
 def test_last_values_need_a_trip_only_if_the_loop_can_be_empty(tmp_path):

@@ -98,6 +98,24 @@ CASES = {
     "output": (routine("", each("print *, a(i)")), "serial input-output"),
     "random numbers": (routine("", each("call random_number(a(i))")), "serial hidden-state"),
     "statement function": (routine("real q, x; q(x) = x * s", each("a(i) = q(b(i))")), "parallel"),
+    "threadprivate": (
+        "subroutine f(a, n); real a(n); common /b/ c\n!$omp threadprivate(/b/)\ndo i = 1, n; a(i) = c; end do; end",
+        "serial thread-local",
+    ),
+    "one array twice, handed on": (
+        "subroutine f(a, b); real a(9), b(9); do i = 1, 8; a(i + 1) = b(i); end do; end\n"
+        "subroutine g(x, y); real x(9), y(9); call f(x, y); end\n"
+        "subroutine h(z); real z(9); call g(z, z); end",
+        "refused",
+    ),
+    "inner index of one iteration": (
+        routine("", each("if (i == 1) then; do j = 1, 3; a(i) = a(i) + j; end do; end if") + "; key(1) = j"),
+        "serial last-value",
+    ),
+    "safe with a shared result": (
+        "subroutine f(a, n); real a(n)\n! portwright: safe\ndo i = 1, n\ncall g(i, n, t); a(i) = t\nend do\nend",
+        "serial carried-scalar",
+    ),
     "off the end of a column": (routine("real x(9, 9)", "do i = 1, 18; x(i, 1) = x(i - 8, 2); end do"), "refused"),
 }
 

@@ -25,12 +25,22 @@ class Aliases:
     def _passed_twice(self) -> set[frozenset[t.Var]]:
         """Pairs of Fortran dummies that some call binds to one argument, although the language forbids it."""
         functions = {f.key: f for f in self._program.functions if f.language is Language.FORTRAN}
-        pairs = set()
+        pairs: set[frozenset[t.Var]] = set()
+        handed_on: dict[frozenset[t.Var], set[frozenset[t.Var]]] = {}
         for call in (node for f in functions.values() for node in walk(*f.body) if isinstance(node, t.Call)):
             parameters = functions[call.key].parameters if call.key in functions else ()
             bound = zip(parameters, call.args, strict=False)
-            places = [(p, structure(arg)) for p, arg in bound if arg and p.by_reference and root_variable(arg)]
-            pairs |= {frozenset((p, q)) for (p, a), (q, b) in combinations(places, 2) if a == b}
+            places = [(p, structure(a), var) for p, a in bound if a and p.by_reference and (var := root_variable(a))]
+            for (p, a, x), (q, b, y) in combinations(places, 2):
+                if a == b:
+                    pairs.add(frozenset((p, q)))
+                elif x.by_reference and y.by_reference and (a, b) == (x.key, y.key):
+                    handed_on.setdefault(frozenset((x, y)), set()).add(frozenset((p, q)))
+        pending = list(pairs)
+        while pending:
+            further = handed_on.get(pending.pop(), set()) - pairs
+            pairs |= further
+            pending += further
         return pairs
 
     def passed_twice(self, left: t.Var, right: t.Var) -> bool:
@@ -117,7 +127,8 @@ def share_storage(left: t.Var, right: t.Var) -> bool:
 def _overlap(a: Target, b: Target) -> bool:
     if "?" in (a.site, b.site):
         return True
-    return a.site == b.site and (a.caller == b.caller or not (a.caller and b.caller))
+    # A wrapper may keep what it also returns, so only calls that part ways give different memory.
+    return a.site == b.site and all(x == y for x, y in zip(a.callers, b.callers, strict=False))
 
 
 def _alias_class(type_: t.Type) -> str | None:

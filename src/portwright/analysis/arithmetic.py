@@ -48,6 +48,13 @@ def _wrapped(poly: Poly, type_: t.Type) -> Poly | None:
     return poly
 
 
+def _may_drop_bits(poly: Poly, type_: t.Type) -> bool:
+    """`(i << 20) >> 20` wraps on purpose, and needs no large array to do so."""
+    narrow = isinstance(type_, t.Scalar) and type_.bits <= 32
+    least = 2 ** (_LARGE_FACTOR_MARGIN if narrow else 32)
+    return any(monomial and factor >= least for monomial, factor in poly.terms.items())
+
+
 def convert(value: Poly, source: t.Type, to: t.Type) -> Poly | None:
     if not (isinstance(to, t.Scalar) and isinstance(source, t.Scalar)):
         return None
@@ -84,6 +91,8 @@ def binary(op: str, left: Value | None, right: Value | None, operands: t.Type, r
     if op in ("+", "-", "*"):
         return _wrapped(left + right if op == "+" else left - right if op == "-" else left * right, result)
     if is_unsigned(operands) and not (surely_not_negative(left) and surely_not_negative(right)):
+        return None
+    if is_unsigned(operands) and op in (">>", "/", "%") and _may_drop_bits(left, operands):
         return None
     match op:
         case "<" | "<=":

@@ -121,14 +121,21 @@ def element_count(size: t.Expr, element: t.Type) -> t.Expr | None:
     return None
 
 
+def _without_own_state(accesses: tuple[Access, ...]) -> tuple[Access, ...]:
+    """A function that is declared pure still reads the globals that others write."""
+    own = {a.place.root for a in accesses if a.write and a.place.root.storage is t.Storage.STATIC}
+    return tuple(access for access in accesses if access.place.root not in own)
+
+
 class _Replay:
     def __init__(self, values: Values, call: t.Call, summary: Trace, pure: bool) -> None:
         self.values, self.state = values, values.state
         self.call, self.summary = call, summary
-        self.accesses = [a for a in summary.accesses if not (pure and a.place.root.storage is t.Storage.STATIC)]
+        self.accesses = _without_own_state(summary.accesses) if pure else summary.accesses
         self.obstacles = () if pure else summary.obstacles
         self.depth = len(self.state.loops)
         self.copied: dict[t.Var, Value | None] = {}
+        self.originals: dict[t.Var, Place] = {}
         self.actuals: dict[t.Var, Actual | None] = {}
         self.atoms: dict[Atom, Poly] = {}
         self.polys: dict[Poly, Poly] = {}
@@ -164,7 +171,7 @@ class _Replay:
     def _replay(self, access: Access) -> None:
         state, root = self.state, access.place.root
         when = self._when(access.when)
-        place = when and self._place(access.place)
+        place = None if when is None else self._place(access.place)
         if when is None or place is None:
             return
         must = access.must and place.definite and self._whole(access.place)
@@ -183,6 +190,10 @@ class _Replay:
             if arg is not None and parameter.by_reference and is_place(arg):
                 self.actuals[parameter] = bind_actual(values, arg)
                 continue
+            if arg is not None and isinstance(arg.type, t.Record) and arg.type.plain and is_place(arg):
+                self.originals[parameter], self.copied[parameter] = values.place(arg), None
+                self.state.read(self.originals[parameter], arg)
+                continue
             value = values.value(arg) if arg else None
             if arg and isinstance(parameter.type, t.Pointer) and not isinstance(value, Address):
                 value = None if _is_literal(arg) else values.any_address(arg.type, arg)
@@ -193,11 +204,11 @@ class _Replay:
     def _find_changed(self) -> None:
         """A value that the callee takes as fixed is not, if the call writes it under another name."""
         self.changed = [
-            place
+            Place(place.root)
             for access in self.accesses
             if access.write and not access.place.steps[access.place.base_length + 1 :]
-            if (is_integer(access.type) or isinstance(access.type, t.Pointer))
-            if (place := self._place(access.place)) is not None and not place.steps
+            if is_integer(access.type) or not isinstance(access.type, t.Scalar)
+            if (place := self._place(access.place)) is not None and place.steps in ((), (Anywhere(),))
         ]
         self.atoms.clear()
         self.polys.clear()
@@ -244,7 +255,8 @@ class _Replay:
         place = self._place(atom.place)
         if place is None or not place.definite or self.state.is_written(place.then(DESCRIPTOR)):
             return None
-        if actual is not None and not (atom.op == "size" and actual.whole_array and not atom.place.steps):
+        inherits_shape = getattr(atom.place.root.type, "shape", "") in ("assumed-shape", "allocatable")
+        if actual and not (atom.op == "size" and inherits_shape and actual.whole_array and not atom.place.steps):
             return None
         if place.root in self.state.declared or self.state.distrusted(place, atom.type):
             return None
@@ -254,7 +266,8 @@ class _Replay:
         """What a place of the callee holds when the call begins; None if that is not known to last."""
         if place.root in self.copied and not place.steps:
             return self.copied[place.root]
-        here = self._place(place)
+        original = None if place.base_length else self.originals.get(place.root)
+        here = original.then(*place.map(self._poly).steps) if original else self._place(place)
         if here is None or not here.definite or here in self.changed or self.state.distrusted(here, type_):
             return None
         if not here.steps:
@@ -293,7 +306,7 @@ class _Replay:
                 return start.prefix(start.base_length).then(Anywhere())
             start = start.prefix(-2).then(Through(view=through.view), Sub(ZERO))
         if isinstance(holder.root.type, t.Pointer) and _is_fortran_array(holder.root.type.target):
-            return start.prefix(start.base_length).then(*rest)
+            return (start.prefix(-1) if start.steps[-2:] == (Through(), Sub(ZERO)) else start).then(*rest)
         match rest:
             case (Sub(value=Poly() as offset), *others):
                 return start.shifted(offset).then(*others)

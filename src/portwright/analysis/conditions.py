@@ -60,6 +60,8 @@ class Conditions:
         if self.impossible(bad):
             return Tests()
         whens = list(dict.fromkeys(during))
+        # The outermost loop must have room to run long even if only a few of its iterations matter here.
+        whens = list(dict.fromkeys([*(When(when.loops[:1]) for when in whens if when.conditions), *whens]))
         spreads = [self._spreads(when) for when in whens]
         known = self.known()
         usual = known.intersect(self.relations.in_this_build())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Literal
 
 from portwright.analysis.calls import element_count
 from portwright.analysis.conditions import Tests
@@ -13,10 +14,11 @@ from portwright.analysis.dependences import independent, never_meet
 from portwright.analysis.facts import Private, Reason, Reduction
 from portwright.analysis.footprints import subscript_range
 from portwright.analysis.points_to import is_null, uncast
-from portwright.analysis.poly import Poly
+from portwright.analysis.poly import ONE, ZERO, Poly, at_least
 from portwright.analysis.reasons import reason
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.spelling import UnspellableError, display_name, joined, number
+from portwright.analysis.state import entry_value
 from portwright.analysis.trace import DESCRIPTOR, Access, Owned, Place, Scope, Sub, Through
 from portwright.analysis.updates import Update, element_type
 from portwright.analysis.usage import constant_value
@@ -87,6 +89,9 @@ def reduce_into(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | No
     if update is None or not isinstance(element, t.Scalar) or any(a.hidden for a in accesses):
         return None
     place = accesses[0].place
+    tests = _starts_as_truth(region, accesses[0]) if update.op in ("&&", "||") and element.kind == "int" else Tests()
+    if tests is None:
+        return None
     updates = list(dict.fromkeys(access.update for access in accesses if access.update))
     lexical = not any(access.callee for access in accesses)
     sites = tuple(dict.fromkeys(site.span for found in updates for site in found.sites))
@@ -99,20 +104,27 @@ def reduce_into(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | No
             return None
         name = region.text(sites[0]) or display_name(place)
         found = Reduction(update.op, name, target, element, "element", sites=sites)
-        return Copy(found, Tests(), tuple(filter(None, place.subscripts)))
+        return Copy(found, tests, tuple(filter(None, place.subscripts)))
     storage = _storage(region, accesses)
     if not isinstance(storage, str) and _has_plain_elements(storage.var.type):
         target = t.Ref(storage.var.type, NOWHERE, storage.var)
-        form = "buffer" if storage.count else "variable"
-        return Copy(
-            Reduction(update.op, storage.var.name, target, element, form, storage.count), Tests(), storage.sizes
-        )  # type: ignore[arg-type]
+        form: Literal["buffer", "variable"] = "buffer" if storage.count else "variable"
+        found = Reduction(update.op, storage.var.name, target, element, form, storage.count)
+        return Copy(found, tests, storage.sizes)
     if lexical and place.steps and all(_can_be_atomic(found) for found in updates):
         statements = tuple(found.statement.span for found in updates)
         return Copy(
             Reduction(update.op, display_name(place), update.target, element, "atomic", sites=statements), Tests()
         )
     return None
+
+
+def _starts_as_truth(region: RegionAnalysis, access: Access) -> Tests | None:
+    """A logical reduction turns any other integer into 1, even if no iteration updates it."""
+    start = None if access.place.level or not access.place.definite else entry_value(access.place, access.type)
+    if not isinstance(start, Poly):
+        return None
+    return region.conditions.exclude(region.relations.holds(at_least(start, ZERO), at_least(ONE, start)).complement())
 
 
 def reduce_into_vector(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | None:
@@ -123,6 +135,8 @@ def reduce_into_vector(region: RegionAnalysis, accesses: Sequence[Access]) -> Co
     if update is None or isinstance(storage, str) or any(access.callee for access in elements):
         return None
     if place.shape.steps not in ((Owned(), Sub(None)), (Through(), Sub(None), Owned(), Sub(None))):
+        return None
+    if update.op in ("&&", "||"):
         return None
     if not isinstance(scalar := elements[0].type, t.Scalar) or any(a.place.shape != place.shape for a in elements):
         return None
@@ -174,14 +188,12 @@ def _storage(region: RegionAnalysis, accesses: Sequence[Access]) -> _Storage | s
     if hidden is not None or base.root not in region.speller.named:
         return f"`{(hidden or accesses[0]).callee}` names it directly, so a private copy would not reach that code"
     var = region.speller.named[base.root]
-    if (
-        var.shared_only
-        or var.storage is t.Storage.THREAD
-        or var.optional
-        or var.name == "this"
-        or (not var.span.exact and var.key.startswith("("))
-    ):
+    if var.shared_only or var.optional or var.name == "this" or (not var.span.exact and var.key.startswith("(")):
         return "OpenMP allows no private copy of it"
+    if any(isinstance(node, t.Declare) and node.var == var for node in walk(*region.statements)):
+        return "it is a static variable that is declared inside the loop"
+    if _address_may_be_kept(region, base):
+        return "the loop may store its address, which a private copy would change"
     fortran = region.function.language is Language.FORTRAN
     type_ = var.type
     if isinstance(type_, t.Pointer) and type_.reference and base.steps == (Through(),):
@@ -207,6 +219,14 @@ def _storage(region: RegionAnalysis, accesses: Sequence[Access]) -> _Storage | s
         return "it is too large for a thread's stack"
     first = t.Index(type_.element, NOWHERE, whole, (number(0),))
     return _Storage(var, joined("/", [t.Intrinsic(t.LONG, NOWHERE, "sizeof", (part,)) for part in (whole, first)]))
+
+
+def _address_may_be_kept(region: RegionAnalysis, base: Place) -> bool:
+    stores = (a for a in region.trace.accesses if a.write and isinstance(a.type, t.Pointer) and a.place.steps)
+    points_to = region.aliases.points_to
+    return any(not region.trace.is_local(store.place) for store in stores) and (
+        bool(base.base_length) or base.root in points_to.address_taken or base.root.target
+    )
 
 
 def _is_plain(record: t.Type) -> bool:

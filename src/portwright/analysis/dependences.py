@@ -139,21 +139,31 @@ def _meeting(write: Access, read: Access, loop: Scope, relations: Relations) -> 
 def _understood(access: Access) -> bool:
     if not access.place.definite:
         return False
-    for poly in filter(None, access.place.subscripts):
-        if any(
-            len(varying) > 1 or (varying and factor.constant is None) for varying, factor in poly.coefficients().items()
-        ):
-            return False
-        if any(atom.level and atom.kind in ("load", "unknown") for atom in poly.parts()):
-            return False
-    return True
+    return all(map(_is_piecewise_affine, filter(None, access.place.subscripts)))
+
+
+def _is_piecewise_affine(poly: Poly) -> bool:
+    if any(
+        len(varying) > 1 or (varying and factor.constant is None) for varying, factor in poly.coefficients().items()
+    ):
+        return False
+    return all(
+        atom.kind == "index"
+        or (
+            atom.kind == "op"
+            and atom.place is None
+            and (atom.op not in ("/", "%") or atom.args[1].constant is not None)
+            and all(map(_is_piecewise_affine, atom.args))
+        )
+        for atom in poly.atoms()
+        if atom.level
+    )
 
 
 def _example(pairs: isl.Map, conditions: Conditions) -> tuple[int, int] | None:
     points = pairs.wrap().intersect_params(conditions.known()).flatten()
-    for narrower in (conditions.relations.in_this_build(),):
-        if not points.intersect_params(narrower).is_empty():
-            points = points.intersect_params(narrower)
+    usual = points.intersect_params(conditions.relations.in_this_build())
+    points = points if usual.is_empty() else usual
     points = points.project_out(isl.dim_type.param, 0, points.dim(isl.dim_type.param))
     natural = points.lower_bound_val(isl.dim_type.set, 0, 0).lower_bound_val(isl.dim_type.set, 1, 0)
     point = (points if natural.is_empty() else natural.lexmin()).sample_point()

@@ -27,7 +27,7 @@ _CONSEQUENCES = {
 
 
 def explain_obstacle(obstacle: Obstacle) -> Reason:
-    where = f", reached through `{obstacle.callee}`," if obstacle.callee else ""
+    where = f", reached through `{obstacle.callee}`," if obstacle.callee else "," * (", " in obstacle.what)
     consequence = _CONSEQUENCES.get(obstacle.code)
     message = f"{obstacle.what}{where} {consequence}" if consequence else f"it makes {obstacle.what}{where.rstrip(',')}"
     return reason(obstacle.code, message, obstacle.span)

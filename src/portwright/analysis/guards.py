@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 from portwright.analysis.conditions import Conditions, Tests
 from portwright.analysis.facts import Apart, Footprint, Guard
 from portwright.analysis.footprints import Reach, reach_of
-from portwright.analysis.poly import ZERO, Poly, at_least, value_in_this_build
+from portwright.analysis.poly import ZERO, Atom, Poly, at_least, value_in_this_build
 from portwright.analysis.relations import is_affine
-from portwright.analysis.spelling import UnspellableError
-from portwright.analysis.trace import Access, Field, Place, Through, Trace, When
+from portwright.analysis.spelling import UnspellableError, number
+from portwright.analysis.state import is_integer
+from portwright.analysis.trace import DESCRIPTOR, Access, Field, Place, Through, Trace, When
 from portwright.analysis.updates import structure
+from portwright.analysis.usage import constant_value
 from portwright.ir import tree as t
+from portwright.ir.walk import walk
 from portwright.source.files import NOWHERE, Language
 
 MayAlias = Callable[[Access, Access], bool]
@@ -67,7 +71,7 @@ class GuardBuilder:
                 tuple(a for a in group if a.place.shape in {pair[side].place.shape for pair in pairs})
                 for side, group in enumerate((left, right))
             ]
-            if not self._keep_apart(at_risk[0], at_risk[1], lambda a=left, b=right: same_is_safe(a, b)):  # type: ignore[misc]
+            if not self._keep_apart(at_risk[0], at_risk[1], partial(same_is_safe, left, right)):
                 a, b = pairs[0]
                 return Overlap(a, b) if a.write else Overlap(b, a)
         return None
@@ -124,14 +128,39 @@ class GuardBuilder:
         """
         in_tests = _loads(self.tests.polys, ()) + _loads(extra, ())
         in_spans = [load for reach in self._used for load in _loads(reach.polys, reach.places)]
-        before = self._safe_to_load(in_tests + in_spans)
+        spans = [poly for reach in self._used for poly in (*reach.polys, *_subscripts(reach.places))]
+        atoms = list(dict.fromkeys(atom for poly in (*self.tests.polys, *extra, *spans) for atom in poly.parts()))
+        texts, divisors = self._loads_in_texts(atoms), self._safe_to_divide(atoms)
+        before = self._safe_to_load(in_tests + in_spans + texts) | divisors
         tests = {**before, **self.tests.at_run_time}
         # `n >= 0` says nothing after `n >= 1`.
         for key in [key for key in before if key.endswith(">=1)")]:
             if (weaker := key.removesuffix("1)") + "0)") not in before:
                 tests.pop(weaker, None)
-        return Guard(tuple(tests.values()), tuple(self._apart), tuple(self._rows), bool(in_spans),
+        return Guard(tuple(tests.values()), tuple(self._apart), tuple(self._rows), bool(in_spans or texts or divisors),
                      tuple(self.tests.fixed.values()))  # fmt: skip
+
+    def _loads_in_texts(self, atoms: Sequence[Atom]) -> list[Place]:
+        """What is read, other than plain variables, by the expressions that a guard repeats as they are written."""
+        spans = [atom.expr.span for atom in atoms if atom.kind == "text" and atom.expr]
+        inside = (access.place for access in self._trace.accesses if any(s.contains(access.span) for s in spans))
+        return [place for place in inside if place.subscripts or place.root.optional]
+
+    def _safe_to_divide(self, atoms: Sequence[Atom]) -> dict[str, t.Expr]:
+        """Conditions under which no division traps. Those in the headers of the statements happen anyway."""
+        speller = self._conditions.speller
+        outermost = (scope for access in self._trace.accesses for scope in access.when.loops[:1])
+        ends = {end for scope in outermost for end in (scope.first, scope.last)}
+        in_headers = {atom for end in ends for atom in end.parts()}
+        tests = []
+        for atom in (atom for atom in atoms if not atom.level and atom not in in_headers):
+            if atom.op in ("/", "%") and not value_in_this_build(atom.args[1]) and not self._holds(atom.args[1]):
+                tests.append(speller.condition(atom.args[1]))
+            for node in reversed(list(walk(atom.expr))) if atom.kind == "text" and atom.expr else ():
+                divides = isinstance(node, t.Binary) and node.op in ("/", "%") and is_integer(node.type)
+                if isinstance(node, t.Binary) and divides and not constant_value(node.right):
+                    tests.append(t.Binary(t.BOOL, NOWHERE, "!=", node.right, number(0)))
+        return {structure(test): test for test in tests}
 
     def can_evaluate_early(self, poly: Poly) -> bool:
         """Whether evaluating this before the statements reads only what they would surely read."""
@@ -164,8 +193,8 @@ class GuardBuilder:
                 test = speller.condition(condition)
                 tests[structure(test)] = test
             if any(condition.level for condition in access.when.conditions) and access.place.base_length:
-                test = _not_null(speller.place(access.place.prefix(access.place.base_length - 1)))
-                tests |= {structure(test): test} if test else {}
+                present = _not_null(speller.place(access.place.prefix(access.place.base_length - 1)))
+                tests |= {structure(present): present} if present else {}
         return tests
 
     def _holds(self, condition: Poly) -> bool:
@@ -190,12 +219,14 @@ def _not_null(pointer: t.Expr) -> t.Expr | None:
     return t.Binary(t.BOOL, NOWHERE, "!=", pointer, t.Const(t.INT, NOWHERE, 0))
 
 
+def _subscripts(places: Sequence[Place]) -> list[Poly]:
+    return [sub for place in places for sub in place.subscripts if sub is not None and sub != ZERO]
+
+
 def _loads(polys: Sequence[Poly], places: Sequence[Place]) -> list[Place]:
     """The places, other than plain variables, that are read to evaluate `polys` and the addresses of `places`."""
-    subscripts = [sub for place in places for sub in place.subscripts if sub is not None and sub != ZERO]
-    found = [
-        atom.place for poly in (*polys, *subscripts) for atom in poly.parts() if atom.kind == "load" and atom.place
-    ]
+    atoms = [atom for poly in (*polys, *_subscripts(places)) for atom in poly.parts()]
+    found = [a.place if a.kind == "load" else a.place.then(DESCRIPTOR) for a in atoms if a.place]
     pointers = [
         place.prefix(n)
         for place in (*found, *places)

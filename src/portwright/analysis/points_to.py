@@ -15,13 +15,13 @@ from portwright.ir.walk import Node, walk
 
 
 class Target(NamedTuple):
-    """A variable or an allocation site; `caller` tells apart the calls to a function that wraps an allocator.
+    """A variable or an allocation site; `callers` are the calls, innermost first, that returned it as fresh memory.
 
     Pointers stored in a `field` are pooled by its name, so copying a structure moves none.
     """
 
     site: str
-    caller: str = ""
+    callers: tuple[int, ...] = ()
     field: str = ""
 
     @property
@@ -31,6 +31,7 @@ class Target(NamedTuple):
 
 ANYTHING = Target("?")
 _ANY_FIELD = ".*"
+_MOST_CALLERS = 4
 Targets = set[Target]
 
 
@@ -68,8 +69,7 @@ class PointsTo:
         self._returns: dict[str, list[t.Expr]] = {}
         self._escaped: Targets = set()
         self._escapes: dict[t.Var, bool] = {}
-        relevant = [(None, n) for n in walk(*program.statics) if self._note(None, n)]
-        nodes: list[tuple[t.Function | None, Node]] = list(relevant)
+        nodes: list[tuple[t.Function | None, Node]] = [(None, n) for n in walk(*program.statics) if self._note(None, n)]
         for function in program.functions:
             nodes += [(function, node) for node in walk(*function.body) if self._note(function, node)]
             if self.has_unseen_callers(function):
@@ -274,7 +274,9 @@ class PointsTo:
             returned = self._cells.get(f"result of {call.key}", set())
             if self._functions[call.key].result_var is not None:
                 return {ANYTHING}
-            return {r._replace(caller=str(id(call))) for r in returned} if self.is_fresh(call) else set(returned)
+            if not self.is_fresh(call):
+                return set(returned)
+            return {target._replace(callers=(*target.callers, id(call))[:_MOST_CALLERS]) for target in returned}
         if call.key in ALLOCATORS:
             return {Target(f"heap {id(call)}")}
         if call.key in ("realloc", "__builtin_assume_aligned") and call.args[0]:

@@ -90,10 +90,6 @@ class Analysis:
         """Whether the value that these statements leave in the variable itself may be read."""
         return self._knowledge.live_after(function, statements, var)
 
-    def has_side_effects(self, function: t.Function, statements: Sequence[t.Stmt]) -> bool:
-        """Whether they may do input or output, use hidden state or run code that is not seen."""
-        return any(obstacle.code != "allocation" for obstacle in self.trace(function, statements).obstacles)
-
 
 def _agreed(instances: list[LoopFacts]) -> LoopFacts:
     first = instances[0]

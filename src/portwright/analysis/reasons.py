@@ -13,6 +13,7 @@ _SERIAL = {
     "shared-work-array": "declare it inside the loop or the function that uses it, or pass it as an argument",
     "indirect-store": f"gather instead of scattering; {_SAFE}",
     "shared-storage": "use one name for this storage inside the loop",
+    "thread-local": "copy it to a plain variable before the loop, and use that one inside",
     "input-output": "store the results in an array and do the input or output in a loop of its own",
     "hidden-state": "move the call out of the loop, or give each iteration its own state (a seed from the index)",
     "allocation": "allocate once before the loop, or use a local array",

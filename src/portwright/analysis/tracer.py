@@ -11,11 +11,14 @@ from portwright.analysis.calls import Callees, trace_call
 from portwright.analysis.poly import ONE, ZERO, Poly, negate, operation, value_in_this_build
 from portwright.analysis.state import Lessons, Path, State, is_integer
 from portwright.analysis.trace import Access, Address, Entry, Place, Scope, Sub, Trace, Value
-from portwright.analysis.updates import update_in
+from portwright.analysis.updates import Update, update_in
 from portwright.analysis.usage import Usage
 from portwright.analysis.values import Values
 from portwright.ir import tree as t
+from portwright.ir.walk import walk
 from portwright.source.files import Language
+
+_MOST_PARTS = 16
 
 
 class Surroundings(Callees, Protocol):
@@ -42,12 +45,12 @@ class _Tracer:
     def __init__(self, knowledge: Surroundings, function: t.Function, state: State) -> None:
         self.function = function
         self.usage = knowledge.usage(function)
+        self.callee = knowledge.callee
         self.state = state
         self.values = Values(state, self.usage.reassigned)
         self.values.call = lambda call: trace_call(self.values, knowledge, call)
         self.values.run = self._perhaps_repeatedly
         self.pending: dict[tuple[str, str], list[Path]] = {}
-        self.jumps: list[tuple[t.Jump, tuple[t.Stmt, ...]]] = []
         self.labels: set[str] = set()
         self.results: list[Value | None] = []
         self.scopes: dict[t.Stmt, Scope] = {}
@@ -92,7 +95,8 @@ class _Tracer:
         state = self.state
         outer = state.statements
         state.statements += (statement,)
-        if (update := update_in(statement)) is not None:
+        start = len(state.accesses)
+        if (update := update_in(statement, self.callee)) is not None:
             for site in update.sites:
                 state.updates.setdefault(site, update)
         match statement:
@@ -118,6 +122,17 @@ class _Tracer:
             case t.Label():
                 self._land(statement)
         state.statements = outer
+        if update is not None and update.op in ("min", "max"):
+            self._withdraw_if_observed(update, start)
+
+    def _withdraw_if_observed(self, update: Update, start: int) -> None:
+        """In `if (f(i) > m) m = f(i)`, the running maximum decides how often the effects of `f` happen."""
+        state = self.state
+        made = state.accesses[start:]
+        if any(a.write and a.callee for a in made) and any(
+            isinstance(node, t.If | t.Select) for node in walk(update.statement)
+        ):
+            state.accesses[start:] = [replace(a, update=None) if a.update is update else a for a in made]
 
     def _declare(self, statement: t.Declare) -> None:
         var, state = statement.var, self.state
@@ -150,9 +165,20 @@ class _Tracer:
             ends.append(state.path)
             stores.append({a.place: a for a in state.accesses[start:] if a.must and a.place.steps and a.when == when})
         state.join(ends, before.conditions if self._outstanding() == outstanding else None)
+        if len(ends) == 2 and all(end.alive for end in ends):
+            self._choose_values(arms[0][0], ends[0], ends[1])
         for place, access in stores[0].items() if stores else ():
             if all(place in others for others in stores[1:]) and place.level <= len(state.loops):
                 self._store_of_every_arm(access)
+
+    def _choose_values(self, condition: Poly, then: Path, otherwise: Path) -> None:
+        """Keeps a neighbour's index known after `if (right == n) right = 0`."""
+        for var, first in then.values.items() if condition.level and _is_simple(condition) else ():
+            second = otherwise.values.get(var)
+            if isinstance(first, Poly) and isinstance(second, Poly) and first != second:
+                chosen = operation("select", condition, first, second)
+                if _is_simple(chosen):
+                    self.state.path.values[var] = chosen
 
     def _store_of_every_arm(self, access: Access) -> None:
         state = self.state
@@ -313,6 +339,14 @@ class _Tracer:
             lessons.steps[key, var], lessons.grew = None, True
         elif not known and step is not None:
             lessons.steps[key, var], lessons.grew = step, True
+
+
+def _is_simple(poly: Poly) -> bool:
+    """Short, and made of indices and fixed values alone."""
+    parts = list(poly.parts())
+    return len(parts) <= _MOST_PARTS and all(
+        atom.kind in ("index", "op") or (atom.kind != "unknown" and not atom.level) for atom in parts
+    )
 
 
 def _cannot_wrap(type_: t.Type, first: Poly, last: Poly, step: Poly) -> bool:

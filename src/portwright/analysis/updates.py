@@ -1,5 +1,6 @@
 """Recognises statements that fold a value into an accumulator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -9,9 +10,8 @@ from portwright.ir.walk import walk
 Operator = Literal["+", "*", "min", "max", "&&", "||", "&", "|", "^"]
 
 _FAMILY = {"+": "+", "-": "+", "*": "*", "&": "&", "|": "|", "^": "^", "&&": "&&", "||": "||"}
-_FUNCTIONS = {"min": "min", "max": "max", "iand": "&", "ior": "|", "ieor": "^"} | {
-    f"f{name}{suffix}": name for name in ("min", "max") for suffix in ("", "f", "l")
-}
+_LIBRARY = {f"f{name}{suffix}": name for name in ("min", "max") for suffix in ("", "f", "l")}
+_FUNCTIONS = {"min": "min", "max": "max", "iand": "&", "ior": "|", "ieor": "^"} | _LIBRARY
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,7 +58,8 @@ def structure(expr: t.Expr | None) -> str:
     return f"@{id(expr)}"
 
 
-def update_in(statement: t.Stmt) -> Update | None:
+def update_in(statement: t.Stmt, callee: Callable[[str], t.Function | None]) -> Update | None:
+    """`callee` finds a function by its key, since one that is named `max` need not be a maximum."""
     match statement:
         case t.Eval(expr=t.Assign() as assign):
             found = _assignment(assign)
@@ -69,6 +70,10 @@ def update_in(statement: t.Stmt) -> Update | None:
             return None
     if found is None or not _foldable(assign.target, found[0]):
         return None
+    for call in (node for node in walk(assign.value) if isinstance(node, t.Call) and found[1]):
+        function = callee(call.key)
+        if found[1][0] in walk(call) and (_chosen_by(function) if function else _LIBRARY.get(call.name)) != found[0]:
+            return None
     return Update(cast(Operator, found[0]), assign.target, (assign.target, *found[1]), statement)
 
 
@@ -83,14 +88,16 @@ def _foldable(target: t.Expr, op: str) -> bool:
     if not isinstance(scalar, t.Scalar) or any(isinstance(node, t.Assign) for node in walk(target)):
         return False
     if scalar.kind == "bool":
-        return op in ("&&", "||", "&", "|", "^")
+        return op in ("&&", "||", "&", "|")
     return scalar.kind == "int" or op in ("+", "*") or (scalar.kind == "real" and op in ("min", "max"))
 
 
+def _unbraced(body: tuple[t.Stmt, ...]) -> tuple[t.Stmt, ...]:
+    return _unbraced(body[0].body) if len(body) == 1 and isinstance(body[0], t.Block) else body
+
+
 def _only_assignment(body: tuple[t.Stmt, ...]) -> t.Assign | None:
-    match body:
-        case (t.Block() as block,):
-            return _only_assignment(block.body)
+    match _unbraced(body):
         case (t.Eval(expr=t.Assign(op="") as assign),):
             return assign
     return None
@@ -166,6 +173,24 @@ def _operand(expr: t.Expr, target: str, op: str) -> t.Expr | None:
     elif isinstance(expr, t.Call | t.Intrinsic):
         operands = expr.args
     return next((site for part in operands if part and (site := _operand(part, target, op))), None)
+
+
+def _chosen_by(function: t.Function) -> str:
+    """`min` or `max`, if all that the function does is to return that one of its two parameters."""
+    match _unbraced(function.body):
+        case (t.Jump(value=t.Select() as select),):
+            condition, taken, kept = select.condition, select.then, select.otherwise
+        case (t.If() as choice, *rest):
+            match _unbraced(choice.then), _unbraced((*choice.otherwise, *rest)):
+                case (t.Jump(value=t.Expr() as taken),), (t.Jump(value=t.Expr() as kept),):
+                    condition = choice.condition
+                case _:
+                    return ""
+        case _:
+            return ""
+    chooses = sorted(map(structure, (taken, kept))) == sorted(parameter.key for parameter in function.parameters)
+    found = _extremum(kept, condition, taken) if chooses else None
+    return found[0] if found else ""
 
 
 def _selection(target: t.Expr, select: t.Expr) -> tuple[str, tuple[t.Expr, ...]] | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from portwright.analysis.copies import Copy, privatise, reduce_into, reduce_into_vector, reduce_one_element
-from portwright.analysis.dependences import find_conflict, independent
+from portwright.analysis.dependences import find_conflict, independent, never_meet
 from portwright.analysis.effort import trip_count, unevenness, work
 from portwright.analysis.explain import explain_conflict, explain_guard, explain_obstacle, explain_overlap, overruns
 from portwright.analysis.facts import Guard, LoopFacts, Private, Reason, Reduction, Verdict
@@ -14,11 +14,12 @@ from portwright.analysis.marks import inactive_branches
 from portwright.analysis.poly import Poly, at_least, negate, value_in_this_build
 from portwright.analysis.reasons import reason, verdict_for
 from portwright.analysis.region import RegionAnalysis
-from portwright.analysis.spelling import UnspellableError
+from portwright.analysis.spelling import UnspellableError, display_name
 from portwright.analysis.trace import Access, Obstacle, Place, Scope
 from portwright.analysis.values import layout
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
+from portwright.source.files import Language
 
 _MOST_REASONS = 4
 
@@ -52,6 +53,9 @@ def _refuse_form(region: RegionAnalysis, loop: t.Loop | t.While) -> Reason | Non
     volatile = next((access for access in region.trace.accesses if access.place.root.volatile), None)
     if volatile is not None:
         return reason("volatile", f"`{volatile.place.root.name}` is volatile", volatile.span)
+    own = next((access for access in region.trace.accesses if access.place.root.storage is t.Storage.THREAD), None)
+    if own is not None:
+        return reason("thread-local", f"each thread would see its own `{own.place.root.name}`", own.span)
     return None
 
 
@@ -75,17 +79,26 @@ class _Judge:
         for base, group in sorted(groups.items(), key=lambda item: len(item[1][0].place.steps)):
             if any(access.write for access in group) and base != Place(self._loop.index) and len(self.refusals) < 2:
                 self._settle(base, group)
+                self._keep_off_bounds(base, group)
         if not (self.refusals or self.safe):
             self.refusals += overruns(region)
         if not (self.refusals or self.safe) and (overlap := self.builder.separate(self._same_is_safe)):
             self.refusals.append(explain_overlap(region, overlap))
         self.refusals += self._copies_in_sight()
+        if self.safe:
+            self.refusals += self._results_of_unseen_calls()
         return _refused(facts, self.refusals) if self.refusals else self._accepted(facts)
 
     @property
     def _loop(self) -> t.Loop:
         assert isinstance(self.scope.node, t.Loop)
         return self.scope.node
+
+    @property
+    def _fortran_indices(self) -> set[t.Var]:
+        """OpenMP makes these private without being asked."""
+        loops = walk(self._loop) if self.region.function.language is Language.FORTRAN else ()
+        return {node.index for node in loops if isinstance(node, t.Loop)}
 
     def _switch_off_obstacles(self) -> dict[Poly, Obstacle]:
         """Input, timers and the like are no obstacle while a flag that the loop cannot change keeps them off."""
@@ -126,13 +139,27 @@ class _Judge:
             return self.builder.tests.add(outcome.tests)
         if self.safe and not is_scalar and (follows_index or _indirect(group)):
             return None
-        if is_scalar and (tests := independent(group, scope, region.conditions)) is not None and not tests.at_run_time:
-            return self.builder.tests.add(tests)
+        if is_scalar and base.root not in self._fortran_indices:
+            tests = independent(group, scope, region.conditions)
+            if tests is not None and not tests.at_run_time:
+                return self.builder.tests.add(tests)
         if isinstance(outcome, Reason) and not (follows_index or _indirect(group) or _roams(group)):
             return self.refusals.append(outcome)
         conflict = find_conflict(group, scope, region.conditions)
         stale = outcome if isinstance(outcome, Access) and not follows_index else None
         return self.refusals.append(explain_conflict(region, self._loop, conflict, stale))
+
+    def _keep_off_bounds(self, base: Place, group: Sequence[Access]) -> None:
+        """Each thread may evaluate the header for itself, after others have begun to write."""
+        header = [access for access in group if not access.when.loops]
+        if not header or self.refusals or self.safe or base in self.copies:
+            return
+        tests = never_meet(header, [access for access in group if access.write], self.region.conditions)
+        if tests is None or tests.at_run_time:
+            message = f"its bounds are read from `{display_name(header[0].place)}`, which it may overwrite"
+            self.refusals.append(reason("changing-bounds", message, header[0].span))
+        else:
+            self.builder.tests.add(tests)
 
     def _copies_in_sight(self) -> list[Reason]:
         """A guard could test these too, but the program itself points at the variable, so it would only fail."""
@@ -143,6 +170,27 @@ class _Judge:
                 if region.may_alias(write, other) and region.aliases.points_only_at(other.place, write.place.root):
                     message = f"`{write.place.root.name}` is also reached through `{other.place.root.name}`"
                     return [reason("shared-storage", message, write.span, other.span)]
+        return []
+
+    def _results_of_unseen_calls(self) -> list[Reason]:
+        """The user vouches for arrays and calls, but a scalar that takes a call's result would still be shared."""
+        region = self.region
+        nodes = dict.fromkeys(walk(self._loop))
+        unseen = {obstacle.span for obstacle in region.trace.obstacles if obstacle.code == "unknown-call"}
+        passed = [(n, arg) for n in nodes if isinstance(n, t.Call) and n.span in unseen for arg in n.args]
+        for call, arg in passed:
+            match arg:
+                case t.AddressOf(place=t.Ref(var=var)):
+                    pass
+                case t.Ref(var=t.Var(storage=t.Storage.LOCAL) as var) if region.function.language is Language.FORTRAN:
+                    if not all(reference in nodes for reference in region.usage.references[var]):
+                        continue
+                case _:
+                    continue
+            private = var in region.trace.declared or Place(var) in self.copies or var == self._loop.index
+            if isinstance(var.type, t.Scalar) and not (private or var.constant):
+                message = f"`{call.name}` may assign `{var.name}`, which all iterations share"
+                return [reason("carried-scalar", message, call.span)]
         return []
 
     def _same_is_safe(self, left: Sequence[Access], right: Sequence[Access]) -> bool:
@@ -207,14 +255,11 @@ class _Judge:
         }
         inside = {node.var for node in walk(loop) if isinstance(node, t.Declare)}
         inside |= {node.index for node in walk(loop) if isinstance(node, t.Loop) and node.declares_index}
-        fortran_indices = {
-            node.index for node in walk(loop) if isinstance(node, t.Loop) and region.function.language == "fortran"
-        }
-        excluded = copied | inside | fortran_indices | {loop.index, *(p.var for p in private)}
+        excluded = copied | inside | self._fortran_indices | {loop.index, *(p.var for p in private)}
         return tuple(
             var
             for var in region.speller.named.values()
-            if var not in excluded and not var.constant and var.storage is not t.Storage.THREAD and var.name != "this"
+            if var not in excluded and not var.constant and var.name != "this"
         )
 
     def _assumptions(self, guard: Guard, reductions: Sequence[Reduction]) -> tuple[str, ...]:
