@@ -338,6 +338,16 @@ DISGUISES = {
         "// portwright: pure\ndouble g(int i) { return A[i - 1]; }\n" + body(EACH + "A[i] = g(i);"),
         "serial dependence",
     ),
+    "pure with a counter beside its data": (
+        "struct { int calls; double a[900]; } G;\n// portwright: pure\n"
+        "double g(int i) { G.calls++; return G.a[i - 1]; }\n" + body(EACH + "G.a[i] = g(i);"),
+        "serial dependence",
+    ),
+    "pure with a cache": (
+        "// portwright: pure\ndouble g(int i) { static double c; if (!c) c = 2; return c * i; }\n"
+        + body(EACH + "A[i] = g(i);"),
+        "parallel",
+    ),
     "allocator that keeps its result": (
         "static double *H; static double *get(int n) { return malloc(8 * n); }\n"
         "static double *keep(int n) { double *p = get(n); H = p; return p; }\n"

@@ -21,6 +21,7 @@ from portwright.analysis.trace import (
     Trace,
     Value,
     When,
+    common_subscripts,
 )
 from portwright.analysis.values import EFFECT_CODES, Values, inquiry, is_place, layout
 from portwright.ir import tree as t
@@ -123,8 +124,12 @@ def element_count(size: t.Expr, element: t.Type) -> t.Expr | None:
 
 def _without_own_state(accesses: tuple[Access, ...]) -> tuple[Access, ...]:
     """A function that is declared pure still reads the globals that others write."""
-    own = {a.place.root for a in accesses if a.write and a.place.root.storage is t.Storage.STATIC}
-    return tuple(access for access in accesses if access.place.root not in own)
+    own = {a.place.shape for a in accesses if a.write and a.place.root.storage is t.Storage.STATIC}
+    return tuple(
+        access
+        for access in accesses
+        if not any(p.base == access.place.base and common_subscripts(p, access.place) is not None for p in own)
+    )
 
 
 class _Replay:
