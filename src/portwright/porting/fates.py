@@ -20,15 +20,15 @@ def loop_fates(
     actions: dict[str, str] = {}
     covered: dict[str, int] = {}
     regions = {loop.id: region for region in whys for loop in loops_in(*region.statements)}
-    for region, candidate in choice.items():
+    for chosen, candidate in choice.items():
         actions.update({change.loop_id: change.action for change in candidate.changes})
-        for loop in loops_in(*region.statements):
-            for inner in loops_in(*loop.body) if loop.id in actions else ():
-                covered.setdefault(inner.id, loop.span.line)
+        for outer in loops_in(*chosen.statements):
+            for inner in loops_in(*outer.body) if outer.id in actions else ():
+                covered.setdefault(inner.id, outer.span.line)
     only_loops = {}
-    for region in seconds:
-        if len(nests := [next(loops_in(s)) for s in region.statements if any(loops_in(s))]) == 1:
-            only_loops[nests[0].id] = region
+    for timed in seconds:
+        if len(nests := [next(loops_in(s)) for s in timed.statements if any(loops_in(s))]) == 1:
+            only_loops[nests[0].id] = timed
     blocked = {facts.loop.id: facts.blocked.message for facts in analysis.loops() if facts.blocked}
     fates = []
     for loop in describe_loops(analysis.loops(), analysis.program, root):
