@@ -20,6 +20,7 @@ def body(text, parameters="int n, int m"):
 
 
 EACH = "for (i = 0; i < n; i++) "
+PAIRS = "struct { double x, y; } z[99][8]; void g(double *r, int m) { for (int j = 0; j < m; j++) r[j] = j; }\n"
 SUBSCRIPTS = {
     "plain": (body(EACH + "A[i] = B[i + 1];"), "parallel"),
     "recurrence": (body(EACH + "A[i + 1] = A[i];"), "serial dependence"),
@@ -96,6 +97,8 @@ SUBSCRIPTS = {
         body("for (i = 0; i < 9; i++) { double *p = M[i]; p[30] = p[0]; }"),
         "unknown unknown-subscript",
     ),
+    "pairs filled as plain numbers": (PAIRS + body(EACH + "g((double *)z[i], 16); /* HERE */"), "parallel"),
+    "pairs overrun": (PAIRS + body(EACH + "g((double *)z[i], 17); /* HERE */"), "unknown unknown-subscript"),
     "memset of a row": (body(EACH + "memset(&A[i * m], 0, m * sizeof(double));"), "parallel"),
     "size macro": ("#define D 3\n" + body(EACH + "{ A[D*i] = 0; A[D*i + 2] = 1; }"), "parallel fixed"),
     "offset macro": ("#define OFF 0\n" + body(EACH + "A[i] = A[i + OFF] + 1;"), "parallel fixed"),

@@ -301,6 +301,24 @@ end
     assert port_with(tmp_path, text, {"total": [proposal]}, name="t.f90").report.status == status
 
 
+def test_a_region_that_ends_its_procedure_leaves_the_local_arrays_in_place(tmp_path):
+    text = """\
+real(8) :: a(9)
+call fill(a, 9 + command_argument_count())
+print *, a
+end
+subroutine fill(a, n)
+real(8) :: a(n), w(256)
+do i = 1, n
+  w(i) = i
+  a(i) = w(1) + w(i)
+end do
+end
+"""
+    report = port_with(tmp_path, text, {"fill": ["LOOP"]}, name="t.f90", flags=("-O2", "-fno-inline")).report
+    assert (report.status, report.withdrawn) == ("verified", [])
+
+
 def test_an_implicitly_typed_variable_first_named_in_a_region_keeps_its_value(tmp_path):
     text = "do i = 1, 5\n  last = i\nend do\nprint *, last\nend\n"
     assert port_with(tmp_path, "program p\n" + text, {"p": ["LOOP"]}, name="t.f90").report.status == "verified"

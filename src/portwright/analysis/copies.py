@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
 from typing import Literal
 
 from portwright.analysis.calls import element_count
@@ -21,8 +20,8 @@ from portwright.analysis.spelling import UnspellableError, display_name, joined,
 from portwright.analysis.state import entry_value
 from portwright.analysis.trace import DESCRIPTOR, Access, Owned, Place, Scope, Sub, Through
 from portwright.analysis.updates import Update, element_type
-from portwright.analysis.usage import constant_value
 from portwright.ir import tree as t
+from portwright.ir.sizes import constant_value, size_in_bytes
 from portwright.ir.walk import walk
 from portwright.source.files import NOWHERE, Language
 
@@ -202,7 +201,7 @@ def _storage(region: RegionAnalysis, accesses: Sequence[Access]) -> _Storage | s
         if base.steps != (Through(),) or fortran:
             return "it is reached through a structure or a second pointer, which OpenMP cannot make private"
         return _buffer(region, var, accesses)
-    size = _bytes(type_, region.program)
+    size = size_in_bytes(type_, region.program)
     if isinstance(element_type(type_), t.Record) and not _is_plain(element_type(type_)):
         return "copying its type runs code"
     if not isinstance(type_, t.Array) or type_.shape in ("vector", "allocatable") or (size or 1 << 60) <= _STACK_BYTES:
@@ -279,23 +278,3 @@ def _allocated_count(region: RegionAnalysis, pointer: t.Var) -> t.Expr | None:
         case _:
             return None
     return count if count and region.still_means_the_same(count, local=pointer.storage is t.Storage.LOCAL) else None
-
-
-def _bytes(type_: t.Type, program: t.Program) -> int | None:
-    """The size in this build, if it is a constant."""
-    match type_:
-        case t.Scalar():
-            return type_.bits // 8
-        case t.Text():
-            return constant_value(type_.length)
-        case t.Record():
-            return sum(_bytes(member, program) or 64 for _, member in program.records.get(type_.key, ()))
-        case t.Array():
-            ends = [
-                (constant_value(d.lower) if d.lower else int(type_.column_major), constant_value(d.upper))
-                for d in type_.dims
-            ]
-            extents = [high - low + 1 for low, high in ends if low is not None and high is not None]
-            each = _bytes(type_.element, program)
-            return prod(extents) * each if each is not None and len(extents) == len(ends) else None
-    return 8

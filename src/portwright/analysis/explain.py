@@ -13,9 +13,9 @@ from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.spelling import display_name
 from portwright.analysis.subscripts import hull
 from portwright.analysis.trace import Access, Obstacle
-from portwright.analysis.usage import constant_value
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_expr
+from portwright.ir.sizes import constant_bounds
 
 _CONSEQUENCES = {
     "input-output": "must keep its order",
@@ -153,7 +153,4 @@ def _declared(type_: t.Type) -> list[tuple[int | None, int | None]]:
         return [(None, None), *_declared(type_.target)] if not getattr(type_.target, "column_major", False) else []
     if not isinstance(type_, t.Array) or (type_.shape != "explicit" and type_.shape != "assumed-size"):
         return []
-    own = [
-        (constant_value(d.lower) if d.lower else int(type_.column_major), constant_value(d.upper)) for d in type_.dims
-    ]
-    return [*reversed(own), *_declared(type_.element)]
+    return [*reversed(constant_bounds(type_)), *_declared(type_.element)]

@@ -16,8 +16,8 @@ from portwright.analysis.spelling import UnspellableError, number
 from portwright.analysis.state import is_integer
 from portwright.analysis.trace import DESCRIPTOR, Access, Field, Place, Through, Trace, When
 from portwright.analysis.updates import structure
-from portwright.analysis.usage import constant_value
 from portwright.ir import tree as t
+from portwright.ir.sizes import constant_value
 from portwright.ir.walk import walk
 from portwright.source.files import NOWHERE, Language
 

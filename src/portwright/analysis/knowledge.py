@@ -134,7 +134,7 @@ class _Outline:
 
     def __init__(self, knowledge: Knowledge) -> None:
         self.callee, self.declared_pure, self.usage = knowledge.callee, knowledge.declared_pure, knowledge.usage
-        self.summary_for_call = knowledge.overwritten_by
+        self.program, self.summary_for_call = knowledge.program, knowledge.overwritten_by
 
 
 def _marked_pure(function: t.Function) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from portwright.analysis.poly import ZERO, Atom, Poly
+from portwright.analysis.poly import ZERO, Atom, Poly, operation
 from portwright.analysis.updates import Update
 from portwright.ir import tree as t
 from portwright.source.files import Span
@@ -45,7 +45,13 @@ class Owned:
 
 @dataclass(frozen=True, slots=True)
 class Anywhere:
-    """Some part of what the steps so far name."""
+    """Some part of what the steps so far name.
+
+    Where an array is viewed as one of smaller values, `parts` of them to an element, this is the one at `offset`.
+    """
+
+    parts: int = 0
+    offset: Poly = ZERO
 
 
 Step = Sub | Field | Through | Owned | Anywhere
@@ -79,7 +85,7 @@ class Place:
     @cached_property
     def shape(self) -> Place:
         """The path with its subscripts erased."""
-        return Place(self.root, tuple(Sub(None) if isinstance(step, Sub) else step for step in self.steps))
+        return Place(self.root, tuple(map(_erased, self.steps)))
 
     @cached_property
     def base(self) -> Place:
@@ -108,9 +114,12 @@ class Place:
 
     def shifted(self, offset: Poly) -> Place:
         """Pointer arithmetic on the address of this place."""
+        last = self.steps[-1] if self.steps else None
+        if isinstance(last, Anywhere) and last.parts:
+            old, new = (operation("floordiv", at, Poly.of(last.parts)) for at in (last.offset, last.offset + offset))
+            return self.prefix(-1).shifted(new - old).then(replace(last, offset=last.offset + offset))
         if offset == ZERO or not self.definite:
             return self
-        last = self.steps[-1] if self.steps else None
         if not isinstance(last, Sub) or last.value is None or (last.spills and not last.within):
             return self.anywhere() if isinstance(last, Sub) else self.prefix(self.base_length).then(Anywhere())
         return Place(self.root, (*self.steps[:-1], replace(last, value=last.value + offset)))
@@ -120,11 +129,17 @@ class Place:
             if isinstance(step, Sub) and step.value is not None:
                 within = step.within and (change(step.within[0]), change(step.within[1]))
                 return Sub(change(step.value), within, step.spills)
+            if isinstance(step, Anywhere):
+                return Anywhere(step.parts, change(step.offset))
             if isinstance(step, Through) and step.version:
                 return Through(change(Poly.of(step.version)).atom, step.view)
             return step
 
         return Place(self.root, tuple(map(moved, self.steps)))
+
+
+def _erased(step: Step) -> Step:
+    return Sub(None) if isinstance(step, Sub) else Anywhere() if isinstance(step, Anywhere) else step
 
 
 def _step_key(step: Step) -> str:
@@ -141,7 +156,7 @@ def common_subscripts(left: Place, right: Place) -> int | None:
             count += 1
         elif a != b:
             distinct = (isinstance(a, Field) and isinstance(b, Field)) or DESCRIPTOR in (a, b)
-            return None if distinct and Anywhere() not in (a, b) else count
+            return None if distinct and not (isinstance(a, Anywhere) or isinstance(b, Anywhere)) else count
     return count
 
 
@@ -210,6 +225,7 @@ class Obstacle:
     span: Span
     statements: tuple[t.Stmt, ...] = ()
     callee: str = ""
+    allocated: frozenset[t.Var] = frozenset()  # Fortran allocatables, if all that it does is to allocate or free them
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,8 @@ _MOST_PARTS = 16
 
 
 class Surroundings(Callees, Protocol):
+    program: t.Program
+
     def usage(self, function: t.Function) -> Usage: ...
 
 
@@ -47,7 +49,7 @@ class _Tracer:
         self.usage = knowledge.usage(function)
         self.callee = knowledge.callee
         self.state = state
-        self.values = Values(state, self.usage.reassigned)
+        self.values = Values(state, self.usage.reassigned, knowledge.program.records)
         self.values.call = lambda call: trace_call(self.values, knowledge, call)
         self.values.run = self._perhaps_repeatedly
         self.pending: dict[tuple[str, str], list[Path]] = {}

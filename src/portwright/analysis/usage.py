@@ -147,18 +147,3 @@ def variables_in(*nodes: Node) -> dict[t.Var, t.Var]:
         elif isinstance(node, t.Loop):
             found.setdefault(node.index, node.index)
     return found
-
-
-def constant_value(expr: t.Expr | None) -> int | None:
-    match expr:
-        case t.Const(value=int() as value) | t.Symbol(value=value):
-            return value
-        case t.Convert() | t.Unary(op="()" | "+"):
-            return constant_value(expr.operand)
-        case t.Unary(op="-") if (negated := constant_value(expr.operand)) is not None:
-            return -negated
-        case t.Binary(op="+" | "-" | "*"):
-            left, right = constant_value(expr.left), constant_value(expr.right)
-            if left is not None and right is not None:
-                return left + right if expr.op == "+" else left - right if expr.op == "-" else left * right
-    return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from portwright.analysis.arithmetic import binary, convert, intrinsic
@@ -52,7 +52,10 @@ class Values:
     call: Callable[[t.Call], Value | None]
     run: Callable[[tuple[t.Stmt, ...]], None]
 
-    def __init__(self, state: State, reassigned: frozenset[t.Var]) -> None:
+    def __init__(
+        self, state: State, reassigned: frozenset[t.Var], records: Mapping[str, tuple[tuple[str, t.Type], ...]]
+    ) -> None:
+        self.records = records
         self.state = state
         self.reassigned = reassigned
 
@@ -187,8 +190,10 @@ class Values:
                 return Sub(None)
             first, last = (self.integer(end) if end else state.unknown() for end in (expr.lower, expr.upper))
             index = state.new_atom(len(state.loops) + 1, index=True)
-            state.loops += (Scope(index, first, last, self.integer(expr.step) if expr.step else ONE),)
-            return Sub(Poly.of(index))
+            # Counted from its start, a section such as a((j-1)*n+1:j*n) shows its stride in the subscript.
+            start = first if first.level and not (last - first).level else ZERO
+            state.loops += (Scope(index, first - start, last - start, self.integer(expr.step) if expr.step else ONE),)
+            return Sub(start + Poly.of(index))
         if isinstance(expr.type, t.Array):
             self.value(expr)
             state.loops += (Scope(state.new_atom(len(state.loops) + 1, index=True), ZERO, state.unknown(), ONE),)
@@ -210,7 +215,18 @@ class Values:
             case (*_, Through() as through, Sub(value=offset)) if offset == ZERO and "?" not in view:
                 viewed = value.place.prefix(-2).then(replace(through, view=view), Sub(ZERO))
                 return Address(viewed, expr.type.target)
+            case (*_, Sub(value=Poly())) if parts := self._parts(value.target, expr.type.target):
+                return Address(value.place.then(Anywhere(parts)), expr.type.target)
         return Address(value.place.prefix(value.place.base_length).then(Anywhere()), expr.type.target)
+
+    def _parts(self, whole: t.Type, part: t.Type) -> int:
+        """How many values of type `part` make up `whole`, as two reals do a complex number; else 0."""
+        if not (isinstance(part, t.Scalar) and part.kind == "real"):
+            return 0
+        if isinstance(whole, t.Record) and not whole.union:
+            members = [member for _, member in self.records.get(whole.key, ())]
+            return len(members) if all(member == part for member in members) else 0
+        return 2 if whole == t.Scalar("complex", 2 * part.bits) else 0
 
     def _unary(self, expr: t.Unary) -> Value | None:
         value = self.value(expr.operand)
@@ -283,7 +299,7 @@ class Values:
     def _opaque(self, expr: t.Opaque) -> None:
         state = self.state
         if expr.effect in EFFECT_CODES:
-            state.obstruct(EFFECT_CODES[expr.effect], expr.reason, expr.span)
+            state.obstruct(EFFECT_CODES[expr.effect], expr.reason, expr.span, _allocatables(expr))
         for part in expr.reads:
             value = self.value(part)
             if isinstance(value, Address):
@@ -293,6 +309,18 @@ class Values:
                 state.write(self.place(part), part, must=False)
         if expr.body:
             self.run(expr.body)
+
+
+def _allocatables(expr: t.Opaque) -> frozenset[t.Var]:
+    """The local arrays that this allocates or frees, if it changes no other storage. Their addresses cannot be kept."""
+    changed = [part for part in expr.writes if not (isinstance(part.type, t.Scalar) and isinstance(part, t.Ref))]
+    arrays = [
+        part.var
+        for part in changed
+        if isinstance(part, t.Ref) and part.var.storage is t.Storage.LOCAL and not part.var.target
+        if isinstance(part.type, t.Array) and part.type.shape == "allocatable"
+    ]
+    return frozenset(arrays if expr.effect is t.Effect.ALLOCATES and len(arrays) == len(changed) else ())
 
 
 def inquiry(name: str, place: Place, args: tuple[Poly, ...] = ()) -> Poly:

@@ -133,7 +133,8 @@ def _fortran(site: Site, number: int, variants: Variants, labels: Iterator[int])
         names = {name: f"pw{next(labels)}" for name in fortran_text.construct_names(text, site.file)}
         copy = fortran_text.rename(text, site.file, {label: next(labels) for label in defined}, names)
         parts += [lines(f"else if (pw_variant == {variant}) then"), copy.rstrip("\r\n") + site.file.newline]
-    return "".join([*parts, lines("end if", *touches, f"call pw_leave({number})", "end block")])
+    # The last touches keep `pw_leave` from being a tail call, whose frame would overwrite the locals.
+    return "".join([*parts, lines("end if", *touches, f"call pw_leave({number})", *touches, "end block")])
 
 
 def _fortran_note(number: int, note: Note) -> str:
