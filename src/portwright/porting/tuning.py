@@ -20,6 +20,7 @@ _CUT_OFF = 1.25
 _LEAST_LIMIT = 0.02
 _REPEAT_SECONDS, _MOST_REPEATS = 0.8, 5
 _PROFILE_SUFFICES_SECONDS = 3
+_LARGE_SHARE, _DECISIVE, _MORE_ATTEMPTS = 0.02, 1.4, 2
 
 
 @dataclass(eq=False)
@@ -50,6 +51,10 @@ class Contest:
             return next(candidate for candidate, seconds in faster.items() if seconds <= CLEARLY * min(faster.values()))
         return next(iter(self.standing), None) if keep_all else None
 
+    def contender(self) -> Candidate | None:
+        """The fastest candidate so far, or the first if all were cut off."""
+        return min(self.standing, key=lambda candidate: self.seconds.get(candidate, math.inf), default=None)
+
     def untimed(self) -> list[Candidate]:
         """The most promising first, so that the others can be cut off early."""
         left = [c for c in self.standing if c not in self.seconds and self.at_least.get(c, 0) < self.best_seconds]
@@ -71,6 +76,7 @@ class Tuner:
         self._contests = [contest for contest in contests if contest.hot]
         self._left = subject.project.options.budget * len(cases)
         self._baselined: set[Contest] = set()
+        self._retimed: set[Contest] = set()
         self._numbers: dict[Contest, dict[Candidate, int]] = {}
         self.broken: list[tuple[Contest, Candidate]] = []
         self.out_of_time = False
@@ -105,6 +111,7 @@ class Tuner:
             level = [contest for contest in waiting if contest.region not in enclosing] or waiting
             self._time_originals(level, settled)
             self._time_candidates(level, settled)
+            self._time_close_calls(level, settled)
             settled += level
             waiting = [contest for contest in waiting if contest not in level]
 
@@ -148,6 +155,22 @@ class Tuner:
             # A run that failed with several candidates in it does not say which is to blame.
             alone = (alone or bool(failure) or not times) and not (failure and len(trial) == 1)
 
+    def _time_close_calls(self, level: list[Contest], settled: list[Contest]) -> None:
+        """One disturbed run can decide a narrow contest either way, so large ones are timed again, budget allowing."""
+        run_seconds = sum(self._reference.first[case].seconds for case in self._cases)
+        large = [c for c in level if c.original >= _LARGE_SHARE * run_seconds and c not in self._retimed]
+        self._retimed.update(large)
+        for attempt in range(1, _MORE_ATTEMPTS + 1):
+            trial = {c: one for c in large if (one := c.contender()) and c.original < _DECISIVE * c.best_seconds}
+            if not trial or self._left < 2 * run_seconds:
+                return
+            self._progress(f"Timing {len(trial)} close call{'s' * (len(trial) > 1)} again")
+            for contest, seconds in self._measure(dict.fromkeys(trial), [*settled, *level], attempt)[0].items():
+                contest.original = min(contest.original, seconds)
+            for contest, seconds in self._measure(trial, [*settled, *level], attempt)[0].items():
+                if seconds < contest.seconds.get(trial[contest], math.inf):
+                    contest.seconds[trial[contest]] = seconds
+
     def _orders(
         self, trial: Mapping[Contest, Candidate | None], others: Sequence[Contest], case: Case
     ) -> dict[Region, Order]:
@@ -165,7 +188,7 @@ class Tuner:
         return orders
 
     def _measure(
-        self, trial: Mapping[Contest, Candidate | None], others: Sequence[Contest]
+        self, trial: Mapping[Contest, Candidate | None], others: Sequence[Contest], attempt: int = 0
     ) -> tuple[dict[Contest, float], str]:
         """The least time of each region over some runs, infinite where it was cut off; and how a run failed.
         A region is missing where no run lasted to its last entry."""
@@ -179,7 +202,13 @@ class Tuner:
             for repeat in range(_MOST_REPEATS if present else 0):
                 limit = self._reference.limit(case, 4)
                 run = self._probe.run(
-                    case, orders, thread_settings(cores()), limit, stop_early=True, repeat=repeat, timed=True
+                    case,
+                    orders,
+                    thread_settings(cores()),
+                    limit,
+                    stop_early=True,
+                    repeat=attempt * _MOST_REPEATS + repeat,
+                    timed=True,
                 )
                 self.disturbed.append(run.run.disturbed)
                 self._left -= run.result.seconds
