@@ -15,6 +15,7 @@ def each(statements):
     return f"do i = 1, n; {statements}; end do"
 
 
+ALLOCATABLE = "real, allocatable :: w(:)"
 COLUMN = "subroutine g(n, x); real x(n); do i = 1, n; x(i) = sqrt(x(i)); end do; end"
 CASES = {
     "arguments do not overlap": (routine("", each("a(i) = b(i + 1)")), "parallel"),
@@ -25,6 +26,8 @@ CASES = {
     "columns": (routine("", "do j = 1, m; c(:, j) = a + b; end do"), "parallel"),
     "overlapping sections": (routine("", each("a(i:i+1) = 0")), "serial dependence"),
     "disjoint sections": (routine("", each("a(2*i:2*i+1) = 0")), "parallel"),
+    "flattened columns": (routine("", "do j = 1, m; a((j-1)*n+1:j*n) = j; end do"), "parallel"),
+    "flattened columns that touch": (routine("", "do j = 1, m; a((j-1)*n+1:j*n+1) = j; end do"), "refused"),
     "whole array temporary": (routine("real w(3)", each("w = b(i); a(i) = sum(w)")), "parallel private(w)"),
     "masked temporary": (routine("real w(3)", each("where (w > b(i)) w = 0; a(i) = sum(w)")), "refused"),
     "automatic work array": (
@@ -44,6 +47,33 @@ CASES = {
         routine("", each("call g(b(i), t); a(i) = t"), "subroutine g(x, y); if (x < 0) return; y = x; end"),
         "serial carried-scalar",
     ),
+    "allocatable of a callee": (
+        routine(
+            "", each("call g(i, a(i))"), f"subroutine g(n, x); {ALLOCATABLE}; allocate(w(n)); w = x; x = sum(w); end"
+        ),
+        "parallel",
+    ),
+    "saved allocatable of a callee": (
+        routine("", each("call g(a(i))"), f"subroutine g(x); {ALLOCATABLE}; save; w = [x]; x = w(1); end"),
+        "serial allocation",
+    ),
+    "allocatable of a block": (
+        routine("", each(f"block; {ALLOCATABLE}; w = c(i, :); a(i) = sum(w); end block")),
+        "parallel",
+    ),
+    "subscript from an allocatable's size": (
+        routine("", each(f"block; {ALLOCATABLE}; allocate(w(n - i)); a(i + size(w)) = i; end block")),
+        "refused",
+    ),
+    "subscript from the size of a callee's allocatable": (
+        routine(
+            "",
+            each("call g(n - i, i, a)"),
+            f"subroutine g(n, i, x); {ALLOCATABLE}; real x(*); allocate(w(n)); x(i + size(w)) = i; end",
+        ),
+        "refused",
+    ),
+    "allocatable that outlives the iteration": (routine(ALLOCATABLE, each("w = b(:i); a(i) = w(1)")), "refused"),
     "saved local": (
         routine("", each("call g(a(i))"), "subroutine g(x); save y; x = y; y = x + 1; end"),
         "serial carried-scalar",

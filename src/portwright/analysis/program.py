@@ -15,6 +15,7 @@ from portwright.analysis.knowledge import Knowledge
 from portwright.analysis.marks import declared_safe, why_untouchable
 from portwright.analysis.reasons import reason
 from portwright.analysis.region import RegionAnalysis
+from portwright.analysis.stack import Stacks
 from portwright.analysis.trace import Trace
 from portwright.analysis.tracer import trace_statements
 from portwright.analysis.verdicts import judge
@@ -33,6 +34,7 @@ class Analysis:
         self.program = program
         self.options = options or Options()
         self._knowledge = Knowledge(program, self.options.pure)
+        self._stacks = Stacks(program)
         self._facts: dict[str, LoopFacts] = {}
 
     @cached_property
@@ -64,7 +66,8 @@ class Analysis:
     def _judge(self, function: t.Function, loop: t.Loop | t.While) -> LoopFacts:
         around = self._knowledge.usage(function).around(loop)
         depth = 1 + sum(isinstance(outer, t.Loop | t.While) for outer in around)
-        facts = LoopFacts(loop, function, depth, Verdict.UNKNOWN, blocked=why_untouchable(function, loop))
+        blocked = why_untouchable(function, loop) or self._stacks.why_too_deep(loop)
+        facts = LoopFacts(loop, function, depth, Verdict.UNKNOWN, blocked=blocked)
         if loop.id in self.options.exclude:
             facts = replace(facts, blocked=reason("skipped", "it is excluded", loop.span))
         region = self.region(function, [loop])

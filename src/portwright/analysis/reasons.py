@@ -24,7 +24,7 @@ _UNKNOWN = {
     "unknown-call": 'pass the file that defines it, or declare it in portwright.toml: pure = ["name"]',
     "not-understood": f"move that statement out of the loop; {_SAFE}",
     "unknown-subscript": f"write the subscript as a sum of indices times fixed strides; {_SAFE}",
-    "may-alias": f"declare the pointers `restrict`, or pass all the program's files so that callers are seen; {_SAFE}",
+    "may-alias": f"pass all the program's files so that callers are seen, or in C add `restrict`; {_SAFE}",
     "not-counted": "write it as a counted loop: for (i = first; i < last; i++), or DO i = first, last",
     "out-of-bounds": "keep each subscript within its own dimension",
     "volatile": "copy it to a plain variable before the loop",
@@ -37,6 +37,7 @@ _OTHER = {
     "skipped": "remove the comment or the exclusion",
     "cannot-edit": "write the loop's header plainly in the source: for (i = first; i < last; i++), or DO",
     "pure-procedure": "remove PURE, ELEMENTAL or constexpr, or parallelise the caller",
+    "large-locals": "make that array ALLOCATABLE, or no larger than one call needs",
     "preprocessor": "move the preprocessor lines out of the loop",
 }
 REMEDIES = _SERIAL | _UNKNOWN | _OTHER

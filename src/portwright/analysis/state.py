@@ -144,9 +144,9 @@ class State:
             (path or self.path).values[var] = value
         return value is not None
 
-    def obstruct(self, code: str, what: str, span: Span) -> None:
-        if self.path.alive:
-            self.obstacles.append(Obstacle(code, what, self.when, span, self.statements))
+    def obstruct(self, code: str, what: str, span: Span, allocated: frozenset[t.Var] = frozenset()) -> None:
+        if self.path.alive and not (allocated and allocated <= self.declared):
+            self.obstacles.append(Obstacle(code, what, self.when, span, self.statements, allocated=allocated))
 
     def join(self, paths: Sequence[Path], conditions: tuple[Poly, ...] | None = None) -> None:
         """Continue from where `paths` meet. `conditions` hold there exactly, if the caller knows them."""

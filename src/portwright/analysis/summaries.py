@@ -27,7 +27,8 @@ def summarise(trace: Trace, own: frozenset[t.Var]) -> Trace:
     accesses = list(unique.values())
     if len(accesses) > _MOST_ACCESSES or any(len(access.when.loops) > _DEEPEST for access in accesses):
         accesses = _coarsened(accesses)
-    return replace(trace, accesses=tuple(accesses), obstacles=_few(trace.obstacles), declared=own, entries={},
+    obstacles = tuple(one for one in trace.obstacles if not (one.allocated and one.allocated <= own))
+    return replace(trace, accesses=tuple(accesses), obstacles=_few(obstacles), declared=own, entries={},
                    defined=trace.defined - own)  # fmt: skip
 
 

@@ -69,6 +69,7 @@ class Record:
     union: bool = False
     plain: bool = True
     hidden: frozenset[str] = field(default=frozenset(), compare=False)  # its private and protected fields
+    initialised: bool = field(default=False, compare=False)  # a Fortran component has a default value
 
 
 @dataclass(frozen=True, slots=True)

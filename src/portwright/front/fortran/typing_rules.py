@@ -81,8 +81,9 @@ def _bound(clause: Clause, scope: Scope) -> t.Expr | None:
 
 
 def record(derived: Derived, spelling: str) -> t.Record:
-    allocates = any("allocatable" in part.attributes for one in _parts(derived) for part in one.components.values())
-    return t.Record(derived.key, spelling, plain=not allocates and not _runs_code(derived))
+    components = [part for one in _parts(derived) for part in one.components.values()]
+    plain = not any("allocatable" in part.attributes for part in components) and not _runs_code(derived)
+    return t.Record(derived.key, spelling, plain=plain, initialised=any(part.value for part in components))
 
 
 def _parts(derived: Derived) -> list[Derived]:
