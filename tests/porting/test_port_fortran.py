@@ -62,3 +62,49 @@ def test_large_locals_stay_off_every_stack(tmp_path):
     report = ported(tmp_path, LARGE)
     assert {loop.line: loop.changed for loop in report.loops} == {4: False, 7: True}
     assert "large-locals" in [reason.code for reason in report.loops[0].reasons]
+
+
+ARRAYS = """\
+program main
+  integer, parameter :: n = 150
+  type pair
+    integer :: old(n, n), new(n, n)
+  end type
+  type(pair) :: s
+  integer, target :: u(n, n), v(n, n), few(3)
+  integer, pointer :: p(:, :)
+  integer :: key(n * n), flat(n * n), twin(n * n), step
+  equivalence (flat(2), twin(1))
+  key = [(mod(7 * step, 11) + 1, step = 1, n * n)]
+  u = reshape(key, [n, n])
+  v = 1
+  s%old = 2
+  few = 1
+  flat = 3
+  p => u(:, 2:)
+  do step = 1, 3
+    v(2:n-1, :) = u(:n-2, :) + max(u(3:, :), step) - v(2:n-1, :)  ! threads
+    s%new = s%old * step + v  ! threads
+    u(:, :n-1) = u(:, 2:) + 1
+    u(:, :n-1) = p - 1
+    v = v - v(1, 1)
+    v = mod(v + sum(v), 97)
+    flat(key) = flat(key) + 1
+    twin(:n*n-1) = flat(:n*n-1) + key(2:)
+    few = few * 2
+    ! portwright: skip
+    u = u + v
+  end do
+  print *, sum(u), sum(v), sum(s%new), sum(flat), few
+end program
+"""
+
+
+def test_array_assignments_run_on_threads_unless_they_read_what_they_store(tmp_path):
+    report = ported(tmp_path, ARRAYS)
+    lines = (tmp_path / "out" / "t.f90").read_text().splitlines()
+    shared = [lines[n - 1] for n, line in enumerate(lines) if "end parallel workshare" in line]
+    assert shared == [line for line in ARRAYS.splitlines() if line.endswith("! threads")]
+    assert report.summary.startswith("2 array assignments changed")
+    again = portwright.port(tmp_path / "out" / "t.f90", to="openmp", keep="all", budget=0)
+    assert again.status == "unchanged"

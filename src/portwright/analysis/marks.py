@@ -32,7 +32,7 @@ def _switched_off(function: t.Function, directive: t.Mark) -> bool:
     )
 
 
-def why_untouchable(function: t.Function, loop: t.Loop | t.While) -> Reason | None:
+def why_untouchable(function: t.Function, loop: t.Stmt) -> Reason | None:
     """Why no directive may be added to this loop, even if its iterations are independent."""
     span = loop.span
     for mark in function.marks:

@@ -19,7 +19,7 @@ _KEYWORDS = re.compile(
     r"\b(?:pw_\w+|omp\w*|if|then|else|end|do|block|associate|call|cycle|continue|integer|real|logical|complex|type|kind"
     r"|parameter|allocatable|allocate|save|use|only|parallel|simd|private|firstprivate|lastprivate|shared|reduction"
     r"|schedule|static|dynamic|guided|collapse|ordered|atomic|nowait|barrier|single|min|max|mod|modulo|merge|abs|int"
-    r"|dble|size|lbound|ubound|iand|ior|ieor|and|or|not|eqv|neqv|true|false)\b"
+    r"|dble|size|lbound|ubound|iand|ior|ieor|and|or|not|eqv|neqv|true|false|workshare)\b"
 )
 
 

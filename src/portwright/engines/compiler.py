@@ -10,9 +10,11 @@ from portwright.emit.candidate import Candidate, Region
 from portwright.emit.openmp.directed import directed_candidate
 from portwright.emit.openmp.loops import directed_loop
 from portwright.emit.openmp.nests import restructured_candidates
+from portwright.emit.openmp.workshare import workshare_candidate
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in
+from portwright.plan.array_statements import shareable_assignments
 from portwright.plan.directives import Directive
 from portwright.plan.regions import Abilities, Run, find_regions
 from portwright.plan.variants import Planner, Variant
@@ -32,6 +34,11 @@ class CompilerEngine:
     def regions(self) -> list[Region]:
         if self._regions is None:
             found = [region for function in self._analysis.functions() for region in self._regions_of(function)]
+            found += [
+                Region(function, (statement,), statement.span)
+                for function in self._analysis.program.functions
+                for statement in shareable_assignments(self._analysis, function)
+            ]
             found.sort(key=lambda region: (region.span.file, region.span.start, -region.span.end))
             self._regions = []
             for region in found:
@@ -78,6 +85,11 @@ class CompilerEngine:
 
     def _candidates(self, region: Region, restructure: bool) -> Iterator[Candidate]:
         """Only the first few are timed, so restructured candidates go before the minor variants."""
+        match region.statements:
+            case (t.Eval(expr=t.Assign() as assign),):
+                with suppress(UnprintableError):
+                    yield workshare_candidate(self._analysis.program, region, assign)
+                return
         variants = [variant for variant in self._planner.variants(region.statements) if variant.directives]
         yield from self._directed(region, [variant for variant in variants if not variant.minor])
         if restructure and self._restructures(region.function, region.statements):

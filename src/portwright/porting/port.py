@@ -10,6 +10,7 @@ from portwright.emit.candidate import Candidate, Region
 from portwright.engines.compiler import CompilerEngine
 from portwright.engines.protocol import Engine
 from portwright.front.load import Loaded
+from portwright.ir.walk import loops_in
 from portwright.porting import evidence, groundwork
 from portwright.porting.evidence import count, duration
 from portwright.porting.fates import loop_fates
@@ -109,7 +110,7 @@ class _Job:
         if judge.whole.flags:
             flags = " ".join(judge.whole.flags)
             self._notes.append(f"The results are identical only if the original and the port are built with {flags}.")
-        changed = count(len({change.loop_id for one in choice.values() for change in one.changes}), "loop")
+        changed = self._count_changes(choice)
         speed = (
             f"; {timings.speedup:.2f}x the original's speed on {count(timings.threads, 'thread')}" if timings else ""
         )
@@ -117,6 +118,19 @@ class _Job:
         flags_needed = [*PORT_RECIPE.flags, *judge.whole.flags]
         relative = {os.path.relpath(path, project.root): data for path, data in files.items()}
         return Ported(report.model_copy(update={"timings": timings, "build_flags": flags_needed}), relative)
+
+    def _count_changes(self, choice: Choice) -> str:
+        """Array assignments are not among the report's loops, so each gets a note."""
+        assignments = [region for region in choice if not any(loops_in(*region.statements))]
+        self._notes += [
+            f"{self._place(one)}: the array assignment runs on threads; {self._whys[one]}." for one in assignments
+        ]
+        loops = {change.loop_id for region in choice.keys() - assignments for change in choice[region].changes}
+        counts = (len(loops), "loop"), (len(assignments), "array assignment")
+        return " and ".join(count(number, what) for number, what in counts if number)
+
+    def _place(self, region: Region) -> str:
+        return f"{os.path.relpath(region.span.file, self._project.root)}:{region.span.line}"
 
     def _runnable(self, regions: Sequence[Region]) -> tuple[Project, Sequence[Case], Sequence[Case]]:
         """A whole program, the cases to compare it on, and those of them to time."""
@@ -216,8 +230,7 @@ class _Job:
                 self._reject(by_region[region], choice[region], rejection)
 
     def _reject(self, contest: Contest, candidate: Candidate, rejection: Rejection) -> None:
-        span = contest.region.span
-        place = f"{os.path.relpath(span.file, self._project.root)}:{span.line}"
+        place = self._place(contest.region)
         self._rejections.append(rejection)
         if rejection.outcome is Outcome.WRONG:
             contest.rejected[candidate] = f"a change to it failed verification and was withdrawn: {rejection.detail}"
