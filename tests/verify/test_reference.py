@@ -1,6 +1,7 @@
 import pytest
 
 from portwright.source.errors import InputError, UndecidedError
+from portwright.verify import executable
 from portwright.verify.comparison import Answer
 from portwright.verify.probe import PORT_RECIPE
 from portwright.verify.reference import Reference
@@ -72,3 +73,11 @@ def test_a_reordered_sum_is_judged_without_knowing_its_region(tmp_path):
     assert 0 < right.deviation <= right.tolerance < 0.01
     assert judge(reference, port.replace("FIRST", "0")).answer is Answer.DIFFERENT
     assert judge(reference, port.replace("FIRST", "4000"), reorders=True).answer is Answer.DIFFERENT
+
+
+def test_pinned_threads_that_starve_get_a_second_run_unpinned(tmp_path, monkeypatch):
+    monkeypatch.setattr(executable, "machine_is_busy", lambda: False)
+    project = opened(tmp_path, program("""while (*getenv("OMP_PROC_BIND") == 't') clock();"""))
+    starving = executable.Executable(project, {}, PORT_RECIPE)
+    run = starving.run(project.cases[0], executable.thread_settings(1), 1)
+    assert (run.result.status, run.result.timed_out, run.disturbed) == (0, False, True)

@@ -103,16 +103,23 @@ class Executable:
         name = cache.key(self._key, case.args, cache.key(stdin), sorted(env.items()), repeat, exchange, deadline)
         if isinstance(known := cache.load(name), Run) and not (timed and known.disturbed and not machine_is_busy()):
             return known
-        build = self._built()
-        with tempfile.TemporaryDirectory(dir=self.project.scratch) as folder:
-            paths = {variable: Path(folder, variable) for variable in exchange}
-            for variable, path in paths.items():
-                path.write_bytes(exchange[variable])
-            if (busy := machine_is_busy()) and env.get("OMP_PROC_BIND") == "true":
-                # A pinned thread that spins can wait a whole time slice for another that has lost its core.
-                env = {**env, **_SHARING}
-            result = build.run(case, {**env, **{v: str(path) for v, path in paths.items()}}, timeout, prefix)
-            run = Run(result, {variable: path.read_bytes() for variable, path in paths.items()}, busy)
+        build, pinned = self._built(), env.get("OMP_PROC_BIND") == "true"
+
+        def start(*, busy: bool) -> Run:
+            # A pinned thread that spins can wait a whole time slice for another that has lost its core.
+            settings = {**env, **_SHARING} if busy and pinned else dict(env)
+            with tempfile.TemporaryDirectory(dir=self.project.scratch) as folder:
+                paths = {variable: Path(folder, variable) for variable in exchange}
+                for variable, path in paths.items():
+                    path.write_bytes(exchange[variable])
+                    settings[variable] = str(path)
+                ended = build.run(case, settings, timeout, prefix)
+                return Run(ended, {variable: path.read_bytes() for variable, path in paths.items()}, busy)
+
+        run = start(busy=machine_is_busy())
+        if run.result.timed_out and pinned and not (run.disturbed or timed or may_time_out):
+            run = start(busy=True)  # other programs may have started meanwhile
+        result = run.result
         size = sum(len(data or b"") for data in (result.stdout, result.stderr, *result.files.values()))
         # A failure may be the machine's, so it gets another chance next time.
         if size <= _LARGEST_CACHED_OUTPUT and result.status < 126 and (result.status >= 0 or may_time_out):
