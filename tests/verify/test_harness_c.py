@@ -55,6 +55,9 @@ public:
   Grid(int x, int y) : nx(x), ny(y), cells(x * y) {}
   void scale(double s) { for (int i = 0; i < nx; i++) for (int j = 0; j < ny; j++) cells[i * ny + j] *= s; }
 };
+using real = float;
+struct Line { std::vector<real> at; };
+namespace inner { void lift(Line &l, real by) { for (std::size_t i = 0; i < l.at.size(); i++) l.at[i] -= by; } }
 }
 std::vector<double> sums(const std::vector<std::vector<double>> &a) {
   std::vector<double> y(a.size());
@@ -65,7 +68,12 @@ template <class T, int K> void twice(std::vector<std::array<T, K>> &v) { for (au
 void use(std::vector<std::array<float, 3>> &v) { twice<float, 3>(v); }
 int count(int n, int *result) { for (int i = 0; i < n; i++) result[i] = i; return n; }
 """
-CPP_FAULTS = {"scale": ("i * ny + j", "i * (nx < ny ? nx : ny) + j"), "sums": ("+= x", "= x"), "twice": ("K - 1", "0")}
+CPP_FAULTS = {
+    "scale": ("i * ny + j", "i * (nx < ny ? nx : ny) + j"),
+    "sums": ("+= x", "= x"),
+    "twice": ("K - 1", "0"),
+    "lift": ("-= by", "= by"),
+}
 
 
 class Subject:

@@ -428,6 +428,7 @@ class Function:
     pure: bool = False  # Fortran PURE or ELEMENTAL, C++ constexpr: may not hold a parallel directive
     elemental: bool = False
     module: str = ""  # the Fortran module, or C++ namespace or class, that holds it
+    namespaces: tuple[str, ...] = ()  # the leading parts of a C++ `module` that are not classes
     host: str = ""  # key of the function whose variables an internal procedure or lambda can name
     template_arguments: tuple[tuple[str, str], ...] = ()
     use_name: str = ""  # what a user of its Fortran module calls it: its own name or a generic's; empty if private

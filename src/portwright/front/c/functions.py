@@ -78,6 +78,7 @@ def lower_function(cx: Context, key: str, node: Node) -> t.Function | None:
         address_taken=_is_called_unseen(node),
         pure=cx.cpp and _is_constexpr(cx, node, written),
         module="" if is_lambda else _scope_name(node),
+        namespaces=tuple(scope.name for scope in _scopes(node) if scope.kind == k.NAMESPACE),
         host=host_key,
         template_arguments=tuple(_template_arguments(node)) if cx.cpp else (),
     )
@@ -117,13 +118,18 @@ def _plain_name(function: Node) -> str:
 
 
 def _scope_name(function: Node) -> str:
-    names = []
+    return "::".join(scope.name for scope in _scopes(function))
+
+
+def _scopes(function: Node) -> list[Node]:
+    """The named namespaces and classes around it, from the outside in."""
+    found = []
     scope = function.follow(lib.getCursorSemanticParent)
     while scope is not None and scope.kind != k.TRANSLATION_UNIT:
         if scope.kind in _SCOPES and scope.name.isidentifier():
-            names.append(scope.name)
+            found.append(scope)
         scope = scope.follow(lib.getCursorSemanticParent)
-    return "::".join(reversed(names))
+    return found[::-1]
 
 
 def _is_called_unseen(function: Node) -> bool:

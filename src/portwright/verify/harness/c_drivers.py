@@ -90,7 +90,14 @@ def write_driver(analysis: Analysis, project: Project, driver: Driver) -> None:
         if not by_value and any(written[0] == var.key for written in driver.needs.written):
             data.show(code, type_, path)
     linkage = 'extern "C" ' * cpp
-    driver.text = "\n".join([*missing, f"{linkage}void {driver.name}(const long *pw_numbers) {{", *data.lines, "}", ""])
+    head = f"{linkage}void {driver.name}(const long *pw_numbers) {{"
+    driver.text = "\n".join([*missing, head, *_namespaces_in_scope(function), *data.lines, "}", ""])
+
+
+def _namespaces_in_scope(function: t.Function) -> list[str]:
+    """Types are spelled as the function's own namespace sees them."""
+    names = function.namespaces
+    return [f"  using namespace ::{'::'.join(names[: depth + 1])};" for depth in range(len(names))]
 
 
 def _definition(var: t.Var) -> str:
