@@ -38,6 +38,29 @@ SUBSCRIPTS = {
     "half index": (body(EACH + "A[i / 2] = B[i];"), "serial dependence"),
     "modulo": (body(EACH + "A[i % 7] = B[i];"), "serial dependence"),
     "flattened": (body(EACH + "for (j = 0; j < m; j++) A[i * m + j] = 0;"), "parallel private(j)"),
+    "quotient and remainder": (
+        body(EACH + "{ j = i / m; k = i % m; M[j][k] += 1; A[j * m + k] = j; }"),
+        "parallel private(j) private(k)",
+    ),
+    "quotient and another remainder": (body(EACH + "M[i / m][i % (m + 1)] = i;"), "unknown unknown-subscript"),
+    "quotient and remainder, transposed": (
+        body(EACH + "M[i / m][i % m] = M[i % m][i / m];"),
+        "unknown unknown-subscript",
+    ),
+    "quotient and remainder of the next": (body(EACH + "M[i/m][i%m] = M[(i+1)/m][(i+1)%m];"), "serial dependence"),
+    "quotient with another stride": (body(EACH + "A[i / m * n + i % m] = i;"), "unknown unknown-subscript"),
+    "blocked by hand": (
+        body("for (k = 0; k < n; k += 8) for (i = k; i < k + 8 && i < n; i++) A[i] = k;"),
+        "parallel private(i)",
+    ),
+    "second bound that may not be readable": (
+        body("for (i = 0; i < n && i < *p; i++) A[i] = 0;", "int n, int *p"),
+        "unknown not-counted",
+    ),
+    "blocks that overlap": (
+        body("for (k = 0; k < n; k += 8) for (i = k; i < k + 9 && i < n; i++) A[i] = k;"),
+        "serial dependence",
+    ),
     "flattened halo": (
         body(EACH + "for (j = 1; j <= m; j++) { k = i * (m + 2); A[k + j] = A[k + j - 1]; A[k + m + 1] = 0; }"),
         "parallel private(j) private(k)",
@@ -289,6 +312,12 @@ CONTROL = {
     ),
     "rand": (body(EACH + "A[i] = rand();"), "serial hidden-state"),
     "output": (body(EACH + 'printf("%d", i);'), "serial input-output"),
+    "integer flag": (body(EACH + "if (B[i] < 0) k = 1; A[0] = k;"), "parallel ||(k)"),
+    "integer flag that is never used": (body(EACH + "if (B[i] < 0) m = 1;"), "parallel private(m)"),
+    "integer flag set both ways": (
+        body(EACH + "{ if (B[i] < 0) k = 1; if (B[i] > 9) k = 0; } A[0] = k;"),
+        "serial last-value",
+    ),
     "output behind a flag": (body(EACH + '{ if (m) printf("%d", i); A[i] = 0; }'), "guarded"),
     "allocation": (body(EACH + "p[i] = malloc(8);", "int n, void **p"), "serial allocation"),
     "unseen callee": ("double g(int);\n" + body(EACH + "A[i] = g(i);"), "unknown unknown-call"),

@@ -32,6 +32,14 @@ CASES = {
         "parallel first(w)",
     ),
     "vector inside": ("(Row &a, int n) { " + EACH + "{ Row w(3, 1.0); w[1] = i; a[i] = w[1]; } }", "parallel"),
+    "search in a local vector": (
+        "(Row &a, int n) { " + EACH + "{ Row w(3, i); a[i] = *std::max_element(w.begin(), w.end()); } }",
+        "parallel",
+    ),
+    "store through a search": (
+        "(int n) { Row a(n); " + EACH + "*std::max_element(a.begin(), a.end()) = i; out = a[0]; }",
+        "refused",
+    ),
     "histogram": ("(int *c, int n) { Row h(9); " + EACH + "h[c[i]] += 1; out = h[0]; }", "parallel +(h):buffer"),
     "push_back": ("(Row &a, int n) { " + EACH + "a.push_back(i); }", "refused"),
     "vector<bool>": ("(std::vector<bool> &a, int n) { " + EACH + "a[i] = true; }", "refused"),

@@ -55,6 +55,18 @@ def _may_drop_bits(poly: Poly, type_: t.Type) -> bool:
     return any(monomial and factor >= least for monomial, factor in poly.terms.items())
 
 
+def _rejoined(poly: Poly) -> Poly:
+    """`k / m * m + k % m` is `k`."""
+    for monomial, factor in poly.terms.items():
+        if len(monomial) == 1 and monomial[0].op == "%":
+            whole, divisor = monomial[0].args
+            quotient = operation("/", whole, divisor)
+            joined = poly + (whole - quotient * divisor - Poly.of(monomial[0])) * factor
+            if quotient.atom and quotient.atom not in joined.atoms():
+                return _rejoined(joined)
+    return poly
+
+
 def convert(value: Poly, source: t.Type, to: t.Type) -> Poly | None:
     if not (isinstance(to, t.Scalar) and isinstance(source, t.Scalar)):
         return None
@@ -89,7 +101,7 @@ def binary(op: str, left: Value | None, right: Value | None, operands: t.Type, r
     if op == "**" and right.constant in (2, 3):
         op, right = "*", left * (left if right.constant == 3 else ONE)
     if op in ("+", "-", "*"):
-        return _wrapped(left + right if op == "+" else left - right if op == "-" else left * right, result)
+        return _wrapped(_rejoined(left + right) if op == "+" else left - right if op == "-" else left * right, result)
     if is_unsigned(operands) and not (surely_not_negative(left) and surely_not_negative(right)):
         return None
     if is_unsigned(operands) and op in (">>", "/", "%") and _may_drop_bits(left, operands):

@@ -119,7 +119,9 @@ def reduce_into(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | No
 
 
 def _starts_as_truth(region: RegionAnalysis, access: Access) -> Tests | None:
-    """A logical reduction turns any other integer into 1, even if no iteration updates it."""
+    """A logical reduction turns any other integer into 1, even if no iteration updates it. Fortran has none."""
+    if region.function.language is Language.FORTRAN:
+        return None
     start = None if access.place.level or not access.place.definite else entry_value(access.place, access.type)
     if not isinstance(start, Poly):
         return None

@@ -27,7 +27,7 @@ class Reshaped:
 def reshape(accesses: Sequence[Access], conditions: Conditions) -> Reshaped:
     """`accesses` have one base. A subscript that cannot be recovered is left as it is."""
     tests = Tests()
-    result = _keep_in_rows(list(accesses), conditions, tests)
+    result = _join_quotients(_keep_in_rows(list(accesses), conditions, tests))
     for position in reversed(range(max(len(access.place.steps) for access in result))):
         for prefix in dict.fromkeys(a.place.shape.prefix(position) for a in result if _sub_at(a, position)):
             members = [a for a in result if a.place.shape.prefix(position) == prefix and _sub_at(a, position)]
@@ -69,6 +69,28 @@ def _keep_in_rows(accesses: list[Access], conditions: Conditions, tests: Tests) 
             tests.add(found)
         result.append(access)
     return result
+
+
+def _join_quotients(accesses: list[Access]) -> list[Access]:
+    """`a[k / m][k % m]` is one element for each `k`. That helps only if every access is written in this way."""
+    for position in range(len(accesses[0].place.steps) - 1):
+        pairs = [_divided(_sub_at(a, position), _sub_at(a, position + 1)) for a in accesses]
+        found = [pair for pair in pairs if pair is not None]
+        if len(found) == len(accesses) and len({pair[1:] for pair in found}) == 1:
+            return [
+                _with_steps(_with_steps(access, position, [Sub(pair[0])]), position + 1, [Sub(ZERO)])
+                for access, pair in zip(accesses, found, strict=True)
+            ]
+    return accesses
+
+
+def _divided(outer: Sub | None, inner: Sub | None) -> tuple[Poly, Poly, str] | None:
+    """The dividend, the fixed divisor and the outer operator, if these are a quotient and its remainder."""
+    first, second = (sub.value.atom if sub and sub.value is not None else None for sub in (outer, inner))
+    if not (first and second and {first.op, second.op} == {"/", "%"} and first.args == second.args):
+        return None
+    whole, divisor = first.args
+    return None if divisor.level or divisor.constant is not None else (whole, divisor, first.op)
 
 
 def stride_orders(polys: Sequence[Poly]) -> Iterator[tuple[Poly, ...]]:

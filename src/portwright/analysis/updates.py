@@ -140,7 +140,7 @@ def _assignment(assign: t.Assign) -> tuple[str, tuple[t.Expr, ...]] | None:
     if assign.op:
         same_kind = _kind(assign.value) == _kind(target) or _kind(target) == "complex"
         return (_FAMILY[assign.op], ()) if assign.op in _FAMILY and same_kind else None
-    if isinstance(value, t.Const) and isinstance(target.type, t.Scalar) and target.type.kind == "bool":
+    if isinstance(value, t.Const) and _is_flag(target, value):
         return "||" if value.value else "&&", ()
     if isinstance(value, t.Select):
         return _selection(target, _widened(assign.value))
@@ -152,6 +152,11 @@ def _assignment(assign: t.Assign) -> tuple[str, tuple[t.Expr, ...]] | None:
         return None
     site = _operand(value, structure(target), op) if op else None
     return (op, (site,)) if site else None
+
+
+def _is_flag(target: t.Expr, value: t.Const) -> bool:
+    kind = target.type.kind if isinstance(target.type, t.Scalar) else ""
+    return kind == "bool" or (kind == "int" and isinstance(target, t.Ref) and value.value in (0, 1))
 
 
 def _operator(expr: t.Expr) -> str:

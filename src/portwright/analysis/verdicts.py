@@ -131,6 +131,10 @@ class _Judge:
             reduce_into(region, group) or reduce_one_element(region, scope, group) or reduce_into_vector(region, group)
         )
         outcome = copy or privatise(region, scope, group, partly_seen=base in self.partly_seen)
+        if copy and is_scalar and all(access.write for access in group):
+            # A variable that is only ever set needs no reduction if its last value is at hand or unused.
+            private = privatise(region, scope, group, partly_seen=base in self.partly_seen)
+            outcome = private if isinstance(private, Copy) and not private.tests.at_run_time else copy
         follows_index = any(scope.index in s.parts() for a in group for s in filter(None, a.place.subscripts))
         if tests is not None and (follows_index or not isinstance(outcome, Copy)):
             return self.builder.tests.add(tests)

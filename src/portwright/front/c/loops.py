@@ -103,13 +103,15 @@ def _for(cx: Context, node: Node, span: Span, loop_id: str) -> list[t.Stmt]:
     after = _clause(cx, third)
     body = _body(cx, node.children[-1], loop_id)
     general = t.While(span, loop_id, condition, body, before, after)
-    count = _count(condition, after)
+    single = _count(condition, after)
+    count = single or _count_to_nearer(condition, after)
     if count is None:
         return [general]
     header = _header(cx, node)
     start = _start(before[0], count.index) if len(before) == 1 else None
     accepted = (
         header is not None
+        and single is not None
         and start is not None
         and len(header[0]) == 3
         and "=" in header[0][0]
@@ -186,6 +188,30 @@ def _count(condition: t.Expr | None, after: tuple[t.Stmt, ...]) -> _Count | None
     if amount == 0 or (amount is not None and test != "!=" and (amount > 0) != (test[0] == "<")):
         return None
     return _Count(index, test, stop, step)
+
+
+def _count_to_nearer(condition: t.Expr | None, after: tuple[t.Stmt, ...]) -> _Count | None:
+    """`i < a && i < b` counts to the smaller one."""
+    if not (isinstance(condition, t.Binary) and condition.op == "&&"):
+        return None
+    first, second = _count(condition.left, after), _count(condition.right, after)
+    if first is None or second is None or first.test != second.test or first.test == "!=":
+        return None
+    type_ = first.stop.type
+    # The original does not always evaluate the second bound, so that must be harmless.
+    if not is_integer(type_) or second.stop.type != type_ or not all(map(_cannot_trap, walk(second.stop))):
+        return None
+    nearer = "min" if first.test[0] == "<" else "max"
+    return replace(first, stop=t.Intrinsic(type_, inexact(condition.span), nearer, (first.stop, second.stop)))
+
+
+def _cannot_trap(node: t.Expr | t.Stmt) -> bool:
+    match node:
+        case t.Binary():
+            return node.op in ("+", "-", "*")
+        case t.Deref(pointer=t.Ref(var=var)):
+            return var.name == "this" or is_reference(var.type)
+    return isinstance(node, t.Ref | t.Const | t.Symbol | t.Convert | t.Unary | t.Member)
 
 
 def _step(update: t.Assign, index: t.Var) -> t.Expr | None:

@@ -34,10 +34,10 @@ _SELF_CONTAINED = _words(
 )
 _ONLY_COPIES = _words("push_back pop_back operator= clear swap reserve shrink_to_fit capacity max_size")
 _OBSERVES = _words("size empty length count capacity")
+_SEARCHES = _words("min_element max_element find lower_bound upper_bound")
 # Algorithms over pointers, with the arguments through which they write.
 _ALGORITHMS: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(_words("accumulate inner_product min_element max_element count find equal distance"), ()),
-    **dict.fromkeys(_words("lower_bound upper_bound binary_search"), ()),
+    **dict.fromkeys(_words("accumulate inner_product count equal distance binary_search") | _SEARCHES, ()),
     **dict.fromkeys(_words("fill fill_n iota sort stable_sort reverse nth_element"), (0,)),
     **dict.fromkeys(_words("copy copy_n partial_sum"), (2,)),
 }
@@ -261,7 +261,11 @@ def _function(cx: Context, site: calls.Site, name: str, owner: str) -> t.Expr | 
     if name in _ALGORITHMS and simple:
         values = _values(cx, site)
         writes = tuple(_any_element(nodes.copy(values[rank])) for rank in _ALGORITHMS[name])
-        return t.Opaque(type_, span, f"a call to std::{name}", t.Effect.LISTED, tuple(values), writes)
+        call = t.Opaque(type_, span, f"a call to std::{name}", t.Effect.LISTED, tuple(values), writes)
+        if name in _SEARCHES and isinstance(type_, t.Pointer) and not nodes.has_effects(values[0]):
+            found = t.AddressOf(type_, inexact(span), _any_element(nodes.copy(values[0])))
+            return nodes.sequence(replace(call, span=inexact(span)), found, span)
+        return call
     operator = name.removeprefix("operator")
     if operator in ("+", "-", "*", "/", *_COMPARISONS) and all(_is_arithmetic(cx, each) for each in site.arguments):
         values = _values(cx, site)
