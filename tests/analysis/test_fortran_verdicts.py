@@ -29,6 +29,8 @@ CASES = {
     "flattened columns": (routine("", "do j = 1, m; a((j-1)*n+1:j*n) = j; end do"), "parallel"),
     "flattened columns that touch": (routine("", "do j = 1, m; a((j-1)*n+1:j*n+1) = j; end do"), "refused"),
     "whole array temporary": (routine("real w(3)", each("w = b(i); a(i) = sum(w)")), "parallel private(w)"),
+    "temporary stored by a colon": (routine(ALLOCATABLE, each("w(:) = b(i); a(i) = sum(w)")), "parallel private(w)"),
+    "one column stored by a colon": (routine("real w(3, 3)", each("w(:, 1) = b(i); w(1, 2) = sum(w)")), "refused"),
     "masked temporary": (routine("real w(3)", each("where (w > b(i)) w = 0; a(i) = sum(w)")), "refused"),
     "automatic work array": (
         routine("real w(m)", each("do j = 1, m; w(j) = c(i, j); end do; a(i) = w(m)")),

@@ -12,7 +12,8 @@ from portwright.analysis.dependences import touched
 from portwright.analysis.poly import TESTS, ZERO, Atom, Poly, at_least, operation
 from portwright.analysis.relations import Relations, System
 from portwright.analysis.subscripts import reshape
-from portwright.analysis.trace import Access, Scope, When, common_subscripts
+from portwright.analysis.trace import Access, Scope, Sub, When, common_subscripts
+from portwright.ir import tree as t
 
 _MOST_FILLS = 48
 
@@ -43,7 +44,7 @@ def as_scratch(accesses: Sequence[Access], loop: Scope, conditions: Conditions) 
         if read.write or not read.exposed or (read.place, read.when) in seen:
             continue
         seen.add((read.place, read.when))
-        fills = [(w, n < position) for n, w in enumerate(shaped.accesses) if w.must and _contains(w, read)]
+        fills = [(w, n < position) for n, w in enumerate(shaped.accesses) if w.must and _fills(w, read)]
         fills.sort(key=lambda fill: fill[1])
         unfilled = _unfilled(read, fills, relations)
         if conditions.impossible(unfilled):
@@ -66,6 +67,12 @@ def as_scratch(accesses: Sequence[Access], loop: Scope, conditions: Conditions) 
 def _contains(write: Access, read: Access) -> bool:
     """Whether the write's path is the start of the read's, so that equal subscripts mean it is covered."""
     return write.place.shape == read.place.shape.prefix(len(write.place.steps))
+
+
+def _fills(write: Access, read: Access) -> bool:
+    """A store to `w(:)` also covers a read of all of `w`."""
+    whole = read.place.then(*[Sub(None)] * len(read.type.dims)) if isinstance(read.type, t.Array) else None
+    return _contains(write, read) or write.place == whole
 
 
 def _data_in(access: Access) -> dict[Atom, None]:

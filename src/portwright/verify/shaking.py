@@ -4,6 +4,7 @@ Another order of summation moves a sum about as far as its rounding error. Rando
 shows that error without changing the order of anything, and without relying on the analysis of dependences.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -11,13 +12,13 @@ from portwright.analysis.updates import structure
 from portwright.emit import fortran_text
 from portwright.emit.candidate import Region
 from portwright.emit.site import Site
-from portwright.emit.writer import writer_at
+from portwright.emit.writer import FortranWriter
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in, walk
 from portwright.run.project import Case, Result
 from portwright.source.edits import Edit
-from portwright.source.files import Language
+from portwright.source.files import Language, decode
 from portwright.verify.probe import PROBE_RECIPE, Probe, Subject, build_probe
 from portwright.verify.probe_text import Variants
 from portwright.verify.reference import Reference
@@ -35,15 +36,18 @@ def _is_added(target: str, expr: t.Expr) -> bool:
     return structure(expr) == target
 
 
-def _sums(site: Site) -> Iterator[tuple[t.Eval, t.Expr, int]]:
-    """Each statement that adds to one real place over the iterations of some loop, with the place's width."""
+def _sums(site: Site) -> Iterator[tuple[t.Eval, t.Expr, t.Scalar]]:
+    """Each statement that adds to one floating-point place over the iterations of some loop, with its type."""
     generic = bool(site.region.function.template_arguments)
+    kinds = [("real", 32), ("real", 64), *([("complex", 64), ("complex", 128)] if site.fortran else [])]
     for loop in loops_in(*site.region.statements):
         for node in walk(*loop.body):
-            if not (isinstance(node, t.Eval) and isinstance(assign := node.expr, t.Assign) and node.span.exact):
+            if not (isinstance(node, t.Eval) and isinstance(assign := node.expr, t.Assign)):
                 continue
             place, kind = assign.target, assign.target.type
-            if not (isinstance(kind, t.Scalar) and (generic or (kind.kind == "real" and kind.bits in (32, 64)))):
+            if not (isinstance(kind, t.Scalar) and (generic or (kind.kind, kind.bits) in kinds)):
+                continue
+            if not (node.span.exact or site.fortran):
                 continue
             parts = list(walk(place))
             if any(isinstance(part, t.Assign | t.Call | t.Opaque) for part in parts):
@@ -55,36 +59,62 @@ def _sums(site: Site) -> Iterator[tuple[t.Eval, t.Expr, int]]:
             if (assign.op in ("+", "-") and not reads) or (
                 not assign.op and reads == 1 and _is_added(key, assign.value)
             ):
-                yield node, place, kind.bits
+                yield node, place, kind
 
 
-def _edits(site: Site, statement: t.Eval, target: t.Expr, bits: int) -> list[Edit]:
+def _c_edits(site: Site, statement: t.Eval, target: t.Expr, kind: t.Scalar) -> list[Edit]:
     span = statement.span
-    place = site.file.text(target.span) if target.span.exact and not site.fortran else site.show(target)
-    if not site.fortran:
-        # In C++ the overloads choose, since a template's type may differ between its instances.
-        add = "pw_add" if site.language is Language.CPP else f"pw_add{bits}"
-        before = f"{{ __typeof__({place}) pw_old = {place}; {place} = 0; "
-        after = f" {place} = {add}(pw_old, {place}); }}"
-    else:
-        found = fortran_text.statements(site.file.data[span.start : span.end], site.file)
-        if len(found) != 1 or found[0].label is not None:
-            return []
-        opening, closing = (writer_at(site.file, span, site.language) for _ in range(2))
-        for line in ("block", f"real({bits // 8}) pw_old, pw_add{bits}", f"pw_old = {place}", f"{place} = 0"):
-            opening.line(line)
-        closing.line(f"{place} = pw_add{bits}((pw_old), ({place}))")
-        closing.line("end block")
-        before, after = opening.text(), closing.text()
+    place = site.file.text(target.span) if target.span.exact else site.show(target)
+    # In C++ the overloads choose, since a template's type may differ between its instances.
+    add = "pw_add" if site.language is Language.CPP else f"pw_add{kind.bits}"
+    before = f"{{ __typeof__({place}) pw_old = {place}; {place} = 0; "
+    after = f" {place} = {add}(pw_old, {place}); }}"
     return [Edit(span.file, span.start, span.end, before + site.file.text(span) + after)]
+
+
+def _fortran_edits(site: Site, statement: t.Eval, target: t.Expr, kind: t.Scalar) -> list[Edit]:
+    """The assignment may have a label, follow a one-line IF, or share its line."""
+    file, span, place = site.file, statement.span, site.show(target)
+    start = re.compile(rf"(if\(\.*\))?{re.escape(re.split(r'[(%]', place)[0].lower())}[(%=]")
+    lines = fortran_text.statements(file.data[span.start : span.end], file) if span.file == file.path else []
+    found = [(one, match) for one in lines if (match := start.match(one.outline))]
+    if len(found) != 1:
+        return []
+    own, match = found[0]
+    bits = kind.bits // (1 + (kind.kind == "complex"))
+    add = f"pw_add{bits}"
+    total = f"{add}((pw_old), ({place}))"
+    if kind.kind == "complex":
+        total = f"cmplx({add}(real(pw_old), real({place})), {add}(aimag(pw_old), aimag({place})), {bits // 8})"
+    opening, closing = (FortranWriter(file, span) for _ in range(2))
+    declarations = f"{kind.kind}({bits // 8}) pw_old", f"real({bits // 8}) {add}"
+    for line in ("block", *declarations, f"pw_old = {place}", f"{place} = 0"):
+        opening.line(line)
+    for line in (f"{place} = {total}", "end block", *(["end if"] if match[1] else [])):
+        closing.line(line)
+    edits = []
+    before = "then" if match[1] else "continue"
+    headers = fortran_text.statements(file.data[site.region.span.start : span.start], file)
+    if any((do := one.do) and do[1] and int(do[1]) == own.label for one in headers):
+        if any(isinstance(node, t.Label) and node.name == str(own.label) for node in walk(*site.region.statements)):
+            return []
+        closing.line("continue", own.label)
+        edits = [Edit(span.file, span.start + n, span.start + n + 1, " ") for n in own.label_positions]
+    at, end = span.start + own.positions[len(match[1] or "")], span.start + own.end
+    # The assignment keeps its columns, which matter in fixed form.
+    margin = re.sub(r"[^\t]", " ", decode(file.data[file.data.rfind(b"\n", 0, at) + 1 : at]))
+    edits.append(Edit(span.file, at, at, before + file.newline + opening.text() + margin))
+    if own.ends_line:
+        return [*edits, Edit(span.file, end, end, closing.text())]
+    return [*edits, Edit(span.file, end, end + 1, file.newline + closing.text() + closing.margin)]
 
 
 def shaken_text(site: Site) -> str | None:
     """None if the region has no sum that can be rewritten."""
     edits = []
-    for statement, target, bits in dict.fromkeys(_sums(site)):
+    for statement, target, kind in dict.fromkeys(_sums(site)):
         try:
-            edits += _edits(site, statement, target, bits)
+            edits += (_fortran_edits if site.fortran else _c_edits)(site, statement, target, kind)
         except UnprintableError:
             continue
     return site.code(edits) if edits else None
