@@ -224,9 +224,8 @@ def _storage(region: RegionAnalysis, accesses: Sequence[Access]) -> _Storage | s
 
 def _address_may_be_kept(region: RegionAnalysis, base: Place) -> bool:
     stores = (a for a in region.trace.accesses if a.write and isinstance(a.type, t.Pointer) and a.place.steps)
-    points_to = region.aliases.points_to
     return any(not region.trace.is_local(store.place) for store in stores) and (
-        bool(base.base_length) or base.root in points_to.address_taken or base.root.target
+        bool(base.base_length) or base.root.target or base.root in region.aliases.points_to.address_taken
     )
 
 

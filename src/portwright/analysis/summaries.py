@@ -1,6 +1,8 @@
 """What a call to a function does, cut down from the trace of its body."""
 
 from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
 
 from portwright.analysis.poly import Poly
 from portwright.analysis.trace import Access, Anywhere, Obstacle, Trace, When
@@ -42,15 +44,20 @@ def outline_of(summary: Trace) -> Trace:
 def _simplified(access: Access) -> When:
     """Long chains of argument checks would slow every caller down, and say little."""
     conditions = access.when.conditions
-    if sum(len(list(condition.parts())) for condition in conditions) <= _MOST_CONDITION_PARTS:
+    if sum(map(_size, conditions)) <= _MOST_CONDITION_PARTS:
         return access.when
-    kept = [c for c in conditions if any(atom.kind == "index" for atom in c.parts())]
+    kept = [c for c in conditions if c.level and any(atom.kind == "index" for atom in c.parts())]
     return When(access.when.loops, (*_outer_conditions(access.when).conditions, *kept[-2:]))
 
 
+@lru_cache(maxsize=4096)
+def _size(condition: Poly) -> int:
+    return len(list(islice(condition.parts(), _MOST_CONDITION_PARTS + 1)))
+
+
 def _is_plain(condition: Poly) -> bool:
-    parts = list(condition.parts())
-    return len(parts) <= 6 and not any(atom.level or atom.kind in ("unknown", "text") for atom in parts)
+    small = not condition.level and _size(condition) <= 6
+    return small and not any(atom.kind in ("unknown", "text") for atom in condition.parts())
 
 
 def _outer_conditions(when: When) -> When:

@@ -16,9 +16,9 @@ from portwright.run.sources import needed_files
 from portwright.run.trees import content_stamp
 from portwright.run.workers import cores, map_isolated
 
-_MOST_LOOPS_A_CHUNK = 200
+_MOST_LOOPS_A_CHUNK = 50
 _FEWEST_LOOPS_A_CHUNK = 10
-_SECONDS_A_CHUNK = 300
+_SECONDS_A_CHUNK, _SECONDS_A_LOOP = 300, 0.2
 
 _Place = tuple[t.Function, t.Loop | t.While]
 
@@ -33,7 +33,7 @@ def survey_loops(analysis: Analysis, project: Project) -> list[Loop]:
         return cache.key("verdicts", stamp, [loop.id for _, loop in chunk])
 
     def judge(chunk: Sequence[_Place]) -> list[Loop]:
-        loops = [describe_loop(analysis.facts(loop), analysis.program, project.root) for _, loop in chunk]
+        loops = [describe_loop(_facts(analysis, *place), analysis.program, project.root) for place in chunk]
         cache.store(name(chunk), loops)
         return loops
 
@@ -42,6 +42,16 @@ def survey_loops(analysis: Analysis, project: Project) -> list[Loop]:
     chunks = [places[start : start + size] for start in range(0, len(places), size)]
     gc.freeze()  # a collection in a worker would copy every page of the tree
     try:
+        # One worker for each core goes through many chunks, so it works out each callee's summary only once.
+        described |= {loop.id: loop for chunk in chunks for loop in cache.load(name(chunk)) or ()}
+        left = [chunk for chunk in chunks if chunk[0][1].id not in described]
+        shares = [left[first :: cores()] for first in range(min(cores(), len(left)))]
+        limit = _SECONDS_A_CHUNK + _SECONDS_A_LOOP * len(places)
+        for judged in map_isolated(
+            lambda share: [loop for chunk in share for loop in judge(chunk)], shares, timeout=limit
+        ):
+            described |= {} if isinstance(judged, Exception) else {loop.id: loop for loop in judged}
+        # What a crash left undone is retried in smaller and smaller pieces.
         while chunks:
             described |= {loop.id: loop for chunk in chunks for loop in cache.load(name(chunk)) or ()}
             stale = [chunk for chunk in chunks if chunk[0][1].id not in described]
@@ -71,6 +81,15 @@ def _stamp(analysis: Analysis, project: Project) -> str:
         content_stamp(needed_files(project.units)[0]),
         *(program.files[name].data for name in sorted(program.files)),
     )
+
+
+def _facts(analysis: Analysis, function: t.Function, loop: t.Loop | t.While) -> LoopFacts:
+    try:
+        return analysis.facts(loop)
+    except Exception as error:
+        if os.environ.get("PORTWRIGHT_DEBUG"):
+            raise
+        return _failed(function, loop, error)
 
 
 def _failed(function: t.Function, loop: t.Loop | t.While, error: Exception) -> LoopFacts:
