@@ -181,3 +181,10 @@ def test_fortran_example(tmp_path):
     assert "!$omp" in (tmp_path / "out/stars.f90").read_text().lower()
     original, ported = (shell(tmp_path, f"gfortran {what}stars.f90 && ./a.out") for what in ("", "-fopenmp out/"))
     assert float(ported.split()[-1]) == pytest.approx(float(original.split()[-1]), rel=1e-10)
+
+
+@pytest.mark.parametrize("flag", ["-static", "-fsanitize=address"])
+def test_flags_that_clash_with_the_test_builds(tmp_path, flag):
+    done = portwright(write_files(tmp_path, FILES), "port", "a.c", "-o", "out", *QUICKLY, "--", flag)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "#pragma omp" in (tmp_path / "out/a.c").read_text()

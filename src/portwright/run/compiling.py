@@ -32,6 +32,8 @@ _SIDE_OUTPUTS = re.compile(
     r"--coverage|-f(profile|test-coverage|dump|opt-info|stack-usage|modules)|-save-|-gsplit|-Wp,-M"
 )
 _LINKER_NEEDS = re.compile(r"-(m|O|g|B|pthread|fopenmp|fsanitize|f(no-)?pi[ce]|ffast-math|-sysroot)", re.IGNORECASE)
+# Our helpers stand in for `malloc` and the clock, which neither a static program nor a sanitizer allows.
+_UNWATCHABLE = re.compile(r"--?static(-pie)?$|-fsanitize=")
 _DONE = Outcome(0, b"", b"", 0.0)
 
 
@@ -50,6 +52,10 @@ class Setup:
     objects: Sequence[str] = ()
     clang: dict[str, str] = field(default_factory=dict)
     fortran_libraries: Sequence[str] = ()
+
+    def watchable(self, words: Sequence[str]) -> list[str]:
+        """The user's words, without those that would keep `objects` from working."""
+        return [word for word in words if not (self.objects and _UNWATCHABLE.match(word))]
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ class Driver:
         setup, compiler = self.setup, self.compiler
         fortran = source.language is Language.FORTRAN
         added = setup.fortran_flags if fortran else setup.c_flags
-        words = [*options, *added, f"-ffile-prefix-map={setup.tree}={setup.home}"]
+        words = [*setup.watchable(options), *added, f"-ffile-prefix-map={setup.tree}={setup.home}"]
         if added or setup.clang:
             # A warning that only our flags or instrumentation provoke must not stop the build.
             words = [word for word in words if not word.startswith("-Werror")]
@@ -129,6 +135,7 @@ class Driver:
     def link(self, options: Sequence[str], linked: Sequence[str], output: str) -> Outcome:
         setup, compiler = self.setup, self.compiler
         objects = () if "-shared" in linked else setup.objects
+        options, linked = setup.watchable(options), setup.watchable(linked)
         libraries: Sequence[str] = ()
         if setup.clang:
             language = driver_language(compiler)

@@ -176,12 +176,12 @@ class WatchedBuilder:
     def _with_given_flags(self, setup: Setup) -> Setup:
         """Flags after `--` come after the build's own and before the recipe's."""
         given = self._given()
-        options = [self._redirection.text(word) for word in given.options]
+        options = [self._redirection.text(word) for word in setup.watchable(given.options)]
         c_flags = [word for word in options if not word.startswith("-std=") or "++" in word or word[5] in "cg"]
         changes = {
             "c_flags": (*c_flags, *setup.c_flags),
             "fortran_flags": (*flags_for(Language.FORTRAN, options), *setup.fortran_flags),
-            "link_flags": (*given.linked, *setup.link_flags),
+            "link_flags": (*setup.watchable(given.linked), *setup.link_flags),
         }
         return Setup(**{**asdict(setup), **changes})
 
