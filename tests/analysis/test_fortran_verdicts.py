@@ -121,7 +121,10 @@ CASES = {
         "parallel +(s) max(t)",
     ),
     "truncated sum": (routine("", each("k = k + a(i)")), "serial carried-scalar"),
-    "logical flag": (routine("logical bad", each("if (a(i) < 0) bad = .true.")), "parallel ||(bad)"),
+    "logical flag": (
+        routine("logical bad", each("if (a(i) < 0) bad = .true.") + "; if (bad) a(1) = 0"),
+        "parallel ||(bad)",
+    ),
     "histogram": (routine("real h(10)", each("h(key(i)) = h(key(i)) + 1")), "parallel +(h)"),
     "index after the loop": (routine("", each("a(i) = 0") + "; key(1) = i"), "parallel last(i)"),
     "go to as cycle": (routine("", "do 10 i = 1, n; if (b(i) < 0) go to 10; a(i) = 1; 10 continue"), "parallel"),
@@ -130,6 +133,14 @@ CASES = {
     "output": (routine("", each("print *, a(i)")), "serial input-output"),
     "random numbers": (routine("", each("call random_number(a(i))")), "serial hidden-state"),
     "statement function": (routine("real q, x; q(x) = x * s", each("a(i) = q(b(i))")), "parallel"),
+    "kind from a missing module": (
+        "subroutine f(a); use absent; integer i; real(wp) a(9); do i = 1, 9; a(i) = 1; end do; end",
+        "unknown not-understood",
+    ),
+    "store through an index array": (routine("", each("a(key(i)) = b(i)")), "serial indirect-store"),
+    "scalar set on some paths": (routine("", each("if (b(i) > 0) t = b(i); a(i) = t")), "serial carried-scalar"),
+    "work array partly written": (routine("real w(3)", each("w(1 + mod(i, 3)) = b(i); a(i) = w(1)")), "refused"),
+    "sum read inside": (routine("", each("s = s + b(i); a(i) = s")), "serial carried-scalar"),
     "threadprivate": (
         "subroutine f(a, n); real a(n); common /b/ c\n!$omp threadprivate(/b/)\ndo i = 1, n; a(i) = c; end do; end",
         "serial thread-local",

@@ -108,3 +108,65 @@ def test_array_assignments_run_on_threads_unless_they_read_what_they_store(tmp_p
     assert report.summary.startswith("2 array assignments changed")
     again = portwright.port(tmp_path / "out" / "t.f90", to="openmp", keep="all", budget=0)
     assert again.status == "unchanged"
+
+
+OLD = """\
+      PARAMETER (N=1500)
+      INTEGER BIG(N,N), FLAT(N*N), SQ
+      EQUIVALENCE (BIG, FLAT)
+      SQ(K) = MOD(K*K, 7)
+      LEVEL = 1
+C$    LEVEL = {level}
+#ifdef OTHER
+      DO 10 J = 1, 2
+      DO 10 I = 1, 2
+   10 BIG(I,J) = 0
+#else
+      DO 10 J = 1, N
+      DO 10 I = 1, N
+   10 BIG(I,J) = SQ(I) + J
+#endif
+      CALL FIRST(FLAT, N)
+      CALL AGAIN(FLAT, N)
+      PRINT *, LEVEL, FLAT(1), FLAT(N*N)
+      END
+      SUBROUTINE FIRST(IX, N)
+      DIMENSION IX(N), IW(3000000)
+      IX(1) = 5
+      ENTRY AGAIN(IX, N)
+      DO 20 I = 1, 3000000
+   20 IW(I) = IX(1) + I
+      IX(1) = IW(N)
+      END
+"""
+
+
+def test_old_fortran_with_overlays_entries_and_harmless_dormant_lines(tmp_path):
+    report = ported(tmp_path, OLD.format(level=1), "t.F")
+    assert [loop.line for loop in report.loops if loop.changed and loop.depth == 1] == [12, 24]
+    assert any("dormant" in note and "t.F:6" in note for note in report.notes)
+
+
+def test_a_dormant_line_that_changes_the_result_stops_the_port(tmp_path):
+    (tmp_path / "t.F").write_text(OLD.format(level=2))
+    report = portwright.port(tmp_path / "t.F", to="openmp", keep="all", budget=0)
+    assert (report.status, report.diff) == ("inconclusive", "")
+    assert "t.F:6" in report.summary
+
+
+def test_a_run_time_error_is_quoted_without_its_backtrace(tmp_path):
+    (tmp_path / "t.f90").write_text("real a(99999)\nread *, n\ndo i = 1, n\na(i) = i\nend do\nprint *, a(n)\nend\n")
+    with pytest.raises(portwright.InputError, match="End of file"):
+        portwright.port(tmp_path / "t.f90", to="openmp")
+
+
+def test_a_build_error_is_not_hidden_by_earlier_warnings(tmp_path):
+    (tmp_path / "t.F").write_text(OLD.format(level=1).replace("CALL AGAIN(FLAT, N)", "CALL AGAIN(FLAT)"))
+    with pytest.raises(portwright.InputError, match="Error: Missing actual argument") as raised:
+        portwright.port(tmp_path / "t.F", to="openmp")
+    assert raised.value.line == 17
+
+
+def test_floating_point_flags_raised_on_another_thread_are_no_difference(tmp_path):
+    loop = "do i = 1, 90000\na(i) = exp(-real(i) / 500)\nend do\n"
+    ported(tmp_path, f"real a(90000)\n{loop}print *, count(a > 0.5)\nstop\nend\n")

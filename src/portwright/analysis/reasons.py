@@ -16,7 +16,7 @@ _SERIAL = {
     "thread-local": "copy it to a plain variable before the loop, and use that one inside",
     "input-output": "store the results in an array and do the input or output in a loop of its own",
     "hidden-state": "move the call out of the loop, or give each iteration its own state (a seed from the index)",
-    "allocation": "allocate once before the loop, or use a local array",
+    "allocation": "allocate once before the loop (in Fortran, then assign to `w(:)`), or use an array local to it",
     "early-exit": "set a flag and test it after the loop",
     "changing-bounds": "leave the index and bounds alone inside the loop, and use an index that cannot wrap",
 }

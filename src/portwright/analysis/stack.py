@@ -8,7 +8,7 @@ from portwright.analysis.reasons import reason
 from portwright.ir import tree as t
 from portwright.ir.sizes import size_in_bytes
 from portwright.ir.walk import walk
-from portwright.source.files import Language
+from portwright.source.files import Language, Span
 
 # Threads get 2 MiB where the limit is `unlimited`.
 _MOST_BYTES = 3 * 2**19
@@ -19,7 +19,9 @@ class Stacks:
         self._program = program
         self._functions = {function.key: function for function in program.functions}
         self._hosted: dict[str, list[t.Function]] = {}
+        self._owners: dict[Span, t.Function] = {}  # an ENTRY has the span and the locals of its procedure
         for function in program.functions:
+            self._owners.setdefault(function.span, function)
             self._hosted.setdefault(function.host, []).append(function)
         self._callees = cache(lambda key: self._called_by(self._functions[key].body))
         self._total = cache(lambda key: sum(self.locals(self._functions[key]).values()))
@@ -29,6 +31,7 @@ class Stacks:
         """The bytes of each variable that a procedure declares for its whole body; 0 where that is not a constant."""
         if function.language is not Language.FORTRAN:
             return {}
+        function = self._owners[function.span]
         nodes = walk(*(s for user in (function, *self._hosted.get(function.key, ())) for s in user.body))
         return {
             var: size_in_bytes(var.type, self._program) or 0

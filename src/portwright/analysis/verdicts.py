@@ -49,6 +49,8 @@ def _refuse_form(region: RegionAnalysis, loop: t.Loop | t.While) -> Reason | Non
     scope = region.trace.scopes[loop]
     header = [a for a in region.trace.accesses if not a.when.loops and a.place.root != loop.index]
     if scope.node is None or any(access.write for access in header):
+        if unread := next((one for one in region.trace.obstacles if one.code == "not-understood"), None):
+            return explain_obstacle(unread)
         return reason("changing-bounds", "its index or a bound can change, or wrap around, while it runs", loop.span)
     volatile = next((access for access in region.trace.accesses if access.place.root.volatile), None)
     if volatile is not None:

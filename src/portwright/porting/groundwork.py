@@ -7,7 +7,7 @@ from portwright.analysis.stack import Stacks
 from portwright.emit import fortran_text
 from portwright.emit.writer import writer_at
 from portwright.ir import tree as t
-from portwright.ir.walk import loops_in
+from portwright.ir.walk import walk
 from portwright.run.project import Project
 from portwright.source.edits import Edit
 from portwright.source.files import Language, Span
@@ -45,6 +45,12 @@ def _is_reset_by_each_call(kind: t.Type) -> bool:
     return isinstance(element, t.Record) and (element.initialised or not element.plain)
 
 
+def _under_directives(function: t.Function) -> list[t.Stmt]:
+    covered = [mark.covers for mark in function.marks if mark.kind == "openmp" and mark.covers]
+    statements = (node for node in walk(*function.body) if isinstance(node, t.Stmt)) if covered else ()
+    return [statement for statement in statements if any(span.contains(statement.span) for span in covered)]
+
+
 def _to_save(function: t.Function, sizes: Mapping[t.Var, int]) -> list[t.Var]:
     return [
         var
@@ -60,12 +66,12 @@ def keep_off_the_stack(project: Project, program: t.Program, threaded: Iterable[
     fortran = [f for f in program.functions if f.language is Language.FORTRAN and not (f.pure or f.library)]
     if not fortran or uses_openmp(project) or any("-frecursive" in unit.flags for unit in project.units):
         return {}
-    dormant = (loop for f in fortran if any(mark.kind == "openmp" for mark in f.marks) for loop in loops_in(*f.body))
+    dormant = (statement for function in fortran for statement in _under_directives(function))
     stacks = Stacks(program)
-    called_by_threads = stacks.reachable([*threaded, *dormant])
+    called_by_threads = {function.span for function in stacks.reachable([*threaded, *dormant])}
     edits: dict[Edit, str] = {}
     for function in fortran:
-        if function in called_by_threads or not project.editable(function.span.file):
+        if function.span in called_by_threads or not project.editable(function.span.file):
             continue
         file = program.files[function.span.file]
         large = _to_save(function, stacks.locals(function))

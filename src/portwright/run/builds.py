@@ -19,7 +19,11 @@ from portwright.source.includes import language_of
 BUILD_SECONDS = 3600
 # Fixes __DATE__ and __TIME__, so that two builds print the same and objects stay cached.
 BUILD_ENVIRONMENT = {"SOURCE_DATE_EPOCH": os.environ.get("SOURCE_DATE_EPOCH", "946684800")}
-_DIAGNOSTIC = re.compile(r"^([^\n]+?):(\d+):(?:\d+:)? *(?:fatal )?error\b|^([^\n]+?):(\d+):\d+:\n(?=\n)", re.MULTILINE)
+# gfortran gives the place, quotes the source, and only then says whether it is an error.
+_DIAGNOSTIC = re.compile(
+    r"^([^\n]+?):(\d+):(?:\d+:)? *(?:fatal )?error\b|^([^\n]+?):(\d+):\d+:\n(?=\n(?:[ .][^\n]*\n)*(?:Fatal )?Error)",
+    re.MULTILINE,
+)
 _LOG_LINES = 12
 
 

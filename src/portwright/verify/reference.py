@@ -1,5 +1,6 @@
 """The original program's behaviour, and the comparison of any other version with it. Knows nothing of regions."""
 
+import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -204,7 +205,8 @@ def check_ended(project: Project, case: Case, result: Result) -> None:
     message = f"the original, run with {case.label}, {result.describe()}"
     if result.timed_out:
         raise UndecidedError(message, "give it a smaller input with --args, or more time with --timeout", file)
-    if result.overflowed or not 0 <= result.status < 126:
+    runtime_error = result.status and b"Fortran runtime error: " in result.stderr
+    if result.overflowed or runtime_error or not 0 <= result.status < 126:
         raise InputError(message + last_words(result), "fix it, or give it other input with --args or --stdin", file)
     if missing := [name for name, data in result.files.items() if data is None]:
         message = f"the original, run with {case.label}, does not write {missing[0]}"
@@ -212,5 +214,6 @@ def check_ended(project: Project, case: Case, result: Result) -> None:
 
 
 def last_words(result: Result) -> str:
-    lines = (result.stderr.strip() or result.stdout.strip())[-2000:].decode(errors="replace").splitlines()[-4:]
+    said = re.split(rb"Error termination. Backtrace:|Backtrace for this error:", result.stderr)[0]
+    lines = (said.strip() or result.stdout.strip())[-2000:].decode(errors="replace").splitlines()[-4:]
     return "".join(f"\n    {line[:200]}" for line in lines)

@@ -52,7 +52,7 @@ def _join(scope: Scope, groups: list[list[tuple[Entity, int | None]]], places: _
         group = next((group for group in groups if any(entity in places for entity, _ in group)), groups[0])
         groups.remove(group)
         anchor, within = next((member for member in group if member[0] in places), group[0])
-        block, offset = places.setdefault(anchor, (f"{scope.key}::{anchor.name}", 0))
+        block, offset = places.setdefault(anchor, (f"{anchor.name} in {scope.key}", 0))
         for entity, own in group:
             places.setdefault(entity, (block, _sum(_sum(offset, within), own, -1)))
 
