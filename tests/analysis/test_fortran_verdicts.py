@@ -16,6 +16,8 @@ def each(statements):
 
 
 ALLOCATABLE = "real, allocatable :: w(:)"
+FILL = "subroutine g(n, x); real x(n); x = 1; end"
+SHAPED = "subroutine g(x); real x(:); x = 1; end subroutine"
 COLUMN = "subroutine g(n, x); real x(n); do i = 1, n; x(i) = sqrt(x(i)); end do; end"
 CASES = {
     "arguments do not overlap": (routine("", each("a(i) = b(i + 1)")), "parallel"),
@@ -31,6 +33,27 @@ CASES = {
     "whole array temporary": (routine("real w(3)", each("w = b(i); a(i) = sum(w)")), "parallel private(w)"),
     "temporary stored by a colon": (routine(ALLOCATABLE, each("w(:) = b(i); a(i) = sum(w)")), "parallel private(w)"),
     "one column stored by a colon": (routine("real w(3, 3)", each("w(:, 1) = b(i); w(1, 2) = sum(w)")), "refused"),
+    "filled by elements, read whole": (
+        routine("real w(2)", each("w(1) = b(i); w(2) = 1; a(i) = sum(w)")),
+        "parallel private(w)",
+    ),
+    "one element carried, read whole": (routine("real w(2)", each("w(1) = 1; a(i) = sum(w); w(2) = b(i)")), "refused"),
+    "bound changed after the declaration": (
+        routine(
+            "real w(m)", "call g(m); " + each("w(1:m) = 1; a(i) = sum(w); w = b(i)"), "subroutine g(m); m = 1; end"
+        ),
+        "refused",
+    ),
+    "filled by a callee": (routine("real w(3)", each("call g(3, w); a(i) = sum(w)"), FILL), "parallel private(w)"),
+    "partly filled by a callee": (routine("real w(3)", each("call g(2, w); a(i) = sum(w); w(3) = i"), FILL), "refused"),
+    "filled through an assumed shape": (
+        routine("real w(3)", each("call g(w); a(i) = w(3)") + f"; contains; {SHAPED}"),
+        "parallel private(w)",
+    ),
+    "a section filled through an assumed shape": (
+        routine("real w(3)", each("call g(w(:2)); a(i) = w(3); w(3) = i") + f"; contains; {SHAPED}"),
+        "refused",
+    ),
     "masked temporary": (routine("real w(3)", each("where (w > b(i)) w = 0; a(i) = sum(w)")), "refused"),
     "automatic work array": (
         routine("real w(m)", each("do j = 1, m; w(j) = c(i, j); end do; a(i) = w(m)")),

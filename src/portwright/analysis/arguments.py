@@ -82,6 +82,9 @@ def locate(actual: Actual, place: Place, bounds: Sequence[Bounds]) -> Place:
         return whole.then(Anywhere()) if None in whole.subscripts else whole.then(*place.steps)
     if dummy.shape == "allocatable":
         return actual.place.then(*place.steps)
+    takes_all = dummy.shape == "assumed-shape" and actual.whole_array and isinstance(dummy.element, t.Scalar)
+    if takes_all and all(step == Sub(None) for step in place.steps):
+        return whole
     rank = len(bounds)
     subs = [step.value for step in place.steps[:rank] if isinstance(step, Sub) and step.value is not None][::-1]
     is_section = isinstance(actual.type, t.Array) and not actual.whole_array

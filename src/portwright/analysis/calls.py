@@ -224,6 +224,8 @@ class _Replay:
         if actual is None:
             return True
         if isinstance(place.root.type, t.Array):
+            if place.root.type.shape == "assumed-shape" and actual.whole_array:
+                return True
             return bool(place.steps) and None not in place.subscripts
         return not isinstance(actual.type, t.Text) and not actual.free
 

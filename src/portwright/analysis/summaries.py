@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
-from portwright.analysis.poly import Poly
-from portwright.analysis.trace import Access, Anywhere, Obstacle, Trace, When
+from portwright.analysis.poly import ONE, Atom, Poly
+from portwright.analysis.trace import Access, Anywhere, Obstacle, Place, Scope, Sub, Trace, When
 from portwright.ir import tree as t
 
 # Past these sizes a summary names whole objects, so that its cost does not multiply along a call chain.
@@ -18,7 +18,7 @@ _MOST_CONDITION_PARTS = 16
 def summarise(trace: Trace, own: frozenset[t.Var]) -> Trace:
     """`own` are the function's automatic variables and value parameters, which no caller sees."""
     unique: dict[object, Access] = {}
-    for access in trace.accesses:
+    for access in (_element_by_element(access, trace) for access in trace.accesses):
         if access.place.base_length or access.place.root not in own:
             op = access.update and access.update.op
             when = _simplified(access) if access.write or access.place.steps else _outer_conditions(access.when)
@@ -39,6 +39,23 @@ def outline_of(summary: Trace) -> Trace:
     writes = [replace(access, when=When()) for access in summary.accesses if access.write]
     unknown = [replace(obstacle, when=When()) for obstacle in summary.obstacles if is_unknown(obstacle)]
     return replace(summary, accesses=tuple(_coarsened(writes)), obstacles=tuple(unknown[:1]), result=None)
+
+
+def _element_by_element(access: Access, trace: Trace) -> Access:
+    """A store to all of a Fortran dummy fills, in the caller's array, just the elements that the dummy declares."""
+    place, when = access.place, access.when
+    explicit = getattr(place.root.type, "shape", "") == "explicit"
+    if access.update or any(step != Sub(None) for step in place.steps) or not (access.must and explicit):
+        return access
+    scopes = tuple(
+        Scope(Atom(f"element{level}", "index", level), lower, upper, ONE)
+        for level, (lower, upper) in enumerate(reversed(trace.bounds.get(place.root, ())), len(when.loops) + 1)
+        if upper is not None
+    )
+    if not scopes or len(scopes) < len(trace.bounds[place.root]):
+        return access
+    elements = Place(place.root).then(*(Sub(Poly.of(scope.index)) for scope in scopes))
+    return replace(access, place=elements, when=When(when.loops + scopes, when.conditions))
 
 
 def _simplified(access: Access) -> When:

@@ -87,7 +87,7 @@ class Values:
                 return Poly.of(Atom(f"#{expr.name}={expr.value}", "symbol", expr=expr, type=expr.type))
             case t.Ref() | t.Index() | t.Member() | t.Deref() if is_place(expr):
                 with state.sections():
-                    place = self.place(expr)
+                    place = self.place(self._within_declared_bounds(expr))
                     state.read(place, expr)
                 return state.value_at(place, expr.type)
             case t.Binary(op="&&" | "||"):
@@ -182,6 +182,23 @@ class Values:
             if isinstance(node, t.Ref) and node.var in self.reassigned:
                 return None
         return self.integer(bound)
+
+    def _within_declared_bounds(self, expr: t.Expr) -> t.Expr:
+        """A whole Fortran array as a section, so that stores to its elements can be seen to fill it."""
+        array = expr.type
+        if not (isinstance(expr, t.Ref) and isinstance(array, t.Array) and array.column_major):
+            return expr
+        ranges = tuple(
+            t.Range(t.INT, expr.span, dim.lower or t.Const(t.INT, expr.span, 1), dim.upper, None) for dim in array.dims
+        )
+        steady = all(
+            isinstance(node, t.Range | t.Const | t.Symbol | t.Binary | t.Unary | t.Convert)
+            or (isinstance(node, t.Ref) and node.var.by_reference and node.var not in self.reassigned)
+            for node in walk(*ranges)
+        )
+        if array.shape != "explicit" or not steady or expr in self.state.updates:
+            return expr
+        return t.Index(array, expr.span, expr, ranges)
 
     def _subscript(self, expr: t.Expr) -> Sub:
         state = self.state
