@@ -24,6 +24,10 @@ CASES = {
     "pointer into a vector": ("(int n) { Row a(n); double *p = a.data(); " + EACH + "a[i] = p[i + 1]; }", "guarded"),
     "std::array": ("(int n) { std::array<double, 99> a{}; " + EACH + "a[i] = a[i + 1]; }", "serial dependence"),
     "range-for": ("(Row &a) { for (double &x : a) x = x * x; }", "parallel"),
+    "range-for by another name": (
+        "() { struct P { int x; }; using Q = P; std::vector<P> a(9); for (Q &q : a) q.x = 1; }",
+        "parallel",
+    ),
     "range-for sum": ("(const Row &a) { double s = 0; for (double x : a) s += x; out = s; }", "parallel +(s)"),
     "std::max": ("(Row &a, int n) { double s = 0; " + EACH + "s = std::max(s, a[i]); out = s; }", "parallel max(s)"),
     "accumulator by reference": ("(double *a, double &s, int n) { " + EACH + "s += a[i]; }", "guarded +(s):element"),

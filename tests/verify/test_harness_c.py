@@ -54,6 +54,10 @@ class Grid {
 public:
   Grid(int x, int y) : nx(x), ny(y), cells(x * y) {}
   void scale(double s) { for (int i = 0; i < nx; i++) for (int j = 0; j < ny; j++) cells[i * ny + j] *= s; }
+  struct Shape { int n; };
+  enum Mode { plain, fancy };
+  typedef double value;
+  static void ramp(const Shape &s, Mode mode, value *a) { for (int i = 0; i < s.n; i++) a[i] = mode + i; }
 };
 using real = float;
 struct Line { std::vector<real> at; };
@@ -72,6 +76,7 @@ CPP_FAULTS = {
     "scale": ("i * ny + j", "i * (nx < ny ? nx : ny) + j"),
     "sums": ("+= x", "= x"),
     "twice": ("K - 1", "0"),
+    "ramp": ("mode + i", "mode"),
     "lift": ("-= by", "= by"),
 }
 

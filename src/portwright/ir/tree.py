@@ -65,7 +65,7 @@ class Record:
     """Its fields are `Program.records[key]`. A `plain` record is copied and destroyed without running code."""
 
     key: str
-    spelling: str
+    spelling: str = field(compare=False)
     union: bool = False
     plain: bool = True
     hidden: frozenset[str] = field(default=frozenset(), compare=False)  # its private and protected fields

@@ -1,5 +1,6 @@
 """clang's types as the tree's."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from enum import IntEnum
@@ -10,6 +11,7 @@ from portwright.ir import tree as t
 from portwright.source.files import NOWHERE
 
 ZERO = t.Const(t.INT, NOWHERE, 0)
+_QUALIFIED = re.compile(r"(?!std::)\w+(::\w+)+")
 SIZE = t.Scalar("int", 64, signed=False, spelling="size_t")
 _PUBLIC = 1
 _UNSIZED = (t.Dim(ZERO, None),)
@@ -168,6 +170,9 @@ class Types:
         if kind == k.TYPE_VOID:
             return t.VOID
         name = spelling(lib.getUnqualifiedType(ctype)) if kind else ""
+        if kind in (k.TYPE_ENUM, k.TYPE_RECORD):
+            qualified = spelling(lib.getUnqualifiedType(canonical))
+            name = qualified if _QUALIFIED.fullmatch(qualified) else name  # so that it is valid outside its class
         if kind == k.TYPE_ENUM:
             underlying = self.of(lib.getEnumDeclIntegerType(lib.getTypeDeclaration(canonical)))
             nameless = "(" in name

@@ -176,6 +176,8 @@ def _declarator(type_: t.Type, inner: str, cpp: bool) -> str:
             return f"std::array<{_declarator(type_.element, '', cpp)}, {_extent(type_, cpp)}> {inner}"
         case t.Array():
             return _declarator(type_.element, f"{inner}[{_extent(type_, cpp)}]", cpp)
+        case t.Scalar(kind="real", bits=32 | 64) if cpp:  # its own name may belong to a class
+            return f"{'float' if type_.bits == 32 else 'double'} {inner}"
         case t.Scalar() | t.Record() | t.OtherType():
             return f"{type_.spelling} {inner}"
     raise UndrivableError("it takes a string of a kind that cannot be made up")

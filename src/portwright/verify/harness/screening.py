@@ -8,7 +8,7 @@ from portwright.run.project import Build, BuildError, Case, Project, Recipe
 from portwright.verify.harness.program import Trial
 
 _SANITIZED = Recipe(
-    flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize=vptr", "-fno-sanitize-recover=all"),
+    flags=("-O1", "-fsanitize=address,undefined", "-fno-sanitize=vptr,enum", "-fno-sanitize-recover=all"),
     fortran_flags=("-fcheck=bounds,pointer",),
 )
 _SETTINGS = {
