@@ -170,3 +170,13 @@ def test_a_build_error_is_not_hidden_by_earlier_warnings(tmp_path):
 def test_floating_point_flags_raised_on_another_thread_are_no_difference(tmp_path):
     loop = "do i = 1, 90000\na(i) = exp(-real(i) / 500)\nend do\n"
     ported(tmp_path, f"real a(90000)\n{loop}print *, count(a > 0.5)\nstop\nend\n")
+
+
+def test_a_build_that_hides_a_failure_with_openmp_is_found_out(tmp_path):
+    loop = "do i = 1, 90000\na(i) = i\nend do\n"
+    (tmp_path / "t.f90").write_text(f"real a(90000)\n{loop}!$ end if\nprint *, a(9)\nend\n")
+    (tmp_path / "Makefile").write_text("app: t.f90\n\tgfortran t.f90 -o app; echo done\n")
+    report = portwright.port(tmp_path, to="openmp", build="make", run="./app")
+    assert report.status == "inconclusive"
+    assert "t.f90:5" in report.summary
+    assert "does not build: Error: Expecting END PROGRAM" in report.summary

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -163,6 +163,9 @@ class WatchedBuilder:
                 check_built(outcome, f"`{command}`", remedy, tree, self._home)
                 records = [json.loads(line) for line in log.read_bytes().splitlines()]
                 steps = [_Step(parse_command(name, words, Path(cwd)), Path(cwd)) for name, cwd, words in records]
+                if command == options.build and self._programs and not any(step.program for step in steps):
+                    # A rule such as `cc ...; echo done` hides the compiler's status.
+                    check_built(replace(outcome, status=1), f"a compiler in `{command}`", remedy, tree, self._home)
                 state = trees.snapshot(tree)
                 for path in (path for path, now in state.items() if now and now != fresh.get(path)):
                     (kept := folder / "made" / path.relative_to(tree)).parent.mkdir(parents=True, exist_ok=True)
