@@ -469,3 +469,10 @@ def test_annotated_loops_and_their_neighbours_are_left_alone(tmp_path):
 def test_an_inactive_branch_must_stay_off(tmp_path):
     facts = marked_loop(tmp_path, PRELUDE + body(EACH + "{\n#ifdef CARRY\nA[i] = A[i - 1];\n#endif\nA[i] += 1; }"))
     assert len(facts.guard.inactive) == 1
+
+
+@pytest.mark.parametrize("header", ["i = 0; i < n; i += m", "i = n; i > 0; i -= m"])
+def test_the_work_of_a_loop_is_divided_by_a_variable_step(tmp_path, header):
+    work = print_expr(marked_loop(tmp_path, PRELUDE + body(f"for ({header}) A[i] = 0;")).work, Language.C)
+    assert work.replace("(long)", "").startswith("n / (")
+    assert "m" in work

@@ -34,21 +34,30 @@ def work(region: RegionAnalysis, loop: Scope, builder: GuardBuilder) -> t.Expr |
     factors: list[t.Expr] = []
     constant = 1
     for depth, scope in enumerate(deepest):
-        length = (scope.last - scope.first) * (-1 if (scope.step.constant or 1) < 0 else 1) + 1
+        direction = -1 if _counts_down(scope) else 1
+        length, stride = (scope.last - scope.first) * direction + 1, scope.step * direction
         longest = hull(length, When(deepest[:depth]), largest=True)
-        if longest is not None and scope.step.constant not in (1, -1):
-            longest = (
-                operation("/", longest, Poly.of(abs(scope.step.constant or 0))) if scope.step.constant else longest
-            )
+        if longest is not None and stride.constant:
+            longest = operation("/", longest, stride)
         if longest is not None and longest.constant is not None:
             constant *= max(longest.constant, 1)
         elif longest is not None and builder.can_evaluate_early(longest):
-            factors.append(region.speller.integer(_without_offset(longest)))
+            trips = region.speller.integer(_without_offset(longest))
+            if stride.constant is None and not stride.level and builder.can_evaluate_early(stride):
+                # The step of a loop that never runs may be zero.
+                trips = joined("/", [trips, region.speller.integer(operation("max", stride, ONE))])
+            factors.append(trips)
         elif depth == 0:
             return None
         else:
             constant *= _GUESSED_TRIPS
     return joined("*", [*factors, number(constant)] if constant > 1 or not factors else factors)
+
+
+def _counts_down(scope: Scope) -> bool:
+    if scope.step.constant is not None:
+        return scope.step.constant < 0
+    return isinstance(scope.node, t.Loop) and scope.node.test[0] == ">"
 
 
 def _without_offset(length: Poly) -> Poly:
