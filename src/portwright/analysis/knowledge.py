@@ -20,7 +20,10 @@ from portwright.source.files import Language
 
 
 class Knowledge:
-    def __init__(self, program: t.Program, pure: Collection[str] = ()) -> None:
+    """A call with an obstacle keeps its loop serial whatever it touches, so unless `thorough` it is only sketched."""
+
+    def __init__(self, program: t.Program, pure: Collection[str] = (), *, thorough: bool = True) -> None:
+        self._thorough = thorough
         self.program = program
         self.aliases = Aliases(program)
         self.accessors = Accessors(program, self.summary_for_call)
@@ -61,7 +64,7 @@ class Knowledge:
         if function not in self._summaries:
             self._summaries[function] = None
             trace = trace_statements(self, function, function.body)
-            self._summaries[function] = summarise(trace, self._own_variables(function, trace))
+            self._summaries[function] = summarise(trace, self._own_variables(function, trace), thorough=self._thorough)
         return self._summaries[function]
 
     def overwritten_by(self, function: t.Function) -> Trace | None:

@@ -33,7 +33,10 @@ class Analysis:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION))
         self.program = program
         self.options = options or Options()
-        self._knowledge = Knowledge(program, self.options.pure)
+        marks = (mark for function in program.functions for mark in function.marks if mark.kind == "portwright")
+        vouched = bool(self.options.pure or self.options.safe or any("skip" not in mark.text for mark in marks))
+        self._knowledge = Knowledge(program, self.options.pure, thorough=vouched)
+        self._thorough = self._knowledge if vouched else Knowledge(program)
         self._stacks = Stacks(program)
         self._facts: dict[str, LoopFacts] = {}
 
@@ -85,7 +88,7 @@ class Analysis:
 
     def summary(self, function: t.Function) -> Trace:
         """What a call does to its arguments and to global variables."""
-        summary = self._knowledge.summary_for_call(function)
+        summary = self._thorough.summary_for_call(function)
         assert summary is not None
         return summary
 

@@ -25,8 +25,11 @@ class RegionAnalysis:
     def __init__(self, knowledge: Knowledge, function: t.Function, statements: Sequence[t.Stmt]) -> None:
         self.knowledge, self.function, self.statements = knowledge, function, tuple(statements)
         self.program, self.aliases, self.usage = knowledge.program, knowledge.aliases, knowledge.usage(function)
-        self.trace: Trace = trace_statements(knowledge, function, statements)
         self.speller = Speller(self.program, function, self.usage, statements, knowledge.accessors)
+
+    @cached_property
+    def trace(self) -> Trace:
+        return trace_statements(self.knowledge, self.function, self.statements)
 
     @cached_property
     def relations(self) -> Relations:

@@ -15,8 +15,24 @@ _DEEPEST = 6
 _MOST_CONDITION_PARTS = 16
 
 
-def summarise(trace: Trace, own: frozenset[t.Var]) -> Trace:
+def summarise(trace: Trace, own: frozenset[t.Var], *, thorough: bool) -> Trace:
     """`own` are the function's automatic variables and value parameters, which no caller sees."""
+    obstacles = _few(tuple(one for one in trace.obstacles if not (one.allocated and one.allocated <= own)))
+    stopped = not thorough and any(obstacle.when == When() and not obstacle.allocated for obstacle in obstacles)
+    accesses = _sketched(trace, own) if stopped else _detailed(trace, own)
+    return replace(
+        trace, accesses=tuple(accesses), obstacles=obstacles, declared=own, entries={}, defined=trace.defined - own
+    )
+
+
+def _sketched(trace: Trace, own: frozenset[t.Var]) -> list[Access]:
+    seen = {(a.place.shape, a.write): a for a in trace.accesses if a.place.base_length or a.place.root not in own}
+    return _coarsened(
+        [replace(a, place=a.place.shape, when=When(), exposed=True, statements=()) for a in seen.values()]
+    )
+
+
+def _detailed(trace: Trace, own: frozenset[t.Var]) -> list[Access]:
     unique: dict[object, Access] = {}
     for access in (_element_by_element(access, trace) for access in trace.accesses):
         if access.place.base_length or access.place.root not in own:
@@ -28,10 +44,8 @@ def summarise(trace: Trace, own: frozenset[t.Var]) -> Trace:
                 unique[key] = replace(access, when=when, must=must, statements=())
     accesses = list(unique.values())
     if len(accesses) > _MOST_ACCESSES or any(len(access.when.loops) > _DEEPEST for access in accesses):
-        accesses = _coarsened(accesses)
-    obstacles = tuple(one for one in trace.obstacles if not (one.allocated and one.allocated <= own))
-    return replace(trace, accesses=tuple(accesses), obstacles=_few(obstacles), declared=own, entries={},
-                   defined=trace.defined - own)  # fmt: skip
+        return _coarsened(accesses)
+    return accesses
 
 
 def outline_of(summary: Trace) -> Trace:

@@ -19,6 +19,8 @@ from portwright.run.workers import cores, map_isolated
 _MOST_LOOPS_A_CHUNK = 50
 _FEWEST_LOOPS_A_CHUNK = 10
 _SECONDS_A_CHUNK, _SECONDS_A_LOOP = 300, 0.2
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_INTERNAL_ERROR = "internal-error"
 
 _Place = tuple[t.Function, t.Loop | t.While]
 
@@ -33,8 +35,10 @@ def survey_loops(analysis: Analysis, project: Project) -> list[Loop]:
         return cache.key("verdicts", stamp, [loop.id for _, loop in chunk])
 
     def judge(chunk: Sequence[_Place]) -> list[Loop]:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # only in this worker
         loops = [describe_loop(_facts(analysis, *place), analysis.program, project.root) for place in chunk]
-        cache.store(name(chunk), loops)
+        if all(loop.reasons[0].code != _INTERNAL_ERROR for loop in loops):
+            cache.store(name(chunk), loops)
         return loops
 
     described: dict[str, Loop] = {}
@@ -97,5 +101,5 @@ def _failed(function: t.Function, loop: t.Loop | t.While, error: Exception) -> L
     message = f"its analysis failed ({type(error).__name__}: {error})"
     remedy = "this is a bug; please report it with what PORTWRIGHT_DEBUG=1 prints"
     return LoopFacts(
-        loop, function, depth, Verdict.UNKNOWN, (Reason("internal-error", message, loop.span.line, remedy),)
+        loop, function, depth, Verdict.UNKNOWN, (Reason(_INTERNAL_ERROR, message, loop.span.line, remedy),)
     )
