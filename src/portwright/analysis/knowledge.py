@@ -31,6 +31,7 @@ class Knowledge:
         self._changes = ChangesArgument(self._functions)
         self._pure = {*pure, *(f.name for f in program.functions if _marked_pure(f))}
         self._usages: dict[t.Function, Usage] = {}
+        self._reassigned: dict[t.Function, frozenset[t.Var]] = {}
         self._summaries: dict[t.Function, Trace | None] = {}
         self._outlines: dict[t.Function, Trace | None] = {}
         self._views: dict[t.Function, FunctionView] = {}
@@ -48,8 +49,14 @@ class Knowledge:
             for inner in self._hosted.get(function.key, ()):
                 usage.reassigned |= self.usage(inner).reassigned
             if function.host in self._functions:
-                usage.reassigned |= usage_of(self._functions[function.host], self._changes).reassigned
+                for relative in (self._functions[function.host], *self._hosted[function.host]):
+                    usage.reassigned |= self._reassigned_by(relative)
         return self._usages[function]
+
+    def _reassigned_by(self, function: t.Function) -> frozenset[t.Var]:
+        if function not in self._reassigned:
+            self._reassigned[function] = usage_of(function, self._changes).reassigned
+        return self._reassigned[function]
 
     @cached_property
     def _hosted(self) -> dict[str, list[t.Function]]:
