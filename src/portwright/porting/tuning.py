@@ -20,7 +20,8 @@ _CUT_OFF = 1.25
 _LEAST_LIMIT = 0.02
 _REPEAT_SECONDS, _MOST_REPEATS = 0.8, 5
 _PROFILE_SUFFICES_SECONDS = 3
-_LARGE_SHARE, _DECISIVE, _MORE_ATTEMPTS = 0.02, 1.4, 2
+_LONG_ENTRY_SECONDS = 1e-5
+_LARGE_SHARE, _DECISIVE, _MORE_ATTEMPTS = 0.02, 1.6, 2
 
 
 @dataclass(eq=False)
@@ -123,7 +124,10 @@ class Tuner:
         if wanted:
             times, _ = self._measure(dict.fromkeys(wanted), settled)
             for contest, seconds in times.items():
-                contest.original = seconds
+                # A disturbed baseline makes any candidate look faster, so the profile counts as a second sample.
+                entries = sum(contest.use.entries.get(case, 0) for case in self._cases)
+                timed_in_full = contest.original >= _LONG_ENTRY_SECONDS * entries
+                contest.original = min(contest.original, seconds) if timed_in_full else seconds
 
     def _time_candidates(self, level: list[Contest], settled: list[Contest]) -> None:
         alone = False
