@@ -4,9 +4,9 @@ BIN := .venv/bin
 .PHONY: demo test quick lint toolchains
 .NOTPARALLEL:
 
-# Ports an example. Needs only Python and gcc.
+# Ports an example. Needs only Python and gcc. With --keep all, a busy machine still shows a port.
 demo: .venv/installed
-	$(BIN)/portwright port examples/heat.c --to openmp --budget 10
+	$(BIN)/portwright port examples/heat.c --to openmp --budget 10 --keep all
 
 # Everything that CI runs.
 test: toolchains lint

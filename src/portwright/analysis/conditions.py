@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import islpy as isl
 
@@ -42,6 +43,7 @@ class Conditions:
         self.relations = relations
         self.speller = speller
         self._entry = entry
+        self._spreads_of = cache(self._spreads)
         self._known: tuple[int, isl.Set] | None = None
 
     def known(self) -> isl.Set:
@@ -62,7 +64,7 @@ class Conditions:
         whens = list(dict.fromkeys(during))
         # The outermost loop must have room to run long even if only a few of its iterations matter here.
         whens = list(dict.fromkeys([*(When(when.loops[:1]) for when in whens if when.conditions), *whens]))
-        spreads = [self._spreads(when) for when in whens]
+        spreads = [self._spreads_of(when) for when in whens]
         known = self.known()
         usual = known.intersect(self.relations.in_this_build())
         if usual.intersect(bad).is_empty():

@@ -21,6 +21,7 @@ class Relations:
         self.context = isl.Context()
         self.parameters: dict[str, Poly] = {}
         self._names: dict[Monomial, str] = {}
+        self._instances: dict[tuple[When, tuple[Poly | None, ...]], isl.Set] = {}
 
     def parameter(self, monomial: Monomial) -> str:
         if monomial not in self._names:
@@ -34,9 +35,12 @@ class Relations:
 
     def instances(self, when: When, shown: Sequence[Poly | None]) -> isl.Set:
         """`{ [shown] }` over the instances of `when`; None shows any value. Too large if a term is unknown."""
-        system = System(self)
-        system.require(when)
-        return system.points(shown)
+        key = when, tuple(shown)
+        if key not in self._instances:
+            system = System(self)
+            system.require(when)
+            self._instances[key] = system.points(shown)
+        return self._instances[key]
 
     def holds(self, *conditions: Poly) -> isl.Set:
         return self.instances(When((), conditions), ()).params()
