@@ -65,7 +65,7 @@ def explain_conflict(region: RegionAnalysis, loop: t.Loop, conflict: Conflict, s
         return reason("carried-scalar", message, *places, example=example)
     first, second = _spelled(region, write), _spelled(region, other)
     data_bounds = any(a.kind != "index" and a.level for s in write.when.loops for a in s.first.parts())
-    if conflict.certain and not data_bounds:
+    if conflict.certain and not data_bounds and not (stale and stale.callee):
         verb = "writes" if other.write else "reads"
         message = f"one iteration writes {first} and another {verb} the same element as {second}"
         return reason("dependence", message, *places, example=example)
