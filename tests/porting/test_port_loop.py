@@ -257,6 +257,15 @@ def test_varying_results_end_the_job_with_their_cause(tmp_path):
     assert "fixed seed" in ported.report.summary
 
 
+@pytest.mark.parametrize(
+    ("value", "status"), [("1000000000L + rand() % 1000000000", "inconclusive"), ("(long)time(0)", "verified")]
+)
+def test_a_random_result_is_not_taken_for_a_time_stamp(tmp_path, value, status):
+    start = f'int n = 1000; srand(time(0)); printf("%ld\\n", {value});'
+    text = "#include <time.h>\n" + SMOOTH.replace("int n = 1000;", start)
+    assert port_with(tmp_path, text, {"scale": [PARALLEL]}).report.status == status
+
+
 FORTRAN = """\
       program main
       double precision a(100), s

@@ -14,6 +14,7 @@ from portwright.verify.transcript import Masks, Place, shown
 
 CLOCK_LOG = "PW_CLOCK_LOG"
 _EVERY_FIELD_BACK = ((400 * 24 + 7) * 60 + 27) * 60 + 29
+_LATER = 90061  # a day, an hour, a minute and a second
 _STEP, _SHORT_STEP = 1370, 11
 _MOST_TIMINGS_ON_TRUST = 40
 
@@ -21,9 +22,8 @@ _TIME_WORDS = re.compile(
     rb"(?i)tim(e|ing)(?!s\b| ?step)|elapsed|\bwall|\bcpu|\b(m|u|n|milli|micro)?(s|secs?|seconds?)\b(?! *[=:])"
     rb"|flop|ops?/|b/s|\bdate|\btook\b|bandwidth|throughput"
 )
-_DATE = re.compile(
-    rb"\d\d?:\d\d|\d{4}[-/]\d\d?[-/]\d|\d[-/.]\d\d?[-/.](19|20)\d\d|\b(19|20)\d\d[01]\d[0-3]\d|\b1\d{9}\b"
-)
+_CALENDAR = re.compile(rb"\d\d?:\d\d|\d{4}[-/]\d\d?[-/]\d|\d[-/.]\d\d?[-/.](19|20)\d\d|\b(19|20)\d\d[01]\d[0-3]\d")
+_DATE = re.compile(_CALENDAR.pattern + rb"|\b1\d{9}\b")
 _PROCESS = re.compile(rb"(?i)\b0x[57f][0-9a-f]{11}\b|\bpid\b|process id")
 _SEEDING = re.compile(rb"(?i)\b(srand(om|48)?|random_seed|random_init|mt19937\w*|default_random_engine)\b")
 _RANDOMNESS = re.compile(rb"(?i)random_device|/dev/u?random|getrandom|arc4random|getpid|random_number|rdtsc")
@@ -73,6 +73,8 @@ def _differences(left: Result, right: Result, closeness: float = 0) -> Differenc
 
 def _close(left: bytes, right: bytes, closeness: float) -> bool:
     a, b = transcript.number(left), transcript.number(right)
+    if a and b and b.value - a.value == _LATER:  # a count of seconds since 1970
+        return True
     return bool(a and b and a.unit and math.isclose(a.value, b.value, rel_tol=closeness, abs_tol=1.001 * a.unit))
 
 
@@ -152,8 +154,9 @@ def diagnose(project: Project, first: Result, run_clocked: Callable[[dict[str, s
         if (places := _unexplained(first, differences, _PROCESS)) != [] or differences is None:
             return _nondeterministic(project, _example(first, base.result, places))
         return _masking(first, differences)
-    later = run_clocked(false_clock(project, later=90061), 0).result
-    either = re.compile(b"(?i)" + b"|".join(p.pattern.removeprefix(b"(?i)") for p in (_DATE, _PROCESS)))
+    later = run_clocked(false_clock(project, later=_LATER), 0).result
+    # A true time stamp moves with the clock, so a number that only looks like one stays unexplained.
+    either = re.compile(b"(?i)" + b"|".join(p.pattern.removeprefix(b"(?i)") for p in (_CALENDAR, _PROCESS)))
     if (places := _unexplained(base.result, _differences(base.result, later, 1e-4), either)) != []:
         where = f" ({found})" if (found := _mentions(project, _SEEDING)) else ""
         cause = f"they depend on the time of day, probably through a random seed{where}"
