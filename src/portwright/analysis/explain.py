@@ -135,8 +135,8 @@ def overruns(region: RegionAnalysis) -> list[Reason]:
         for subscript, (low, high) in list(zip(place.subscripts, _declared(place.root.type), strict=False))[1:]:
             ends = [_value(subscript and hull(subscript, when, largest=largest)) for largest in (False, True)]
             rectangular = not any((scope.last - scope.first).level for scope in when.loops)
-            below = None not in (ends[0], low) and ends[0] < low  # type: ignore[operator]
-            above = None not in (ends[1], high) and ends[1] > high  # type: ignore[operator]
+            below = ends[0] is not None and low is not None and ends[0] < low
+            above = ends[1] is not None and high is not None and ends[1] > high
             if rectangular and (below or above):
                 message = f"a subscript of {_spelled(region, access)} leaves its dimension and reaches another row"
                 return [reason("out-of-bounds", message, access.span)]

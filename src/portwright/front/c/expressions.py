@@ -9,8 +9,9 @@ from portwright.front.c import kinds as k
 from portwright.front.c.context import Context, initializer
 from portwright.front.c.libclang import Node, lib
 from portwright.front.c.places import inexact
-from portwright.front.c.types import Upkeep, alike, decayed, is_c_array, is_integer, is_reference
+from portwright.front.c.types import Upkeep, decayed, is_c_array, is_integer, is_reference
 from portwright.ir import tree as t
+from portwright.ir.types import alike
 from portwright.source.files import Span, decode, encode
 
 _MAY_BE_SYMBOL = k.CASTS | {

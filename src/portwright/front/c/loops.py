@@ -8,8 +8,9 @@ from portwright.front.c import kinds as k
 from portwright.front.c.context import Context
 from portwright.front.c.libclang import Node
 from portwright.front.c.places import inexact
-from portwright.front.c.types import Upkeep, alike, is_integer, is_reference
+from portwright.front.c.types import Upkeep, is_integer, is_reference
 from portwright.ir import tree as t
+from portwright.ir.types import alike
 from portwright.ir.walk import walk
 from portwright.source.files import Span
 

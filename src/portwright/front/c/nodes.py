@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from portwright.front.c.context import Context
 from portwright.front.c.places import inexact
-from portwright.front.c.types import ZERO, alike, is_c_array, is_integer
+from portwright.front.c.types import ZERO, is_c_array, is_integer
 from portwright.ir import tree as t
+from portwright.ir.types import alike
 from portwright.ir.walk import walk
 from portwright.source.files import Span
 

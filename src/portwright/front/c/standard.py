@@ -9,8 +9,9 @@ from portwright.front.c import kinds as k
 from portwright.front.c.context import Context
 from portwright.front.c.libclang import Node, lib
 from portwright.front.c.places import inexact
-from portwright.front.c.types import Upkeep, alike, library_name, spelling
+from portwright.front.c.types import Upkeep, library_name, spelling
 from portwright.ir import tree as t
+from portwright.ir.types import alike
 
 
 def _words(text: str) -> frozenset[str]:

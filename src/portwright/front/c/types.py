@@ -58,15 +58,6 @@ def is_reference(type_: t.Type) -> bool:
     return isinstance(type_, t.Pointer) and type_.reference
 
 
-def alike(left: t.Type, right: t.Type) -> bool:
-    """Equal, apart from qualifiers and array sizes."""
-    if isinstance(left, t.Pointer) and isinstance(right, t.Pointer):
-        return alike(left.target, right.target)
-    if isinstance(left, t.Array) and isinstance(right, t.Array):
-        return left.shape == right.shape and alike(left.element, right.element)
-    return left == right
-
-
 class Types:
     def __init__(self, lower_size: Callable[[Node], t.Expr | None]) -> None:
         self._lower_size = lower_size

@@ -9,6 +9,7 @@ from portwright.analysis.program import Analysis
 from portwright.analysis.trace import Address
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_expr
+from portwright.ir.types import alike
 from portwright.ir.walk import walk
 from portwright.run.project import Project
 from portwright.source.commands import search_path
@@ -218,7 +219,7 @@ def _overlap(data: DataWriter, driver: Driver) -> None:
     ways: list[tuple[int, str]] = []
     for rank, (written, other) in enumerate(permutations(free, 2)):
         nested = other.path == written.path[: len(other.path)] or written.path == other.path[: len(written.path)]
-        if is_written(written) and not nested and _same_layout(written.type.target, other.type.target):
+        if is_written(written) and not nested and alike(written.type.target, other.type.target):
             single = written.type.reference or other.type.reference or isinstance(written.type.target, t.Record)
             for shift in ("",) if single else ("", " + 1", " - 1"):
                 ways.append(
@@ -232,14 +233,6 @@ def _overlap(data: DataWriter, driver: Driver) -> None:
     which = data.number(lambda case: case.overlap)
     for number, line in enumerate(chosen, 1):
         data.add(f"if ({which} == {number}) {line}")
-
-
-def _same_layout(left: t.Type, right: t.Type) -> bool:
-    if isinstance(left, t.Pointer) and isinstance(right, t.Pointer):
-        return _same_layout(left.target, right.target)
-    if isinstance(left, t.Array) and isinstance(right, t.Array):
-        return left.shape == right.shape and _same_layout(left.element, right.element)
-    return left == right
 
 
 def _call(data: DataWriter, driver: Driver, arguments: list[str]) -> None:
