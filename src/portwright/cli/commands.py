@@ -1,11 +1,27 @@
 """The commands and their options. What does the work is imported only when a command runs, to keep --help quick."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
+
+from portwright.cli.parameters import (
+    EPILOG,
+    AnalysisFormat,
+    Args,
+    Build,
+    Config,
+    Exclude,
+    Format,
+    Only,
+    Paths,
+    Pure,
+    Run,
+    Safe,
+    Stdin,
+    Timeout,
+)
 
 app = typer.Typer(
     help="Verified ports of scientific C, C++ and Fortran to parallel hardware.",
@@ -15,32 +31,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class AnalysisFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    SARIF = "sarif"
-
-
-Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files or folders; several link into one program.")]
-Args = Annotated[list[str] | None, Option(metavar="TEXT", help="Arguments for one run; repeat it for more runs.")]
-Stdin = Annotated[Path | None, Option(metavar="FILE", help="Standard input for each run.")]
-Build = Annotated[str | None, Option(metavar="CMD", help="The project's own build, run in a scratch copy.")]
-Run = Annotated[str | None, Option(metavar="CMD", help="The command that runs what --build made.")]
-Timeout = Annotated[float | None, Option(metavar="SECONDS", help="The limit for one run.  [default: 300]")]
-Only = Annotated[list[str] | None, Option(metavar="ID", help="Consider this loop and no other; repeat it for more.")]
-Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this loop out; repeat it for more.")]
-Pure = Annotated[list[str] | None, Option(metavar="NAME", help="Assume that this function has no side effects.")]
-Safe = Annotated[list[str] | None, Option(metavar="ID", help="Assume that this loop's iterations are independent.")]
-Config = Annotated[Path | None, Option(metavar="FILE", help="Read this file, not the nearest portwright.toml.")]
-
-_EPILOG = "Flags for the compiler follow `--`, as in: -- -Iinclude -DN=512"
 
 
 def _print_version(asked: bool) -> None:
@@ -58,7 +48,7 @@ def _top(
     """Gives the program its own options."""
 
 
-@app.command(epilog=_EPILOG, short_help="Give every loop a verdict and a reason.")
+@app.command(epilog=EPILOG, short_help="Give every loop a verdict and a reason.")
 def analyze(
     context: typer.Context,
     paths: Paths,
@@ -80,7 +70,7 @@ def analyze(
     raise typer.Exit(actions.analyze(context.params, context.obj))
 
 
-@app.command(epilog=_EPILOG, short_help="Port a program, verify the port and time it.")
+@app.command(epilog=EPILOG, short_help="Port a program, verify the port and time it.")
 def port(
     context: typer.Context,
     paths: Paths,

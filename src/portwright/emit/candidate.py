@@ -16,6 +16,18 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True)
+class Knob:
+    """A constant that a candidate's `text` and `traced` define as `name = value`, and that the tuner may change.
+
+    The code is right for any mix of its knobs' `choices`, which ascend and hold `value`.
+    """
+
+    name: str
+    value: int
+    choices: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Candidate:
     """New text for a region's span. In C it is one statement unless the region stands directly in a block.
 
@@ -33,6 +45,8 @@ class Candidate:
     support: tuple[Edit, ...] = ()
     headers: tuple[str, ...] = ()
     scratch: tuple[t.Var, ...] = ()  # work arrays that it makes private, beyond those in the loops' facts
+    flags: tuple[str, ...] = ()  # what the compiler needs to make it fast; it is right without them
+    knobs: tuple[Knob, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)

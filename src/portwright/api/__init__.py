@@ -1,0 +1,7 @@
+"""The public functions. Each takes the options of its command as keywords, and returns its report."""
+
+from portwright.api.analyzing import analyze
+from portwright.api.opening import settle
+from portwright.api.porting import port
+
+__all__ = ["analyze", "port", "settle"]

@@ -1,0 +1,81 @@
+"""What every public function starts with: its options, its project and its parsed sources."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from portwright.front.load import Loaded, load_program
+from portwright.porting import selection
+from portwright.porting.results import Skipped
+from portwright.run import cache
+from portwright.run.process import stopping_on_signals
+from portwright.run.project import Project, open_project
+from portwright.run.sources import checked_paths
+from portwright.run.trees import common_folder
+from portwright.source.config import find_config, resolve_options
+from portwright.source.errors import PortwrightError
+from portwright.source.options import Options
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[str], None]
+
+
+def silent(_message: str) -> None:
+    return
+
+
+def settle(
+    paths: Iterable[PathLike | Iterable[PathLike]], config: PathLike | None, options: Mapping[str, Any]
+) -> tuple[list[Path], Options]:
+    """The paths, checked, and the options with those of `portwright.toml` under them."""
+    named = checked_paths(path for item in paths for path in ([item] if isinstance(item, str | os.PathLike) else item))
+    return named, resolve_options(options, Path(config) if config else find_config(common_folder(named)))
+
+
+@contextmanager
+def opened(named: Sequence[Path], options: Options, progress: Progress) -> Iterator[Project]:
+    cache.trim()
+    with (
+        stopping_on_signals(),
+        tempfile.TemporaryDirectory(prefix="portwright-", ignore_cleanup_errors=True) as scratch,
+    ):
+        project = open_project(named, options, Path(scratch), progress)
+        try:
+            yield project
+        except PortwrightError as error:
+            error.message = error.message.replace(str(project.root), str(project.home))
+            error.file = error.file and shown_path(error.file, project)
+            raise
+
+
+def load_sources(project: Project, progress: Progress) -> Loaded:
+    """Raises when no file could be read; otherwise the rest go on."""
+    progress(f"Reading {project.units[0].path.name if len(project.units) == 1 else f'{len(project.units)} files'}")
+    loaded = load_program(project.units, project.root)
+    if loaded.failures and (len(project.units) == 1 or not (loaded.program.functions or loaded.program.statics)):
+        raise loaded.failures[0]
+    selection.check_names(loaded.program, project.options)
+    return loaded
+
+
+def shown_path(file: Path | str, project: Project) -> Path:
+    """The user's own file, from the current folder if it lies under that."""
+    path = project.root / file
+    if path.is_relative_to(project.root):
+        path = project.home / path.relative_to(project.root)
+    return path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path
+
+
+def skipped_files(loaded: Loaded, project: Project) -> list[Skipped]:
+    return [
+        Skipped(
+            file=os.path.relpath(project.root / (error.file or ""), project.root),
+            line=error.line,
+            message=error.message.replace(str(project.root), str(project.home)),
+            remedy=error.remedy,
+        )
+        for error in loaded.failures
+    ]

@@ -1,0 +1,89 @@
+"""`port`."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from portwright.analysis.program import Analysis
+from portwright.api.opening import PathLike, Progress, load_sources, opened, settle, shown_path, silent, skipped_files
+from portwright.porting import delivery, selection
+from portwright.porting.results import PortReport
+from portwright.run import toolchain
+from portwright.source.errors import InputError, PortwrightError
+from portwright.source.files import decode
+from portwright.source.options import Options
+
+_LATER_TARGETS = ("offload", "cuda", "mpi", "cpp", "cpu")
+
+
+def port(
+    *paths: PathLike | Iterable[PathLike], config: PathLike | None = None, progress: Progress = silent, **options: Any
+) -> PortReport:
+    """Ports to the target `to`. A verified port is in the report's `diff`, and is written if `output` or `in_place`."""
+    named, settings = settle(paths, config, options)
+    _check_supported(settings)
+    if settings.output is None:
+        return _port(named, settings, None, progress)
+    folder = delivery.OutputFolder(settings.output, named)
+    folder.clear()
+    folder.write(_unfinished("The port did not finish."), {})
+    try:
+        return _port(named, settings, folder, progress)
+    except PortwrightError as error:
+        with suppress(PortwrightError):
+            folder.write(_unfinished(str(error)), {})
+        raise
+
+
+def _check_supported(options: Options) -> None:
+    if not options.to:
+        raise InputError("no target was given", "add --to openmp")
+    for target in options.to:
+        if target != "openmp":
+            problem = (
+                f"this version cannot port to {target}" if target in _LATER_TARGETS else f"`{target}` is not a target"
+            )
+            raise InputError(problem, "use --to openmp")
+    if options.engine != "compiler":
+        raise InputError(f"--engine {options.engine}: this version has no model engine", "use --engine compiler")
+
+
+def _port(
+    named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
+) -> PortReport:
+    from portwright.porting.port import port_program
+
+    with opened(named, options, progress) as project:
+        if folder:
+            folder.check_free(project.files)
+        loaded = load_sources(project, progress)
+        progress("Analysing the loops")
+        out_of_reach = selection.loops_out_of_reach(loaded.program, project)
+        options = options.model_copy(update={"exclude": (*options.exclude, *out_of_reach)})
+        ported = port_program(project, loaded, Analysis(loaded.program, options), options, progress)
+        verified = ported.report.status == "verified"
+        changed = {Path(name): data for name, data in ported.files.items()} if verified else {}
+        files = {**project.files, **changed} if folder and verified else changed
+        notes = [
+            f"Loops in {shown_path(file, project)} were left: the file is generated, or is outside the paths given."
+            for file in dict.fromkeys(out_of_reach.values())
+        ]
+        additions = {
+            "diff": decode(delivery.diff_of(project, changed)),
+            "files": sorted(map(str, files)),
+            "skipped": skipped_files(loaded, project),
+            "notes": [*ported.report.notes, *notes],
+            "root": str(project.home),
+        }
+        report = ported.report.model_copy(update=additions)
+        if folder:
+            folder.write(report, files)
+        elif options.in_place and verified:
+            delivery.write_in_place(project, changed)
+        return report
+
+
+def _unfinished(summary: str) -> PortReport:
+    versions = toolchain.versions()
+    return PortReport(status="inconclusive", target="openmp", summary=summary, loops=[], checks=[], toolchain=versions)

@@ -1,0 +1,34 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class AnalysisFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    SARIF = "sarif"
+
+
+Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files or folders; several link into one program.")]
+Args = Annotated[list[str] | None, Option(metavar="TEXT", help="Arguments for one run; repeat it for more runs.")]
+Stdin = Annotated[Path | None, Option(metavar="FILE", help="Standard input for each run.")]
+Build = Annotated[str | None, Option(metavar="CMD", help="The project's own build, run in a scratch copy.")]
+Run = Annotated[str | None, Option(metavar="CMD", help="The command that runs what --build made.")]
+Timeout = Annotated[float | None, Option(metavar="SECONDS", help="The limit for one run.  [default: 300]")]
+Only = Annotated[list[str] | None, Option(metavar="ID", help="Consider this loop and no other; repeat it for more.")]
+Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this loop out; repeat it for more.")]
+Pure = Annotated[list[str] | None, Option(metavar="NAME", help="Assume that this function has no side effects.")]
+Safe = Annotated[list[str] | None, Option(metavar="ID", help="Assume that this loop's iterations are independent.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Read this file, not the nearest portwright.toml.")]
+
+EPILOG = "Flags for the compiler follow `--`, as in: -- -Iinclude -DN=512"
