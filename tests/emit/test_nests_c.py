@@ -1,11 +1,12 @@
 """Restructured C and C++ against the original, by real compilers."""
 
 import os
+from itertools import repeat
 from pathlib import Path
 
 import pytest
 
-from support.nests import c_kernel, check_against_original, ported, restructure
+from support.nests import c_kernel, check_against_original, ported, restructure, with_knobs
 
 PRODUCT = """
     int i, j, k;
@@ -255,7 +256,8 @@ def test_line_endings_survive(tmp_path):
 def test_golden(tmp_path, name, body, step):
     """PORTWRIGHT_UPDATE_GOLDEN=1 rewrites the files."""
     file, region, candidates = restructure(tmp_path, c_kernel(body).replace("[]", "[restrict]"))
-    text = ported(file, region, next(candidate for candidate in candidates if step in candidate.label))
+    chosen = next(candidate for candidate in candidates if step in candidate.label)
+    text = with_knobs(ported(file, region, chosen), chosen.knobs, repeat(16))
     golden = Path(__file__).with_name("golden") / f"nests_{name}.c"
     if os.environ.get("PORTWRIGHT_UPDATE_GOLDEN"):
         golden.write_text(text)

@@ -5,13 +5,18 @@ import pytest
 
 from portwright.analysis.quota import TooHardError, quota
 from portwright.plan import schedules
+from portwright.plan.dependences import find_dependences
 from portwright.plan.schedule import nests_in, statements_in
 from portwright.plan.schedules import RECIPES, Recipe, propose_schedules
 from support import scops
 
 
+def propose(scop, **settings):
+    return propose_schedules(scop, find_dependences(scop), **settings)
+
+
 def plan(scop, exact=False, **choices):
-    (schedule,) = propose_schedules(scop, exact=exact, recipes=(Recipe(**choices),))
+    (schedule,) = propose(scop, exact=exact, recipes=(Recipe(**choices),))
     return schedule
 
 
@@ -25,7 +30,7 @@ def rows(schedule, statement):
 
 @pytest.mark.parametrize("kind", ["product", "smoothing", "relaxation", "factorization", "intervals", "transposed"])
 def test_no_recipe_is_lost_to_the_legality_check(kind):
-    assert len(list(propose_schedules(getattr(scops, kind)(), exact=False))) == len(RECIPES)
+    assert len(list(propose(getattr(scops, kind)(), exact=False))) == len(RECIPES)
 
 
 def test_a_product_is_tiled_and_walks_rows_innermost():
@@ -59,7 +64,7 @@ def test_sweeps_get_threads_inside_their_time_loop():
 def test_exact_reorders_no_sum():
     scop = scops.scop(("i j", "0 <= i, j < n", "000", "y[i] += A[i,j] x[j]"))
     assert any(nest.reduces for nest in nests_in(plan(scop)))
-    assert not any(nest.reduces for s in propose_schedules(scop, exact=True) for nest in nests_in(s))
+    assert not any(nest.reduces for s in propose(scop, exact=True) for nest in nests_in(s))
 
 
 def test_passes_over_one_array_are_fused_on_request():
@@ -73,10 +78,10 @@ def test_passes_over_one_array_are_fused_on_request():
 
 def test_a_quota_stops_isl_and_leaves_it_usable():
     with pytest.raises(TooHardError), quota(50):
-        schedules.find_dependences(scops.factorization())
+        find_dependences(scops.factorization())
     assert not isl.Set("{ [i] : 0 <= i < 9 }").is_empty()
 
 
 def test_out_of_time_is_no_schedule(monkeypatch):
     monkeypatch.setattr(schedules, "_SECONDS", -1)
-    assert not list(propose_schedules(scops.product(), exact=False))
+    assert not list(propose(scops.product(), exact=False))

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from itertools import cycle
 from pathlib import Path
 
 from portwright.analysis.program import Analysis
@@ -105,9 +106,18 @@ def ported(file, region, candidate, traced=False):
     return apply_edits(file.data, [edit, *candidate.support]).decode()
 
 
-def with_tiny_tiles(text):
-    sizes = iter([3, 5, 2, 7] * 20)
-    return re.sub(r"(?i)\b((?:tile_\w+|strip|group) =\s+)\d+", lambda found: f"{found[1]}{next(sizes)}", text)
+def with_knobs(text, knobs, values):
+    for knob, value in zip(knobs, values, strict=False):
+        text, count = re.subn(rf"\b{knob.name} = {knob.value}\b", f"{knob.name} = {value}", text)
+        assert count == 1, knob
+    return text
+
+
+def with_tiny_tiles(text, knobs):
+    """Sizes of the general scheduler may be any positive number; others take their smallest choice."""
+    free = [re.match(r"(?i)tile_|strip|group", knob.name) for knob in knobs]
+    values = [tiny if any_size else k.choices[0] for k, any_size, tiny in zip(knobs, free, cycle([3, 5, 2, 7]))]
+    return with_knobs(text, knobs, values)
 
 
 def check_against_original(tmp_path, text, name="t.c", compiler=None, expected=True):
@@ -118,8 +128,8 @@ def check_against_original(tmp_path, text, name="t.c", compiler=None, expected=T
         return candidates
     versions = {}
     for candidate in candidates:
-        traced = ported(file, region, candidate, traced=True)
-        versions |= dict.fromkeys((ported(file, region, candidate), with_tiny_tiles(traced)), candidate.reorders)
+        traced = with_tiny_tiles(ported(file, region, candidate, traced=True), candidate.knobs)
+        versions |= dict.fromkeys((ported(file, region, candidate), traced), candidate.reorders)
     names = [f"port{k:02}" for k in range(len(versions))]
     ports = [re.sub(r"(?i)\bkernel\b", new, version) for new, version in zip(names, versions, strict=True)]
     whole = tmp_path / f"whole{Path(name).suffix}"

@@ -9,11 +9,12 @@ from portwright.analysis.quota import Clock, TooHardError, quota
 from portwright.analysis.scop import Scop, Statement
 from portwright.plan import strides
 from portwright.plan.bands import find_band, original_axis
-from portwright.plan.dependences import Dependences, find_dependences, shared_depth
+from portwright.plan.dependences import Dependences, shared_depth
 from portwright.plan.legality import violation
 from portwright.plan.points import Free, Group, Points, heaviest, lateness, without
 from portwright.plan.schedule import Axis, Nest, Node, Schedule, nests_in
 from portwright.plan.tiling import TileSizes, tile_loops, wavefront, wrap
+from portwright.run.machine import this_machine
 
 _OPERATIONS = 10_000_000
 _SECONDS = 4.0
@@ -29,26 +30,23 @@ class Recipe:
     reorder: bool = True
     jam: int = 8
     strip: int = 128
-    sizes: TileSizes = field(default_factory=TileSizes)
+    sizes: TileSizes = field(default_factory=lambda: TileSizes.for_machine(this_machine()))
 
 
 RECIPES = (
     Recipe(),
     Recipe(wavefronts=True),
     Recipe(threads=False, jam=4),
-    Recipe(wavefronts=True, jam=16, strip=256, sizes=TileSizes(short=64, long=1024, shared=256)),
     Recipe(fuse=True),
     Recipe(wavefronts=True, reorder=False, strip=0),
 )
 
 
-def propose_schedules(scop: Scop, *, exact: bool, recipes: tuple[Recipe, ...] = RECIPES) -> Iterator[Schedule]:
+def propose_schedules(
+    scop: Scop, dependences: Dependences, *, exact: bool, recipes: tuple[Recipe, ...] = RECIPES
+) -> Iterator[Schedule]:
     """Each has passed the legality check. Two recipes may give the same schedule."""
-    try:
-        with quota(_OPERATIONS):
-            findings = _Findings(find_dependences(scop))
-    except TooHardError:
-        return
+    findings = _Findings(dependences)
     for recipe in dict.fromkeys(replace(recipe, reorder=recipe.reorder and not exact) for recipe in recipes):
         try:
             with quota(_OPERATIONS):
@@ -59,6 +57,16 @@ def propose_schedules(scop: Scop, *, exact: bool, recipes: tuple[Recipe, ...] = 
             continue
         if legal:
             yield schedule
+
+
+def plan_group(group: Group, dependences: Dependences, outer: int = 0, *, exact: bool) -> Schedule:
+    """Loops for some statements inside their first `outer` ones, which have taken their dependences with them.
+
+    The caller checks the schedule that these become part of. Raises `TooHardError`.
+    """
+    own = dependences.among(group)
+    with quota(_OPERATIONS):
+        return _Planner(Recipe(reorder=not exact), _Findings(own), Clock(_SECONDS)).spread(group, own, outer)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,18 +7,32 @@ from portwright.analysis.scop import Statement
 from portwright.plan import strides
 from portwright.plan.points import Free, Group, heaviest
 from portwright.plan.schedule import Axis, Nest, Schedule
+from portwright.run.machine import Machine
 
-_PANEL_ROWS = 16
 _PANEL_WIDTH = 256
+_ELEMENT_BYTES = 8
+
+
+def _power_of_two_below(value: float) -> int:
+    return 1 << max(0, int(value).bit_length() - 1)
 
 
 @dataclass(frozen=True, slots=True)
 class TileSizes:
     """`long` is for the loop that walks consecutive elements, `shared` for that loop when threads divide it."""
 
-    short: int = 32
-    long: int = 512
-    shared: int = 128
+    short: int
+    long: int
+    shared: int
+    panel_rows: int
+
+    @staticmethod
+    def for_machine(machine: Machine) -> "TileSizes":
+        """Eight long rows or one panel fit the first cache, and eight tiles the second."""
+        long = _power_of_two_below(machine.first_cache / _ELEMENT_BYTES / 8)
+        short = _power_of_two_below(min(64, machine.second_cache / _ELEMENT_BYTES / long / 8))
+        rows = _power_of_two_below(machine.first_cache / _ELEMENT_BYTES / _PANEL_WIDTH)
+        return TileSizes(short, long, max(long // 4, 16), rows)
 
 
 def tile_loops(band: Sequence[Axis], group: Group, free: Free, sizes: TileSizes, threaded: int) -> list[Nest]:
@@ -42,7 +56,7 @@ def tile_loops(band: Sequence[Axis], group: Group, free: Free, sizes: TileSizes,
         ):
             size = sizes.shared if place < threaded and len(band) > 2 else _PANEL_WIDTH if panel else sizes.long
         elif panel:
-            size = _PANEL_ROWS if all(free[s][-2] in axis.rows[s].indices for s in heavy) else 2 * short
+            size = sizes.panel_rows if all(free[s][-2] in axis.rows[s].indices for s in heavy) else 2 * short
         else:
             size = short
         tiles.append(Nest(axis, tile=size))

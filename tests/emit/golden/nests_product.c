@@ -7,8 +7,8 @@ void kernel(int n, int m, double a[restrict][72], double b[restrict][72], double
         /* Restructured: distributed, interchanged, tiled, threads, unrolled and jammed, simd. */
         /* portwright: skip (restructured) */
         {
-            const long TILE_I = 64, TILE_K = 16, TILE_J = 256;
-            enum { GROUP = 8 };
+            const long TILE_I = 16, TILE_K = 16, TILE_J = 16;
+            enum { GROUP = 16 };
             int k_group;
             #pragma omp parallel for private(j) schedule(static) if(1.0 * n * m > 50000)
             for (i = 0; i < n; i++)
@@ -27,7 +27,7 @@ void kernel(int n, int m, double a[restrict][72], double b[restrict][72], double
                                 #pragma omp simd private(k)
                                 for (j = j_tile; j < pw_min(j_tile + TILE_J, m); j++) {
                                     double acc = c[i][j];
-                                    #pragma GCC unroll 8
+                                    #pragma GCC unroll 16
                                     for (k = k_group; k < k_group + GROUP; k++)
                                         acc += a[i][k] * b[k][j]; // row times column
                                     c[i][j] = acc;

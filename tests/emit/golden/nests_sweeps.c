@@ -5,7 +5,7 @@ void kernel(int n, int m, double a[restrict][72], double b[restrict][72], double
         /* Restructured: skewed, tiled, threads over wavefronts of tiles, simd. */
         /* portwright: skip (restructured) */
         {
-            const long TILE_T = 32, TILE_I = 32, TILE_J = 512;
+            const long TILE_T = 16, TILE_I = 16, TILE_J = 16;
             for (long wave = 0;
                  wave <= ((m - 1) / TILE_T) + ((2L * m + n - 3) / TILE_I); wave++)
                 #pragma omp parallel for schedule(dynamic) if(1.0 * m * n * n > 1000000)

@@ -231,7 +231,7 @@ class _Builder:
         suffix = "_wide" if index.wide else ""
         group = Variable(self.setting.fresh(f"{index.text}_group{suffix}"), t.LONG if index.wide else t.INT)
         start, size_name = Sum.of(Name(group.name, index.wide)), Sum.of(Name(size, small=True))
-        held = self._held(For(loop.index, start, start + size_name + -1, 1, lanes.body, unroll=count), index)
+        held = self._held(For(loop.index, start, start + size_name + -1, 1, lanes.body, unroll=2 * count), index)
         if held is None:
             return (loop,)
         self.groups[size] = count

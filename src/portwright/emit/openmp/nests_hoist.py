@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from portwright.emit.openmp.nests_bounds import Name, Printer, Sum
-from portwright.emit.openmp.nests_tree import Bind, Code, For, Run, Variable, When
+from portwright.emit.openmp.nests_tree import Bind, Code, Custom, For, Run, Variable, When
 
 
 def hoist_bounds(nodes: tuple[Code, ...], bounds: Printer, fresh: Callable[[str], str]) -> tuple[Code, ...]:
     def hoisted(node: Code) -> Code:
-        if isinstance(node, Run):
+        if isinstance(node, Run | Custom):
             return node
         if isinstance(node, When):
             return When(node.condition, tuple(map(hoisted, node.then)), tuple(map(hoisted, node.otherwise)))

@@ -14,6 +14,7 @@ from portwright.emit.openmp.nests_tree import (
     Buffers,
     Carry,
     Code,
+    Custom,
     For,
     Hold,
     Nests,
@@ -29,6 +30,7 @@ from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_type
 
 _LONG_HEADER = 70
+_TIE = "\x01"  # a blank at which no line is folded, so that the tuner finds `name = value`
 
 
 @dataclass
@@ -48,13 +50,13 @@ class NestPrinter(ABC):
         with self._scope(nests):
             for change in range(self.traced):
                 self.writer.trace(change)
-            self._write(nests.code)
+            self.write(nests.code)
             # A statement that never runs still has its comments.
             for statement, quote in self.quotes.items():
                 self._comments(quote.after if statement in self._seen else quote.before + quote.after)
-        return self.writer.text()
+        return self.writer.text().replace(_TIE, " ")
 
-    def _write(self, nodes: Iterable[Code]) -> None:
+    def write(self, nodes: Iterable[Code]) -> None:
         for node in nodes:
             match node:
                 case For():
@@ -72,6 +74,8 @@ class NestPrinter(ABC):
                     self._original(node)
                 case Buffers() | Carry():
                     self._buffered(node)
+                case Custom():
+                    node.write(self)
 
     def _run(self, run: Run) -> None:
         quote = self.quotes[run.statement]
@@ -155,7 +159,7 @@ class NestPrinter(ABC):
 
 
 def _values(constants: Mapping[str, int]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in constants.items())
+    return ", ".join(f"{name}{_TIE}={_TIE}{value}" for name, value in constants.items())
 
 
 class CPrinter(NestPrinter):
@@ -191,12 +195,12 @@ class CPrinter(NestPrinter):
             case (Hold() as hold,):
                 target = self.quotes[hold.statement].target
                 self.writer.line(f"{self._type(hold.local)} {hold.local.name} = {target};")
-                self._write(hold.body)
+                self.write(hold.body)
                 self.writer.line(f"{target} = {hold.local.name};")
             case (Buffers() as buffers,):
                 for buffer in buffers.arrays:
                     self.writer.line(f"{self._type(buffer)} {buffer.name}[{buffers.length}];")
-                self._write(buffers.body)
+                self.write(buffers.body)
             case (Carry(body=(Run() as run,)) as carry,):
                 offset = self.bounds.text(carry.offset)
                 for variable, array in carry.loads:
@@ -206,12 +210,12 @@ class CPrinter(NestPrinter):
                 for variable, array in carry.stores:
                     self.writer.line(f"{array}[{offset}] = {variable.name};")
             case _:
-                self._write(body)
+                self.write(body)
 
     def _original(self, original: Original) -> None:
         self._paste([self.site.file.text(original.loop.header) + " {"])
         with self.writer.nested("", "}"):
-            self._write(original.body)
+            self.write(original.body)
 
     def _buffered(self, node: Buffers | Carry) -> None:
         with self.writer.nested("{", "}"):
@@ -289,25 +293,25 @@ class FortranPrinter(NestPrinter):
             margin = "" if self.site.file.fixed_form else self.writer.margin
             self._paste([f"{margin}!GCC$ unroll {loop.unroll}"])
         with self.writer.nested(f"do {loop.index.name} = {', '.join(limits)}", "end do"):
-            self._write(loop.body)
+            self.write(loop.body)
 
     def _when(self, when: When) -> None:
         with self.writer.nested(f"if ({self.bounds.condition(when.condition)}) then"):
-            self._write(when.then)
+            self.write(when.then)
         if when.otherwise:
             with self.writer.nested("else"):
-                self._write(when.otherwise)
+                self.write(when.otherwise)
         self.writer.line("end if")
 
     def _bind(self, bind: Bind) -> None:
         for variable, value in bind.values:
             self.writer.line(f"{variable.name} = {self.bounds.text(value)}")
-        self._write(bind.body)
+        self.write(bind.body)
 
     def _hold(self, hold: Hold) -> None:
         target = self.quotes[hold.statement].target
         self.writer.line(f"{hold.local.name} = {target}")
-        self._write(hold.body)
+        self.write(hold.body)
         self.writer.line(f"{target} = {hold.local.name}")
 
     def _original(self, original: Original) -> None:
@@ -315,16 +319,16 @@ class FortranPrinter(NestPrinter):
         limits = [self.site.show(part) for part in (loop.start, loop.stop, loop.step)]
         header = f"do {original.index.name} = {', '.join(limits[:2] if limits[2] == '1' else limits)}"
         with self.writer.nested(header, "end do"):
-            self._write(original.body)
+            self.write(original.body)
 
     def _buffered(self, node: Buffers | Carry) -> None:
         if isinstance(node, Buffers):
-            self._write(node.body)
+            self.write(node.body)
             return
         offset = self.bounds.text(node.offset)
         for variable, array in node.loads:
             self.writer.line(f"{variable.name} = {array}({offset})")
-        self._write(node.body)
+        self.write(node.body)
         for variable, array in node.stores:
             self.writer.line(f"{array}({offset}) = {variable.name}")
 
@@ -351,6 +355,8 @@ def _assigned(node: Code) -> Iterator[Variable]:
             yield node.index
         case Buffers():
             yield from node.arrays
+        case Custom():
+            yield from node.variables
         case Hold():
             yield node.local
         case Bind():

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from portwright.analysis.scop import Statement
 from portwright.emit.openmp.nests_bounds import Sum
 from portwright.ir import tree as t
+
+if TYPE_CHECKING:
+    from portwright.emit.openmp.nests_printer import NestPrinter
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,16 +113,36 @@ class Carry:
     body: tuple[Code, ...]
 
 
-Code = For | When | Bind | Hold | Run | Original | Buffers | Carry
+@dataclass(frozen=True, slots=True)
+class Custom:
+    """Text that `write` adds to the printer's writer, as one statement. It assigns `variables`.
+
+    `body` is only looked at, for what it assigns and runs; `write` may print it with `printer.write`.
+    """
+
+    write: Callable[[NestPrinter], None]
+    variables: tuple[Variable, ...] = ()
+    body: tuple[Code, ...] = ()
+
+
+Code = For | When | Bind | Hold | Run | Original | Buffers | Carry | Custom
 
 
 @dataclass(frozen=True, slots=True)
 class Nests:
-    """`sizes` names the tile sizes, and `groups` the numbers of iterations that are jammed or form a strip."""
+    """`sizes` names the tile sizes, and `groups` the numbers of iterations that are jammed or form a strip.
+
+    The tuner tries the `choices` of each, or else values near its own.
+    """
 
     code: tuple[Code, ...]
-    sizes: Mapping[str, int]
-    groups: Mapping[str, int]
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    groups: Mapping[str, int] = field(default_factory=dict)
+    choices: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+
+    def __add__(self, later: Nests) -> Nests:
+        sizes, groups = {**later.sizes, **self.sizes}, {**later.groups, **self.groups}
+        return Nests(self.code + later.code, sizes, groups, {**later.choices, **self.choices})
 
 
 def code_in(nodes: tuple[Code, ...]) -> Iterator[Code]:

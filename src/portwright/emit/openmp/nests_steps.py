@@ -1,0 +1,35 @@
+"""What a schedule does, in words for the report."""
+
+from portwright.analysis.scop import Statement
+from portwright.ir import tree as t
+from portwright.plan.dependences import shared_depth
+from portwright.plan.schedule import Nest, Schedule, nests_in, statements_in
+
+
+def steps_of(schedule: Schedule, top: t.Loop | None = None) -> list[str]:
+    """What the schedule does to the statements under `top`, or to all; nothing if it cannot be faster."""
+    paths = {s: [nest for nest in nests_in(schedule) if s in statements_in([nest])] for s in statements_in(schedule)}
+    mine = {s: path for s, path in paths.items() if s.loops and top in (None, s.loops[0])}
+    nests = [nest for path in mine.values() for nest in path]
+    rows = [axis.rows[s] for s, path in mine.items() for nest in path for axis in nest.axes]
+    points = {s: {nest for nest in path if not nest.tile} for s, path in paths.items()}
+    regrouped = [len(points[a] & points[b]) - shared_depth((a, b)) for a in mine for b in paths if a is not b]
+    gains = {
+        "interchanged": any(_is_interchanged(s, path) for s, path in mine.items()),
+        "skewed": any(len(row.indices) > 1 for row in rows),
+        "tiled": any(nest.tile for nest in nests),
+        "threads over wavefronts of tiles": any(nest.across for nest in nests),
+        "threads": any(nest.threads for nest in nests) and not any(nest.across for nest in nests),
+        "unrolled and jammed": any(nest.jam for nest in nests),
+        "simd across an outer loop": any(nest.strip for nest in nests),
+        "simd": any(nest.simd for nest in nests),
+        "simd reductions": any(nest.reduces for nest in nests),
+    }
+    shape = {"distributed": any(more < 0 for more in regrouped), "fused": any(more > 0 for more in regrouped)}
+    return [step for step, done in (shape | gains).items() if done] if any(gains.values()) else []
+
+
+def _is_interchanged(statement: Statement, path: list[Nest]) -> bool:
+    points = (nest.axis.rows[statement].indices for nest in path if not nest.tile)
+    order = list(dict.fromkeys(indices[0] for indices in points if len(indices) == 1))
+    return order != sorted(order)
