@@ -25,7 +25,8 @@ _REMEDY = "give the flags that it needs after `--`, or its own commands with --b
 
 
 class PlainBuilder:
-    """`files` has the bytes of the sources and of the headers under `root`, by relative path."""
+    """`files` has the bytes of the sources and of the headers under `root`, by relative path. Runs see the data
+    files of `data_root`, which is `root` unless given."""
 
     def __init__(
         self,
@@ -36,13 +37,14 @@ class PlainBuilder:
         cases: Sequence[Case],
         options: Options,
         scratch: Path,
+        data_root: Path | None = None,
     ) -> None:
         self._root = root
         self._units = [unit for unit in units if unit.path.suffix not in HEADERS]
         self._files = files
         self._libraries = libraries
         self._scratch = scratch
-        self._runner = _Runner(root, files, cases, options, scratch)
+        self._runner = _Runner(data_root or root, files, cases, options, scratch)
 
     def build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> Build:
         folder = Path(tempfile.mkdtemp(prefix="build-", dir=self._scratch))

@@ -68,8 +68,11 @@ class Project:
         files = {self.relative(os.path.normpath(path)): data for path, data in (overlay or {}).items()}
         return self.builder.build(files, recipe or Recipe())
 
-    def with_main(self, name: Path | str, text: bytes, replaces: Iterable[Path | str] = ()) -> "Project":
-        """The same files with a generated main program, `name`. It may include the sources that it `replaces`."""
+    def with_main(
+        self, name: Path | str, text: bytes, replaces: Iterable[Path | str] = (), compare: Sequence[str] = ()
+    ) -> "Project":
+        """The same files with a generated main program, `name`, which writes the files `compare`. It may include
+        the sources that it `replaces`."""
         path = self.root / name
         gone = {self.root / file for file in replaces}
         language = language_of(path) or Language.C
@@ -77,7 +80,7 @@ class Project:
         flags = next((unit.flags for unit in sorted(alike, key=lambda unit: unit.path not in gone)), ("-O2",))
         units = (*(unit for unit in self.units if unit.path not in gone), CompileUnit(path, language, flags))
         files = {**self.files, self.relative(path): text}
-        options = self.options.model_copy(update={"compare": (), "args": (), "stdin": None})
+        options = self.options.model_copy(update={"compare": tuple(compare), "args": (), "stdin": None})
         builder = PlainBuilder(self.root, units, files, self.libraries, (Case(),), options, self.scratch)
         return replace(
             self, units=units, files=files, cases=(Case(),), options=options, builder=builder, own_build=False
@@ -89,8 +92,10 @@ def open_project(
     options: Options,
     scratch: Path,
     progress: Callable[[str], None] = lambda _: None,
+    data_root: Path | None = None,
 ) -> Project:
-    """With `options.build`, this runs that build once, to learn its files and flags."""
+    """With `options.build`, this runs that build once, to learn its files and flags. Without, `data_root` gives
+    runs another folder's data files."""
     named = checked_paths(paths)
     cases = _cases(options)
     scratch.mkdir(parents=True, exist_ok=True)
@@ -105,7 +110,7 @@ def open_project(
     needed, anchored = needed_files(units)
     root = common_folder([*(path for path in named if path.name != DATABASE_NAME), *anchored])
     files = _read(needed, root)
-    builder = PlainBuilder(root, units, files, libraries, cases, options, scratch)
+    builder = PlainBuilder(root, units, files, libraries, cases, options, scratch, data_root)
     return Project(root, root, tuple(units), files, cases, options, scratch, builder, libraries)
 
 

@@ -63,8 +63,10 @@ def read_config(file: Path) -> dict[str, Any]:
     folder = file.absolute().parent
     for name in {"output", "stdin"} & values.keys():
         values[name] = folder / values[name].expanduser()
-    if "flags" in values:
-        values["flags"] = absolute_flags(values["flags"], folder)
+    for name in {"link", "capture"} & values.keys():
+        values[name] = tuple(folder / path.expanduser() for path in values[name])
+    for name in {"flags", "port_flags"} & values.keys():
+        values[name] = absolute_flags(values[name], folder)
     return values
 
 
@@ -83,10 +85,12 @@ def _checked(table: Mapping[str, Any], file: Path | None = None, lines: Sequence
         try:
             values[name] = getattr(Options.model_validate({name: _as_list(name, value)}), name)
         except ValidationError as error:
-            example = _EXAMPLES.get(type(Options.model_fields[name].default), '"text"')
+            usual = "1e-6" if name in ("rtol", "atol") else '"text"'
+            example = _EXAMPLES.get(type(Options.model_fields[name].default), usual)
             problem = error.errors()[0]
             remedy = "" if problem["type"] == "literal_error" else f"for example, {key} = {example}"
-            message = f"{key} cannot be {value!r}: {problem['msg'].replace('Input', 'it')}"
+            why = problem["msg"].replace("Input", "it").removeprefix("Value error, ")
+            message = f"{key} cannot be {value!r}: {why}"
             raise InputError(message, remedy, file, line) from None
         except ValueError as error:
             raise InputError(f"{key}: {str(error).lower()}", "quote as for a shell", file, line) from None
@@ -98,7 +102,7 @@ def _as_list(name: str, value: object) -> object:
     if name not in _LISTS:
         return value
     if isinstance(value, str | os.PathLike):
-        return shlex.split(os.fspath(value)) if name == "flags" else [os.fspath(value)]
+        return shlex.split(os.fspath(value)) if name.endswith("flags") else [os.fspath(value)]
     if isinstance(value, list | tuple):
         return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
     return value

@@ -1,9 +1,10 @@
 """Every option, as the command line, the Python functions and `portwright.toml` share them."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 
 class Options(BaseModel):
@@ -21,6 +22,14 @@ class Options(BaseModel):
     port_build: str | None = None
     port_run: str | None = None
     compare: tuple[str, ...] = ()
+    rtol: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    atol: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    ignore: tuple[str, ...] = ()
+    port_flags: tuple[str, ...] = ()
+    link: tuple[Path, ...] = ()
+    input: tuple[str, ...] = ()
+    capture: tuple[Path, ...] = ()
+    overlap: bool = False
     timeout: float = Field(default=300, gt=0)
     keep: Literal["faster", "all"] = "faster"
     directives_only: bool = False
@@ -31,3 +40,13 @@ class Options(BaseModel):
     exclude: tuple[str, ...] = ()
     pure: tuple[str, ...] = ()
     safe: tuple[str, ...] = ()
+
+    @field_validator("ignore")
+    @classmethod
+    def _are_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"`{pattern}` is not a regular expression: {error}") from None
+        return patterns
