@@ -1,0 +1,1 @@
+"""Evaluation and data: work on Portwright itself, above the public functions."""

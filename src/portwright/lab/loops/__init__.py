@@ -1,0 +1,1 @@
+"""Seeded loop programs, and the checks that hold the analysis and the ports against them."""
