@@ -7,7 +7,7 @@ from portwright.emit.candidate import Candidate, Region
 from portwright.run.project import BuildError
 from portwright.verify.comparison import Agreement, Answer
 from portwright.verify.overlay import Choice, port_files
-from portwright.verify.probe import PORT_RECIPE, Subject, complaint, find_guilty
+from portwright.verify.probe import PORT_RECIPE, Subject, complaint, find_guilty, with_flags
 from portwright.verify.profile import Use
 from portwright.verify.races import Races, find_races
 from portwright.verify.reference import Comparison, Reference
@@ -59,7 +59,8 @@ class Judge:
             reorders = self.subject.has_openmp_sums or any(candidate.reorders for candidate in some.values())
             try:
                 files = port_files(self.subject.analysis.program, some, self.subject.groundwork)
-                self.whole = self.reference.compare(files, PORT_RECIPE, reorders=reorders, more_rounding=shaken)
+                recipe = with_flags(PORT_RECIPE, some.values())
+                self.whole = self.reference.compare(files, recipe, reorders=reorders, more_rounding=shaken)
                 found = self.whole.agreement
             except BuildError as error:
                 found = Agreement(Answer.DIFFERENT, f"it does not build: {complaint(error.log)}")

@@ -14,25 +14,30 @@ from portwright.ir.walk import loops_in
 from portwright.porting import evidence, groundwork
 from portwright.porting.evidence import count, duration
 from portwright.porting.fates import loop_fates
+from portwright.porting.hot_loops import hot_loops, timing, verdict
 from portwright.porting.judging import Judge, Rejection
 from portwright.porting.proposing import open_contests
-from portwright.porting.results import Check, PortReport, Timing, Timings
-from portwright.porting.tuning import CLEARLY, Contest, Tuner
+from portwright.porting.results import Check, MachineLimits, PortReport, Timings
+from portwright.porting.tuning.bench import Bench
+from portwright.porting.tuning.contest import Contest
+from portwright.porting.tuning.tuner import Tuner
 from portwright.run import toolchain
-from portwright.run.project import BuildError, Case, Project
+from portwright.run.project import BuildError, Case, Project, Recipe
 from portwright.run.workers import cores
 from portwright.source.errors import InputError
 from portwright.source.options import Options
 from portwright.verify.comparison import Answer
 from portwright.verify.overlay import Choice, port_files
-from portwright.verify.probe import PORT_RECIPE, Subject, complaint
+from portwright.verify.probe import PORT_RECIPE, Subject, complaint, with_flags
 from portwright.verify.profile import Profile, profile_regions
-from portwright.verify.reference import Durations, Reference, last_words
+from portwright.verify.reference import Reference, last_words
+from portwright.verify.roofline import machine_roofs
 from portwright.verify.snapshots import Outcome
 
 Status = Literal["verified", "unchanged", "differs", "inconclusive"]
 
 _TYPICAL_RUNS, _TYPICAL_OVERHEAD_SECONDS = 5, 8
+_TYPICAL_TUNING_RUNS = 20
 _NOISE_SHARE, _NOISE_SECONDS = 0.03, 0.002
 
 
@@ -80,6 +85,7 @@ class _Job:
         self._withdrawn: list[str] = []
         self._rejections: list[Rejection] = []
         self._unshown: set[Contest] = set()
+        self._tuned: tuple[Sequence[Contest], Sequence[Case], Bench] | None = None
 
     def run(self) -> Ported:
         regions = [region for region in self._engine.regions() if self._project.editable(region.span.file)]
@@ -99,14 +105,19 @@ class _Job:
         self._progress("Writing candidates for the loops that matter")
         contests, whys = open_contests(project, self._engine, self._options, profile.uses, timed, seconds)
         self._whys |= whys
-        tuner = Tuner(subject, reference, contests, timed, self._progress)
+        hot = [contest for contest in contests if contest.hot]
+        bench = Bench(subject, reference, hot, timed)
+        tuner = Tuner(bench, hot, self._options.budget * len(timed), self._progress)
+        self._tuned = hot, timed, bench
         judge = Judge(subject, reference, profile.uses, self._progress)
         keep_all = self._options.keep == "all" or not timed
-        choice = self._settle(contests, tuner, judge, keep_all)
+        choice = self._settle(contests, tuner, bench, judge, keep_all)
         files = port_files(self._analysis.program, choice, saves)
         timings = self._time(reference, files, contests, choice, timed, keep_all) if timed else None
         self._notes += saves.values()
         assert judge.whole
+        if wanted := with_flags(Recipe(), choice.values()).flags:
+            self._notes.append(f"The port was timed with {' '.join(wanted)}. Without, it is right but slower.")
         if judge.whole.flags:
             flags = " ".join(judge.whole.flags)
             self._notes.append(f"The results are identical only if the original and the port are built with {flags}.")
@@ -115,7 +126,7 @@ class _Job:
             f"; {timings.speedup:.2f}x the original's speed on {count(timings.threads, 'thread')}" if timings else ""
         )
         report = self.report("verified", f"{changed} changed{speed}", choice, evidence.passed_checks(judge, choice))
-        flags_needed = [*PORT_RECIPE.flags, *judge.whole.flags]
+        flags_needed = [*with_flags(PORT_RECIPE, choice.values()).flags, *judge.whole.flags]
         relative = {os.path.relpath(path, project.root): data for path, data in files.items()}
         return Ported(report.model_copy(update={"timings": timings, "build_flags": flags_needed}), relative)
 
@@ -155,7 +166,7 @@ class _Job:
         return harness.project, [*harness.checks, *timed], timed
 
     def _estimate(self, reference: Reference) -> None:
-        tuning = min(3 * reference.seconds, self._options.budget * len(reference.cases))
+        tuning = min(_TYPICAL_TUNING_RUNS * reference.seconds, self._options.budget * len(reference.cases))
         total = _TYPICAL_OVERHEAD_SECONDS + 2 * len(self._project.units) + _TYPICAL_RUNS * reference.seconds + tuning
         rounded = duration(5 * round(total / 5))
         self._progress(f"The original takes {duration(reference.seconds)}; the whole job should take about {rounded}")
@@ -203,12 +214,12 @@ class _Job:
             return f"it does not build: {complaint(error.log)}"
         return "" if found.answer is Answer.SAME else found.detail.replace("the port", "with OpenMP it")
 
-    def _settle(self, contests: Sequence[Contest], tuner: Tuner, judge: Judge, keep_all: bool) -> Choice:
+    def _settle(self, contests: Sequence[Contest], tuner: Tuner, bench: Bench, judge: Judge, keep_all: bool) -> Choice:
         """The best candidates that pass every check together. Each round rejects at least one, so this ends."""
         by_region = {contest.region: contest for contest in contests}
         while True:
             tuner.tune()
-            if 2 * sum(tuner.disturbed) > len(tuner.disturbed):
+            if 2 * sum(bench.disturbed) > len(bench.disturbed):
                 self._notes.append(
                     "Other programs were running, so the times are unreliable; run again when they are done."
                 )
@@ -216,8 +227,8 @@ class _Job:
                 contest, candidate = tuner.broken.pop(0)
                 self._reject(contest, candidate, Rejection(Outcome.WRONG, "output", contest.rejected[candidate]))
             choice = {c.region: winner for c in contests if (winner := c.winner(keep_all=keep_all))}
-            self._whys |= {c.region: _verdict(c, choice.get(c.region)) for c in contests}
-            for region in () if keep_all else tuner.serialised(choice):
+            self._whys |= {c.region: verdict(c, choice.get(c.region)) for c in contests}
+            for region in () if keep_all else bench.serialised(choice):
                 self._whys[region] = "it only runs inside a loop that is now parallel"
                 del choice[region]
             if not choice:
@@ -269,17 +280,17 @@ class _Job:
         keep_all: bool,
     ) -> Timings:
         self._progress("Timing the port against the original")
-        original, port = reference.time(files, PORT_RECIPE, cases)
+        original, port = reference.time(files, with_flags(PORT_RECIPE, choice.values()), cases)
         if not keep_all and min(port.seconds) > max(original.seconds) * (1 + _NOISE_SHARE) + _NOISE_SECONDS:
             self._whys |= dict.fromkeys(choice, "it was faster by itself, but the whole program was slower")
             times = f"{duration(port.median)} against {duration(original.median)}"
             raise _StopError("unchanged", f"the changed loops were faster, but the whole program was slower: {times}")
         outermost = [c for c in contests if c.region in choice and not c.use.outers & choice.keys()]
-        pairs = [(c.original, c.seconds[choice[c.region]]) for c in outermost if choice[c.region] in c.seconds]
-        measured = pairs and all(choice[c.region] in c.seconds for c in outermost if c.hot)
+        pairs = [(c.least(None), c.least(choice[c.region])) for c in outermost if c.times(choice[c.region])]
+        measured = pairs and all(c.times(choice[c.region]) for c in outermost if c.hot)
         return Timings(
-            original=_timing(original),
-            port=_timing(port),
+            original=timing(original.seconds),
+            port=timing(port.seconds),
             speedup=original.median / port.median,
             threads=cores(),
             changed_code_speedup=sum(a for a, _ in pairs) / sum(b for _, b in pairs) if measured else None,
@@ -297,33 +308,18 @@ class _Job:
             )
             for name in evidence.CHECKS
         ]
+        contests, cases, bench = self._tuned or ((), (), None)
+        roofs = machine_roofs() if contests and self._options.budget else None
         return PortReport(
             status=status,
             target="openmp",
             summary=summary,
             loops=loop_fates(self._analysis, self._project.root, choice or {}, self._whys, self._seconds),
             checks=checks or unfinished,
+            hot_loops=hot_loops(contests, choice or {}, cases, roofs, self._project.root),
+            machine=MachineLimits(peak=roofs.peak, bandwidth=roofs.memory) if roofs else None,
+            tuning_seconds=bench.spent if bench else 0,
             toolchain=toolchain.versions(),
             notes=list(dict.fromkeys(self._notes)),
             withdrawn=self._withdrawn,
         )
-
-
-def _timing(durations: Durations) -> Timing:
-    return Timing(seconds=durations.median, spread=durations.spread, runs=len(durations.seconds))
-
-
-def _verdict(contest: Contest, winner: Candidate | None) -> str:
-    """Why the region was changed or left, by its times."""
-    if winner in contest.seconds and winner:
-        after = contest.seconds[winner]
-        times = f"{duration(contest.original)} to {duration(after)}"
-        if after * CLEARLY <= contest.original:
-            return f"{contest.original / after:.1f}x faster ({times})"
-        return f"verified, and kept though not faster ({times})"
-    if winner:
-        return "verified, and kept whatever its speed"
-    if contest.rejected:
-        return list(contest.rejected.values())[-1]
-    tried = count(len(contest.seconds) + len(contest.at_least.keys() - contest.seconds.keys()), "candidate")
-    return f"no change was clearly faster than its {duration(contest.original)} ({tried} timed)"

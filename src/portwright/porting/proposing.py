@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from portwright.emit.candidate import Candidate, Region
 from portwright.engines.protocol import Engine
 from portwright.porting.evidence import duration
-from portwright.porting.tuning import Contest
+from portwright.porting.tuning.contest import Contest
 from portwright.run import cache
 from portwright.run.project import Case, Project
 from portwright.source.options import Options
@@ -17,7 +17,7 @@ from portwright.verify.profile import Use
 _HOT_SHARE, _HOT_SECONDS = 0.002, 5e-5
 _LEAST_ENTRY_SECONDS = 1e-6
 _RESTRUCTURE_SHARE, _RESTRUCTURE_SHARE_OF_REGIONS = 0.03, 0.1
-_MOST_CANDIDATES = 6
+_MOST_CANDIDATES = 8
 _ENGINE_CODE = ("front", "ir", "analysis", "plan", "emit", "engines", "runtime")
 
 
@@ -45,7 +45,7 @@ def open_contests(
             large = own >= min(_RESTRUCTURE_SHARE * seconds, _RESTRUCTURE_SHARE_OF_REGIONS * in_regions)
             restructure = hot and large and not options.directives_only and time.monotonic() < deadline
             if candidates := _candidates(project, engine, options, region, restructure, deadline):
-                contests.append(Contest(region, use, candidates, hot))
+                contests.append(Contest(region, use, candidates, hot, min(own, seconds)))
             else:
                 whys[region] = "no faster form of it was found" if restructure else ""
     return contests, whys
@@ -54,7 +54,8 @@ def open_contests(
 def _candidates(
     project: Project, engine: Engine, options: Options, region: Region, restructure: bool, deadline: float
 ) -> list[Candidate]:
-    def propose() -> list[Candidate]:
+    def propose() -> tuple[list[Candidate], bool]:
+        """And whether time ran out."""
         found: list[Candidate] = []
         allowed = (
             candidate
@@ -64,14 +65,18 @@ def _candidates(
         for candidate in itertools.islice(allowed, _MOST_CANDIDATES):
             found.append(candidate)
             if restructure and time.monotonic() > deadline:
-                return found
+                return found, True
         # Should reordered arithmetic prove undecidable, there must be something to fall back to.
         if all(candidate.reorders for candidate in found):
             found += itertools.islice((candidate for candidate in allowed if not candidate.reorders), 1)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(found)), False
 
-    settings = options.model_dump(exclude={"output", "in_place", "format"})
+    settings = options.model_dump(exclude={"output", "in_place", "format", "budget"})
     name = project_key(
-        project, cache.code_stamp(*_ENGINE_CODE), settings, region.function.key, region.span, restructure
+        project, "proposals", cache.code_stamp(*_ENGINE_CODE), settings, region.function.key, region.span, restructure
     )
-    return cache.cached(name, propose)
+    if (known := cache.load(name)) and (not known[1] or known[2] >= options.budget):
+        return list(known[0])
+    found, cut_short = propose()
+    cache.store(name, (found, cut_short, options.budget))
+    return found

@@ -95,6 +95,44 @@ class Timings(_Result):
     changed_code_speedup: float | None = None
 
 
+class Tried(_Result):
+    """A candidate with one set of sizes. It has no `timing` if every run was cut off as too slow."""
+
+    label: str
+    sizes: dict[str, int]
+    timing: Timing | None
+    kept: bool
+
+
+class Roofline(_Result):
+    """`share` is the least time that the machine's `limit` allows for this work, over the time taken."""
+
+    operations: int
+    bytes: int
+    limit: Literal["arithmetic", "cache bandwidth", "memory bandwidth"]
+    share: float
+
+
+class HotLoop(_Result):
+    """Adjacent loops that were timed as one. `port` is None where they were left."""
+
+    file: str
+    line: int
+    function: str
+    loops: list[str]
+    original: Timing
+    port: Timing | None
+    candidates: list[Tried]
+    roofline: Roofline | None
+
+
+class MachineLimits(_Result):
+    """On all cores: double-precision operations a second, and bytes a second in a triad over main memory."""
+
+    peak: float
+    bandwidth: float
+
+
 class PortReport(_Result):
     """`files` lists the ported sources and runtime headers, by relative path. `withdrawn` lists candidates
     that failed verification."""
@@ -107,6 +145,9 @@ class PortReport(_Result):
     checks: list[Check]
     ran_on: Literal["cpu", "emulator", "host-device", "gpu"] = "cpu"
     timings: Timings | None = None
+    hot_loops: list[HotLoop] = []
+    machine: MachineLimits | None = None
+    tuning_seconds: float = 0
     toolchain: dict[str, str]
     build_flags: list[str] = []
     notes: list[str] = []

@@ -112,6 +112,7 @@ def port_lines(report: PortReport) -> Iterator[Text]:
         yield line(("withdrawn".ljust(10), "red"), withdrawn)
     for note in report.notes:
         yield line(_label("note"), note)
+    yield from _rooflines(report)
     if timings := report.timings:
         inner = f"; {timings.changed_code_speedup:.2f}x in the changed code" if timings.changed_code_speedup else ""
         yield line(
@@ -123,6 +124,19 @@ def port_lines(report: PortReport) -> Iterator[Text]:
     if report.status == "verified" and report.build_flags:
         yield line(_label("build"), "add ", (" ".join(report.build_flags), "bold"), " to the compile and link commands")
     yield line("\n", (report.status, f"bold {_STYLES[report.status]}"), f": {report.summary}")
+
+
+def _rooflines(report: PortReport) -> Iterator[Text]:
+    if machine := report.machine:
+        rates = f"{machine.peak / 1e9:.0f} GFLOP/s in double precision, {machine.bandwidth / 1e9:.0f} GB/s from memory"
+        yield line(_label("machine"), rates)
+    for loop in report.hot_loops:
+        if roofline := loop.roofline:
+            yield line(
+                _label("roofline"),
+                f"{from_here(report.root, loop.file)}:{loop.line} takes {_timing(loop.port or loop.original)}: ",
+                f"{roofline.share:.0%} of the speed that {roofline.limit} allows",
+            )
 
 
 def _timing(timing: Timing) -> str:

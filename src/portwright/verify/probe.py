@@ -1,11 +1,11 @@
 """Probe builds, and their runs under orders that say which variant of each region to take."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from portwright.analysis.program import Analysis
-from portwright.emit.candidate import Region
+from portwright.emit.candidate import Candidate, Region
 from portwright.run.project import Case, Project, Recipe, Result
 from portwright.source.edits import Edit
 from portwright.verify import table
@@ -25,6 +25,11 @@ PROBE_RECIPE = replace(
 )
 
 
+def with_flags(recipe: Recipe, candidates: Iterable[Candidate]) -> Recipe:
+    """With the flags that these candidates need for their speed."""
+    return replace(recipe, flags=(*recipe.flags, *sorted({flag for one in candidates for flag in one.flags})))
+
+
 @dataclass(frozen=True)
 class Subject:
     """The program under test. `groundwork` holds the edits that it needs before it can be built with OpenMP."""
@@ -33,6 +38,7 @@ class Subject:
     analysis: Analysis
     groundwork: tuple[Edit, ...] = ()
     has_openmp_sums: bool = False  # of its own, whose rounding may change from run to run
+    counting: tuple[Edit, ...] = ()  # for the profile
 
 
 @dataclass(frozen=True)
@@ -49,8 +55,9 @@ class ProbeRun:
 class Probe:
     def __init__(self, subject: Subject, variants: Sequence[Variants], recipe: Recipe = PROBE_RECIPE) -> None:
         self.regions = [one.region for one in variants]
-        files = probe_files(subject.analysis.program, variants, subject.groundwork)
-        self.executable = Executable(subject.project, files, recipe)
+        files = probe_files(subject.analysis.program, variants, subject.groundwork, subject.counting)
+        candidates = (candidate for one in variants for candidate in one.candidates)
+        self.executable = Executable(subject.project, files, with_flags(recipe, candidates))
 
     def run(
         self,

@@ -22,6 +22,7 @@ _PROLOGUE = """\
 #ifdef __cplusplus
 extern "C" {
 #endif
+extern unsigned long long pw_operations;
 int pw_enter(int);
 void pw_leave(int), pw_trace(int), pw_note(int, int, const volatile void *, unsigned long);
 float pw_add32(float, float);
@@ -49,36 +50,43 @@ class Variants:
     notes: tuple[Note, ...] | None = None
 
 
-def probe_files(program: t.Program, all_variants: Sequence[Variants], groundwork: Iterable[Edit]) -> dict[str, bytes]:
-    """Regions are numbered by their position in `all_variants`."""
+def probe_files(
+    program: t.Program, all_variants: Sequence[Variants], groundwork: Iterable[Edit], counting: Sequence[Edit] = ()
+) -> dict[str, bytes]:
+    """Regions are numbered by their position in `all_variants`. The `counting` edits may lie inside them."""
     edits = list(groundwork)
+    outside = dict.fromkeys(counting)
     headers: dict[str, bytes] = {}
     labels: dict[t.Function, Iterator[int]] = {}
-    prologues: dict[str, str] = {}
+    prologues = {edit.file: _PROLOGUE + "#line 1\n" for edit in counting if "pw_operations" in edit.text}
     for number, variants in enumerate(all_variants):
         region, span = variants.region, variants.region.span
         site = Site(program, region)
+        inside = [edit for edit in outside if edit.file == span.file and span.start <= edit.start < span.end]
+        for edit in inside:
+            del outside[edit]
+        original = site.code(inside)
         if region.function.language is Language.FORTRAN:
             if region.function not in labels:
                 labels[region.function] = _unused_labels(site)
-            text = _fortran(site, number, variants, labels[region.function])
+            text = _fortran(site, number, original, variants, labels[region.function])
         else:
-            text = _c(site, number, variants)
+            text = _c(site, number, original, variants)
             # A register variable has no address to note.
             prologues[span.file] = _PROLOGUE + "#define register\n" * (variants.notes is not None) + "#line 1\n"
         edits += [edit for candidate in variants.candidates for edit in candidate.support]
         edits.append(Edit(span.file, span.start, span.end, site.finish(text)))
         headers |= headers_of(region, variants.candidates)
-    files = edited_files(program, edits)
+    files = edited_files(program, [*outside, *edits])
     for file, prologue in prologues.items():
         files[file] = prologue.encode() + files[file].removeprefix(codecs.BOM_UTF8)
     return files | headers
 
 
-def _c(site: Site, number: int, variants: Variants) -> str:
+def _c(site: Site, number: int, original: str, variants: Variants) -> str:
     labels = {node.name for node in walk(*site.region.statements) if isinstance(node, t.Label)}
     lines = ["{", *(_c_note(number, note) for note in variants.notes or ()), f"{{ int pw_variant = pw_enter({number});"]
-    for variant, text in enumerate((site.code(), *variants.texts)):
+    for variant, text in enumerate((original, *variants.texts)):
         own = sorted(name for name in labels if re.search(rf"\b{re.escape(name)}\s*:", text))
         # The inner braces leave a variant free to begin with local labels of its own.
         local = f" __label__ {', '.join(own)};" if own and variant else ""
@@ -107,7 +115,7 @@ def _unused_labels(site: Site) -> Iterator[int]:
     return itertools.filterfalse(taken.__contains__, range(98999, 0, -1))
 
 
-def _fortran(site: Site, number: int, variants: Variants, labels: Iterator[int]) -> str:
+def _fortran(site: Site, number: int, original: str, variants: Variants, labels: Iterator[int]) -> str:
     def lines(*texts: str) -> str:
         writer = site.writer()
         for text in texts:
@@ -125,7 +133,7 @@ def _fortran(site: Site, number: int, variants: Variants, labels: Iterator[int])
         site.mentions(),
         lines("block", *declarations, *notes, *touches, f"call pw_enter({number}, pw_variant)", *touches),
     ]
-    parts += [lines("if (pw_variant == 0) then"), site.code()]
+    parts += [lines("if (pw_variant == 0) then"), original]
     for variant, text in enumerate(variants.texts, 1):
         defined = dict.fromkeys(
             s.label for s in fortran_text.statements(encode(text), site.file) if s.label is not None

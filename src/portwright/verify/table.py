@@ -62,6 +62,8 @@ class Row(ctypes.Structure):
         *_fields(c_int64, "entries timed_entries nested_entries active cut done traces unforkable"),
         ("outers", c_int64 * _OUTERS),
         *_fields(c_double, "seconds examining"),
+        *_fields(c_int64, "operations weighed"),
+        *_fields(c_double, "weighed_seconds weighed_bytes"),
         *_fields(Evidence, "captured perturbed"),
     )
 

@@ -15,7 +15,7 @@
 #include <unwind.h>
 
 enum { DEPTH = 256, TINY_AFTER = 100000 };
-static const double TINY_SECONDS = 5e-7;
+static const double TINY_SECONDS = 5e-7, LEAST_WEIGHING_SECONDS = 0.1, WEIGHING_SHARE = 0.05;
 
 int omp_get_level(void) __attribute__((weak));
 
@@ -25,8 +25,11 @@ PW_STATE static int (*read_clock)(clockid_t, struct timespec *);
 PW_STATE static int depth;
 PW_STATE static struct open_region {
   struct pw_region *region;
-  double started;
+  double started, traffic;
+  unsigned long long operations;
 } stack[DEPTH];
+PW_STATE static double weighing_seconds, program_started;
+PW_STATE unsigned long long pw_operations;
 static __thread int is_main_thread;
 
 double pw_now(void) {
@@ -73,6 +76,7 @@ __attribute__((constructor(101))) static void start(void) {
   pw_table = table;
   pw_random_state = table->seed;
   is_main_thread = 1;
+  program_started = pw_now();
   int limited = 0;
   for (int i = 0; i < table->count; i++) limited |= table->regions[i].limit > 0;
   pthread_t watcher;
@@ -109,6 +113,31 @@ static void *callers_frames(void *resume) {
   return search.frame;
 }
 
+/* Weighing an entry's memory takes time, which the regions around it must not count as theirs. */
+static void discount_weighing(double since) {
+  double lost = pw_now() - since;
+  weighing_seconds += lost;
+  for (int i = 0; i < depth; i++)
+    if (stack[i].started > 0) stack[i].started += lost;
+}
+
+static void begin_weighing(struct open_region *open) {
+  struct pw_region *region = open->region;
+  /* The first entries, and then ever fewer at random, which keeps clear of any cycle in their sizes. */
+  if (region->entries > 2 && pw_mix(region->entries) % region->entries > 2) return;
+  double now = pw_now(), allowed = LEAST_WEIGHING_SECONDS + WEIGHING_SHARE * (now - program_started);
+  if (weighing_seconds > (region->weighed ? allowed : 2 * allowed)) return;
+  open->traffic = pw_traffic_begin();
+  discount_weighing(now);
+}
+
+static void end_weighing(struct open_region *open, double now) {
+  open->region->weighed++;
+  open->region->weighed_seconds += now - open->started;
+  open->region->weighed_bytes += pw_traffic_since(open->traffic);
+  discount_weighing(now);
+}
+
 static int enter(int number, void *resume) {
   if (!pw_table) return PW_ORIGINAL;
   struct pw_region *region = &pw_table->regions[number];
@@ -121,13 +150,14 @@ static int enter(int number, void *resume) {
   if (depth == DEPTH) stop();
   if (depth) note_outer(region, stack[depth - 1].region);
   struct open_region *open = &stack[depth];
-  *open = (struct open_region){region, 0};
+  *open = (struct open_region){region, 0, -1, pw_operations};
   __atomic_store_n(&depth, depth + 1, __ATOMIC_RELEASE);
   region->entries++;
   if (region->examine && !region->done && pw_snapshot_enter)
     return pw_snapshot_enter(region, callers_frames(resume));
   /* Reading the clock would cost more than a tiny region does. */
   int tiny = region->entries > TINY_AFTER && region->seconds < TINY_SECONDS * TINY_AFTER;
+  if (pw_traffic_begin && !tiny) begin_weighing(open);
   if (!region->cut && !tiny) open->started = pw_now();
   return variant;
 }
@@ -149,7 +179,12 @@ void pw_leave(int number) {
     return;
   }
   if (open->region != region) return;
-  if (open->started > 0) region->seconds += pw_now() - open->started, region->timed_entries++;
+  region->operations += pw_operations - open->operations;
+  if (open->started > 0) {
+    double now = pw_now();
+    region->seconds += now - open->started, region->timed_entries++;
+    if (open->traffic >= 0) end_weighing(open, now);
+  }
   open->started = 0;
   if (pw_snapshot_leave) pw_snapshot_leave(region);
   depth--;
@@ -187,4 +222,8 @@ SHAKEN_SUM(pw_add64, double, uint64_t)
 /* Fortran's spellings. */
 void pw_enter_(const int32_t *number, int32_t *variant) { *variant = enter(*number, __builtin_return_address(0)); }
 void pw_leave_(const int32_t *number) { pw_leave(*number); }
+void pw_count_(const int64_t *first, const int64_t *last, const int64_t *step, const int64_t *cost) {
+  int64_t trips = *step == 1 ? *last - *first + 1 : *step ? (*last - *first + *step) / *step : 0;
+  if (trips > 0) pw_operations += trips * *cost;
+}
 void pw_trace_(const int32_t *change) { pw_trace(*change); }

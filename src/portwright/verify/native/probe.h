@@ -27,6 +27,9 @@ struct pw_region {
   int64_t entries, timed_entries, nested_entries, active, cut, done, traces, unforkable;
   int64_t outers[PW_OUTERS];
   double seconds, examining;
+  /* `weighed` entries took `weighed_seconds` and touched `weighed_bytes`. */
+  int64_t operations, weighed;
+  double weighed_seconds, weighed_bytes;
   struct pw_evidence captured, perturbed;
 };
 
@@ -44,6 +47,10 @@ void pw_finish_entry(struct pw_region *region);
 /* Present only in builds that link snapshot.c. */
 int pw_snapshot_enter(struct pw_region *region, void *frame) __attribute__((weak));
 void pw_snapshot_leave(struct pw_region *region) __attribute__((weak));
+
+/* Present only in builds that link traffic.c. The first is negative where the system does not tell. */
+double pw_traffic_begin(void) __attribute__((weak));
+double pw_traffic_since(double begun) __attribute__((weak));
 
 /* State of the runtime, which the comparison of memory passes over. */
 #define PW_STATE __attribute__((section("pw_state")))

@@ -1,0 +1,1 @@
+"""Choosing among a region's candidates, and the sizes in them, by measured time."""
