@@ -397,12 +397,16 @@ class Mark:
     pragma       any other pragma or compiler directive
     inactive     a branch of `#if` that holds code and is switched off
     conditional  a line `#if`, `#else`, `#endif`, `#define`, `#undef`, `#include` or INCLUDE
+
+    `compiled` is given where the compiler sees a directive as other than `text`: with its macros expanded, or
+    empty if it is switched off.
     """
 
     kind: Literal["openmp", "portwright", "pragma", "inactive", "conditional"]
     text: str
     span: Span
     covers: Span | None = None
+    compiled: str | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

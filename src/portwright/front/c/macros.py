@@ -12,6 +12,7 @@ from typing import NamedTuple
 from portwright.front.c import kinds as k
 from portwright.front.c.libclang import MACRO_BIT, Node, RawToken, decompose, lib, text_of
 from portwright.front.c.places import Invocation, Places
+from portwright.front.c.text import Text
 
 _MAX_STEPS = 200_000
 _OWN_TOKENS = {k.PAREN_EXPR: 2, k.CONDITIONAL_OPERATOR: 2, k.UNARY_OPERATOR: 1, k.BINARY_OPERATOR: 1}
@@ -51,6 +52,7 @@ class Macros:
         self._history: dict[str, list[tuple[int, Node]]] = {}
         self._definitions: dict[Node, _Definition] = {}
         self._origins: dict[Invocation, dict[tuple[int, int], list[Origin]]] = {}
+        self._landmarks: dict[str, list[tuple[int, int]]] = {}
         self._steps = 0
         self.count = 0
         self.invocations: list[Invocation] = []
@@ -67,6 +69,18 @@ class Macros:
         self._steps = 0
         written = invocation.text.tokens(invocation.start, invocation.end)
         return self._expand([Token(text, (invocation.file, offset)) for text, offset in written], invocation.order)
+
+    def expand_at(self, words: list[str], text: Text, offset: int) -> list[str]:
+        """Expands words that clang passed over, with the definitions in force at that place."""
+        if not any(word in self._history for word in words):
+            return words
+        later = (order for start, order in self._landmarks.get(text.path, ()) if start >= offset)
+        self._steps = 0
+        return [token.text for token in self._expand([Token(word) for word in words], next(later, self.count))]
+
+    def note_place(self, text: Text, offset: int) -> None:
+        """Records how many definitions precede a `#define` or `#include` line."""
+        self._landmarks.setdefault(text.path, []).append((offset, self.count))
 
     def whole_macro(self, node: Node) -> str:
         """The outermost object-like macro whose expansion is exactly this expression, if any."""

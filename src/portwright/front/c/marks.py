@@ -10,7 +10,7 @@ from portwright.front.c.context import Context
 from portwright.front.c.places import inexact
 from portwright.front.c.text import COMMENT, NUMBER, QUOTED, Text
 from portwright.ir import tree as t
-from portwright.source.files import Span, decode
+from portwright.source.files import Span, decode, encode
 
 _DIRECTIVE = rb"(?:^|\A\xef\xbb\xbf)[ \t\f]*(?P<directive>#(?:\\\r?\n|/\*.*?\*/|\"[^\"\n]*\"|[^\n])*)"
 _SCAN = re.compile(_DIRECTIVE + rb"|(?P<comment>" + COMMENT + rb")|" + QUOTED + b"|" + NUMBER, re.DOTALL | re.MULTILINE)
@@ -20,7 +20,7 @@ _NOTE = re.compile(r"/[/*][\s*/!]*portwright:\s*(.*?)\s*(?:\*+/)?", re.DOTALL)
 _THREAD_PRIVATE = re.compile(r"threadprivate\s*\((.*?)\)")
 _STANDALONE = re.compile(
     r"barrier|taskwait|taskyield|flush|threadprivate|cancel|requires|depobj|end\b|declare (reduction|mapper)"
-    r"|target (update|enter|exit)|ordered depend"
+    r"|target (update|enter|exit)|ordered (depend|doacross)"
 )
 _OPENS = ("if", "ifdef", "ifndef")
 _CONTINUES = ("elif", "elifdef", "elifndef", "else")
@@ -32,12 +32,12 @@ class FileMarks:
     def __init__(self, cx: Context, text: Text) -> None:
         self._text = text
         self._ends: dict[int, int] = {}
-        marks = [*self._written(), *self._expanded(cx)]
+        marks = [self._as_compiled(mark, cx) for mark in (*self._written(), *self._expanded(cx))]
         self.marks = sorted(marks, key=lambda mark: mark.span.start)
         self._starts = [mark.span.start for mark in self.marks]
 
     def thread_private(self) -> set[str]:
-        lists = (_THREAD_PRIVATE.match(mark.text) for mark in self.marks if mark.kind == "openmp")
+        lists = (_THREAD_PRIVATE.match(mark.compiled or mark.text) for mark in self.marks if mark.kind == "openmp")
         return {name.strip().rpartition(":")[2] for found in lists if found for name in found[1].split(",")}
 
     def of_function(self, function: Span, statements: Sequence[Span]) -> tuple[t.Mark, ...]:
@@ -55,6 +55,15 @@ class FileMarks:
             rank = bisect_left(starts, mark.span.start)
             result.append(replace(mark, covers=own[rank]) if applies and rank < len(own) else mark)
         return tuple(result)
+
+    def _as_compiled(self, mark: t.Mark, cx: Context) -> t.Mark:
+        if mark.kind != "openmp":
+            return mark
+        if self._is_skipped(mark.span.start):
+            return replace(mark, compiled="")
+        words = [word for word, _ in Text("", encode(mark.text)).tokens(0)]
+        expanded = cx.macros.expand_at(words, self._text, mark.span.start)
+        return mark if expanded == words else replace(mark, compiled=" ".join(expanded))
 
     def _next_code(self, offset: int) -> int:
         while (offset := self._text.skip_blank(offset)) in self._ends:

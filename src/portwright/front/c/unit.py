@@ -64,6 +64,9 @@ class _Reader:
         declarations = []
         for node in root.children:
             node.parent = None
+            is_landmark = node.kind in (k.MACRO_DEFINITION, k.INCLUSION_DIRECTIVE) and not node.in_system_header
+            if is_landmark and (found := cx.places.range(node)):
+                cx.macros.note_place(found[0], found[1])
             if node.kind == k.MACRO_DEFINITION:
                 cx.macros.add_definition(node)
                 continue

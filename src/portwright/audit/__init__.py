@@ -1,0 +1,1 @@
+"""Findings in existing parallel code, from analysis and from checked runs."""

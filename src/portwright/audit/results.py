@@ -1,0 +1,45 @@
+"""The report that `check` returns and `--format json` prints."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from portwright.porting.results import Check, Place, Skipped
+
+Finder = Literal["analysis", "detector", "device", "emulator"]
+
+
+class Finding(BaseModel):
+    """`other` is the second access of a race, and `directive` the line that is at fault. `fix` is a unified diff."""
+
+    model_config = ConfigDict(frozen=True)
+
+    code: str
+    message: str
+    file: str
+    line: int
+    remedy: str
+    found_by: list[Finder]
+    text: str = ""
+    function: str = ""
+    variable: str = ""
+    other: Place | None = None
+    directive: Place | None = None
+    example: str = ""
+    fix: str = ""
+
+
+class CheckReport(BaseModel):
+    """`unsettled` lists what the analysis suspects and no run could confirm or clear. `diff` holds all the fixes."""
+
+    model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True)
+
+    schema_version: int = Field(default=1, alias="schema")
+    status: Literal["clean", "findings", "undecided"]
+    summary: str
+    findings: list[Finding]
+    checks: list[Check]
+    unsettled: list[Finding] = []
+    skipped: list[Skipped] = []
+    diff: str = ""
+    root: str = Field(default="", exclude=True)  # the folder that each `file` is relative to

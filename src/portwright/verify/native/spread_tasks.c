@@ -1,0 +1,53 @@
+/* Makes a program's first tasks start slowly, so that different threads take them. Two short tasks would otherwise
+   run on one thread, where the race detector sees them as ordered. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SLOW_STARTS = 64, SLOTS = 16, PAUSE_NANOSECONDS = 2000000 };
+
+/* Fits both clang's task routines, which take two arguments, and gcc's, which take one. */
+typedef long (*routine)(long, long);
+
+static routine routines[SLOTS];
+static int starts;
+
+static long start(int slot, long first, long second) {
+  if (__atomic_load_n(&starts, __ATOMIC_RELAXED) < SLOW_STARTS) {
+    __atomic_fetch_add(&starts, 1, __ATOMIC_RELAXED);
+    syscall(SYS_nanosleep, &(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
+  }
+  return routines[slot](first, second);
+}
+
+#define EACH_SLOT(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+#define DEFINE(n) static long start##n(long first, long second) { return start(n, first, second); }
+#define NAME(n) start##n,
+EACH_SLOT(DEFINE)
+static const routine starters[SLOTS] = {EACH_SLOT(NAME)};
+
+static routine slowed(routine task) {
+  for (int slot = 0; slot < SLOTS; slot++) {
+    routine held = __atomic_load_n(&routines[slot], __ATOMIC_ACQUIRE);
+    if (!held && __atomic_compare_exchange_n(&routines[slot], &held, task, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+      held = task;
+    if (held == task) return starters[slot];
+  }
+  return task;
+}
+
+void *__kmpc_omp_task_alloc(void *place, int thread, int flags, size_t size, size_t shared, routine task) {
+  static __typeof__(__kmpc_omp_task_alloc) *real;
+  if (!real) real = dlsym(RTLD_NEXT, "__kmpc_omp_task_alloc");
+  return real(place, thread, flags, size, shared, slowed(task));
+}
+
+void GOMP_task(routine task, void *data, void *copy, long size, long align, _Bool deferred, unsigned flags,
+               void **dependences, int priority, void *detach) {
+  static __typeof__(GOMP_task) *real;
+  if (!real) real = dlsym(RTLD_NEXT, "GOMP_task");
+  real(slowed(task), data, copy, size, align, deferred, flags, dependences, priority, detach);
+}
