@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint toolchains
+.PHONY: demo test quick lint toolchains gallery
 .NOTPARALLEL:
 
 # Ports an example. Needs only Python and gcc. With --keep all, a busy machine still shows a port.
@@ -15,6 +15,10 @@ test: toolchains lint
 # The same without the tests that build and run whole ports.
 quick: lint
 	$(BIN)/pytest -n 2 -m "not slow"
+
+# Ports the gallery and compares it with its peers. Run nothing else meanwhile.
+gallery: .venv/installed-dev
+	$(BIN)/python benchmarks/compare.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -19,6 +19,7 @@ packages=()
 for tool in gcc g++ gfortran make cmake git; do
     has "$tool" || packages+=("$tool")
 done
+[ -x /usr/bin/time ] || packages+=(time)
 has python3 && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
 has_race_detector || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
 [ ${#packages[@]} -gt 0 ] || exit 0
