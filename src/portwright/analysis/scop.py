@@ -19,6 +19,7 @@ class Access:
 
     `slopes` only guides speed: for each subscript, slowest first, its coefficient for each loop index.
     `accumulates` marks the read and the write of the target of the statement's `Update`.
+    `operator` is set where the access only folds a value into its cell, as `x = max(x, y)` does.
     """
 
     array: str
@@ -26,6 +27,7 @@ class Access:
     writes: bool
     slopes: tuple[tuple[int, ...], ...] = ()
     accumulates: bool = False
+    operator: str = ""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

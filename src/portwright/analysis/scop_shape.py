@@ -13,6 +13,7 @@ from portwright.analysis.relations import Relations, System
 from portwright.analysis.scop_units import Outline, Unit, loop_depth, mentions
 from portwright.analysis.spelling import Speller
 from portwright.analysis.trace import Access, Place, Scope, Through, Trace
+from portwright.analysis.tracer import trace_statements
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 from portwright.source.files import Span
@@ -36,7 +37,27 @@ class Shape:
     bodies: Mapping[t.Loop | None, Sequence[t.Stmt]]
 
 
+@dataclass(frozen=True)
+class Draft:
+    """The loops that may be rearranged, before any temporary has joined statements.
+
+    `variables` are the others that the statements assign and could have copies of, their own locals apart.
+    """
+
+    region: RegionAnalysis
+    outline: Outline
+    indices: frozenset[t.Var]
+    variables: tuple[t.Var, ...]
+
+
 def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.Stmt]) -> Shape | None:
+    draft = draft_shape(analysis, function, statements)
+    if draft is None:
+        return None
+    return finish_shape(draft, {var for var in draft.variables if draft.outline.make_private(var)})
+
+
+def draft_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.Stmt]) -> Draft | None:
     if not _may_be_rewritten(analysis, function, statements):
         return None
     region = analysis.region(function, statements)
@@ -63,21 +84,26 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
     if not all(can_be_private(index) and _is_only_an_index(index, trace) for index in indices):
         return None
     others = [var for var in written if var not in indices and var not in trace.declared]
-    temporaries = {var for var in others if can_be_private(var) and outline.make_private(var)}
+    return Draft(region, outline, frozenset(indices), tuple(filter(can_be_private, others)))
+
+
+def finish_shape(draft: Draft, temporaries: set[t.Var], carried: frozenset[t.Var] = frozenset()) -> Shape | None:
+    """The caller takes the values of the `carried` variables from unit to unit; they count as private."""
+    region, outline, trace = draft.region, draft.outline, draft.region.trace
     units = tuple(outline.units())
     # Joining units may have brought a read inside one, such as a loop's bound, without its assignment.
     for unit in units:
         if any(mentions(node, var) for node in unit.nodes for var in temporaries):
-            alone = analysis.trace(function, unit.nodes)
-            temporaries -= {access.place.root for access in alone.accesses if _reads_old_value(access)}
-    private = indices | temporaries
+            alone = trace_statements(region.knowledge, region.function, unit.nodes)
+            temporaries = temporaries - {access.place.root for access in alone.accesses if _reads_old_value(access)}
+    private = draft.indices | temporaries | carried
     loops = list(dict.fromkeys(loop for unit in units for loop in unit.loops))
     if not all(outline.has_own_text(unit.nodes[0]) and outline.has_own_text(unit.nodes[-1]) for unit in units):
         return None
     # A nest that could only move whole is better planned alone.
     if any(len(unit.loops) < 2 <= loop_depth(*unit.nodes) for unit in units):
         return None
-    if not loops or len(units) > _MOST_UNITS or not all(_stands_alone(unit, units) for unit in units):
+    if not loops or len(units) > _MOST_UNITS or not all(_stands_alone(unit, units, carried) for unit in units):
         return None
     unsigned = [poly for loop in loops for poly in _must_not_be_negative(loop, trace.scopes[loop]) if not poly.level]
     return Shape(
@@ -170,9 +196,9 @@ def _is_only_an_index(var: t.Var, trace: Trace) -> bool:
     return True
 
 
-def _stands_alone(unit: Unit, units: Sequence[Unit]) -> bool:
+def _stands_alone(unit: Unit, units: Sequence[Unit], carried: frozenset[t.Var]) -> bool:
     """Nothing that it declares is named by another unit."""
-    declared = [node.var for node in unit.nodes if isinstance(node, t.Declare)]
+    declared = [node.var for node in unit.nodes if isinstance(node, t.Declare) and node.var not in carried]
     others = [node for other in units if other is not unit for node in (*other.nodes, *other.loops)]
     outside = [node for node in others if not node.span.contains(unit.nodes[0].span)]
     return not any(mentions(node, var) for var in declared for node in outside)

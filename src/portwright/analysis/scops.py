@@ -33,8 +33,11 @@ def can_restructure(analysis: Analysis, function: t.Function, statements: Sequen
 
 def find_scop(analysis: Analysis, function: t.Function, statements: Sequence[t.Stmt]) -> scop.Scop | None:
     shape = find_shape(analysis, function, statements)
-    if shape is None:
-        return None
+    return None if shape is None else describe_shape(shape)
+
+
+def describe_shape(shape: Shape) -> scop.Scop | None:
+    """The statements are the shape's units, in their order."""
     shape.region.relations.context.set_max_operations(_OPERATIONS)
     try:
         with quota(_OPERATIONS):
@@ -131,11 +134,12 @@ def _statement(
         array, subscripts = cells[access]
         slopes = tuple(tuple(_slope(sub, index) for index in indices) for sub in access.place.subscripts)
         accumulates = update is not None and access.update is not None and not access.callee
-        key = array, subscripts, slopes, access.when, access.write, accumulates
+        operator = access.update.op if access.update and not access.callee else ""
+        key = array, subscripts, slopes, access.when, access.write, accumulates, operator
         if key not in described:
             points = as_map(relations.instances(access.when, (*map(Poly.of, indices), *subscripts)), len(indices))
             relation = points.set_tuple_name(isl.dim_type.in_, name).set_tuple_name(isl.dim_type.out, array)
-            described[key] = scop.Access(array, relation, access.write, slopes, accumulates)
+            described[key] = scop.Access(array, relation, access.write, slopes, accumulates, operator)
     declared = {node.var for node in walk(*unit.nodes) if isinstance(node, t.Declare)}
     declared |= {node.index for node in walk(*unit.nodes) if isinstance(node, t.Loop) and node.declares_index}
     assigned = (access.place.root for access in accesses if access.write and not access.place.base_length)

@@ -73,13 +73,10 @@ def _cover(nest: Nest, domains: Mapping[Statement, isl.Set], known: isl.Set, dep
     group = list(statements_in([nest]))
     starts = tuple(f"start{depth}_{k}" for k in range(len(nest.axes)))
     sizes = tuple(f"size{depth}_{k}" for k in range(len(nest.axes)))
-    ranges = [_hulls(_values([axis], group, domains).intersect_params(known)) for axis in nest.axes]
+    limits = tuple(hulls_of(_values([axis], group, domains).intersect_params(known)) for axis in nest.axes)
     joint = _limits(_values(nest.axes, group, domains).simple_hull()) if nest.across else ()
-    limits = tuple(tuple(_limits(hull) for hull in hulls) for hulls in ranges)
-    if not all(_is_bounded(hull) for hulls in limits for hull in hulls):
-        raise TooHardError
     if not nest.across and len(limits[0]) == 1:
-        known = known.intersect(_as_parameter(limits[0][0], starts[0]))
+        known = known.intersect(as_parameter(limits[0][0], starts[0]))
     inside = {s: domains[s] for s in group}
     for axis, start, size in zip(nest.axes, starts, sizes, strict=True):
         names = f"[{start}, {size}]" if nest.tile else f"[{start}]"
@@ -89,6 +86,14 @@ def _cover(nest: Nest, domains: Mapping[Statement, isl.Set], known: isl.Set, dep
             within = f"{start} <= {row} < {start} + {size}" if nest.tile else f"{row} = {start}"
             inside[s] = inside[s].intersect(isl.Set(f"{names} -> {{ {instance(s, 'a')} : {within} }}"))
     return Cover(nest, limits, joint, starts, sizes, tuple(_scan(nest.body, inside, known, depth + 1)))
+
+
+def hulls_of(values: isl.Set) -> tuple[Hull, ...]:
+    """Bounded hulls whose union holds a set of one dimension."""
+    hulls = tuple(_limits(hull) for hull in _hulls(values))
+    if not all(map(_is_bounded, hulls)):
+        raise TooHardError
+    return hulls
 
 
 def _values(axes: Sequence[Axis], group: Sequence[Statement], domains: Mapping[Statement, isl.Set]) -> isl.Set:
@@ -129,7 +134,7 @@ def _is_bounded(hull: Hull) -> bool:
     return {limit.slopes[0] > 0 for limit in hull} == {True, False}
 
 
-def _as_parameter(hull: Hull, name: str) -> isl.Set:
+def as_parameter(hull: Hull, name: str) -> isl.Set:
     names = dict.fromkeys([name, *(term for limit in hull for term in limit.terms)])
     conditions = (
         " + ".join(f"{factor}*{term}" for term, factor in {name: limit.slopes[0], **limit.terms}.items())

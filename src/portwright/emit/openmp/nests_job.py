@@ -92,7 +92,7 @@ class Job:
             headers=tuple(dict.fromkeys((*final.headers, *headers))),
             scratch=tuple(dict.fromkeys(scratch)),
             flags=tuple(flags),
-            knobs=tuple(_knobs(nests)),
+            knobs=tuple(knobs_of(nests)),
         )
 
     @property
@@ -107,14 +107,14 @@ def open_job(analysis: Analysis, region: Region, options: Options) -> Job | None
         return None
     try:
         site = Site(analysis.program, region)
-        setting = _setting(site, scop)
+        setting = setting_for(site, scop)
         with quota(_OPERATIONS):
             return Job(site, scop, find_dependences(scop), setting, options.exact)
     except (TooHardError, UnprintableError):
         return None
 
 
-def _knobs(nests: Nests) -> Iterator[Knob]:
+def knobs_of(nests: Nests) -> Iterator[Knob]:
     for name, value in {**nests.sizes, **nests.groups}.items():
         nearby = (value // 4, value // 2, value * 2, value * 4) if name in nests.sizes else (value // 2, value * 2)
         choices = tuple(sorted({value, *nests.choices.get(name, nearby)} - {0}))
@@ -126,7 +126,7 @@ def _action(steps: Sequence[str]) -> str:
     return "restructured: " + ", ".join(steps or ["kept as it was"])
 
 
-def _setting(site: Site, scop: Scop) -> Setting:
+def setting_for(site: Site, scop: Scop) -> Setting:
     region = site.region
     quotes = _quotes(site, scop)
     named = set(_names(*region.function.body)) | {parameter.name.lower() for parameter in region.function.parameters}

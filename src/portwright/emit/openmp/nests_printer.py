@@ -92,6 +92,7 @@ class NestPrinter(ABC):
             words.append("parallel do" if self.site.fortran else "parallel for")
             # After `parallel do simd`, gfortran 12 has every thread store the index's last value.
             simd = simd and not self.site.fortran
+            clauses += [f"collapse({threads.collapse})"] * (threads.collapse > 1)
             clauses.append(f"schedule({threads.schedule})")
             if threads.factors and threads.least and not self.traced:
                 product = " * ".join(self._operand(factor) for factor in threads.factors)

@@ -30,6 +30,7 @@ class Threads:
     schedule: str
     factors: tuple[Sum, ...]
     least: int
+    collapse: int = 1
 
 
 @dataclass(frozen=True, slots=True)
