@@ -54,11 +54,15 @@ class Port:
         chosen = (candidates for region, candidates in self.proposals if region.function.name == name)
         return "\n".join(next((c for c in candidates if c.label == label), candidates[0]).text for candidates in chosen)
 
+    def _write_headers(self, folder):
+        for name in {name for _, candidates in self.proposals for c in candidates for name in c.headers}:
+            (folder / name).write_bytes(header(name))
+
     def compile(self, data, flags=(), family="gcc", traced=False):
         folder = self.path.parent / "build"
         folder.mkdir(exist_ok=True)
         (folder / self.path.name).write_bytes(data)
-        (folder / "portwright.h").write_bytes(header("portwright.h"))
+        self._write_headers(folder)
         language = unit_for(self.path).language
         command = [toolchain.require(language, family), "-O1", *self.flags, *flags, self.path.name, "-o", "program"]
         if traced:
@@ -113,7 +117,7 @@ class Port:
         """Whether porting the port changes nothing."""
         again = self.path.parent / "again"
         again.mkdir(exist_ok=True)
-        (again / "portwright.h").write_bytes(header("portwright.h"))
+        self._write_headers(again)
         return not any(port(again, self.data(label), self.path.name, self.flags).proposals for label in self.labels[:2])
 
 

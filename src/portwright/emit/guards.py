@@ -72,13 +72,13 @@ def refusals(site: Site, branches: Iterable[Span]) -> tuple[list[Edit], list[Edi
     return inside, outside
 
 
-def include_runtime(file: SourceFile) -> tuple[Edit, ...]:
+def include_runtime(file: SourceFile, header: str = HEADER) -> tuple[Edit, ...]:
     """The header includes nothing, so it can precede feature macros, and there no macro of the file can harm it."""
     top = 3 if file.data.startswith(b"\xef\xbb\xbf") else 0
     comments = _COMMENTS.match(file.data, top)
     # Comments directly above a declaration belong to it.
     start = comments.end() if comments and file.data.startswith(b"#", comments.end()) else top
-    line = f'#include "{HEADER}"'
+    line = f'#include "{header}"'
     return () if file.data.startswith(line.encode(), start) else (Edit(file.path, start, start, line + file.newline),)
 
 

@@ -10,6 +10,7 @@ from portwright.emit.candidate import Candidate, Region
 from portwright.emit.openmp.directed import directed_candidate
 from portwright.emit.openmp.loops import directed_loop
 from portwright.emit.openmp.nests import restructured_candidates
+from portwright.emit.openmp.vectors import with_vector_maths
 from portwright.emit.openmp.workshare import workshare_candidate
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
@@ -93,7 +94,8 @@ class CompilerEngine:
         variants = [variant for variant in self._planner.variants(region.statements) if variant.directives]
         yield from self._directed(region, [variant for variant in variants if not variant.minor])
         if restructure and self._restructures(region.function, region.statements):
-            yield from restructured_candidates(self._analysis, region, self._options)
+            for candidate in restructured_candidates(self._analysis, region, self._options):
+                yield with_vector_maths(self._analysis.program, region, candidate, exact=self._options.exact)
         yield from self._directed(region, [variant for variant in variants if variant.minor])
 
     def _directed(self, region: Region, variants: list[Variant]) -> Iterator[Candidate]:

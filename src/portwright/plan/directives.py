@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from portwright.analysis.facts import Apart, Guard, LoopFacts, Private, Reduction, Verdict
+from portwright.analysis.facts import Guard, LoopFacts, Private, Reduction, Verdict
 from portwright.analysis.updates import structure
 from portwright.ir import tree as t
-from portwright.ir.printer import UnprintableError, print_expr
 from portwright.ir.walk import loops_in, walk
 from portwright.plan import profit
+from portwright.plan.maths import approximates
 from portwright.plan.regions import depth
 from portwright.source.files import NOWHERE, Language
 
@@ -21,7 +21,8 @@ FEW_TRIPS = 16
 class Directive:
     """`collapsed` and `vectorised` are loops inside `loop`; `threshold` is for profit only.
 
-    The further indices of a DO CONCURRENT count as collapsed.
+    The further indices of a DO CONCURRENT count as collapsed. With `simd`, the loops inside are short and are
+    unrolled. `approximate` says that the last bits of maths functions may change.
     """
 
     loop: t.Loop
@@ -32,6 +33,12 @@ class Directive:
     threshold: t.Expr | None = None
     collapsed: tuple[LoopFacts, ...] = ()
     vectorised: tuple["Directive", ...] = ()
+    approximate: bool = False
+
+    @property
+    def with_simd(self) -> tuple["Directive", ...]:
+        """Those of itself and the directives inside it that have `simd`."""
+        return (self,) if self.simd else self.vectorised
 
     @property
     def all_facts(self) -> tuple[LoopFacts, ...]:
@@ -39,7 +46,8 @@ class Directive:
 
     @property
     def reorders(self) -> bool:
-        return any(reduction.reorders for facts in self.all_facts for reduction in facts.reductions)
+        sums = any(reduction.reorders for facts in self.all_facts for reduction in facts.reductions)
+        return sums or any(directive.approximate for directive in (self, *self.vectorised))
 
     @property
     def guard(self) -> Guard:
@@ -47,13 +55,13 @@ class Directive:
         guards = [facts.guard for facts in self.all_facts]
         fixed = tuple(dict.fromkeys(condition for guard in guards for condition in guard.fixed))
         inactive = tuple(dict.fromkeys(branch for guard in guards for branch in guard.inactive))
-        flags = (_is_truth_value(r.target) for r in self.facts.reductions if _normalises(r) and r.form == "variable")
+        flags = (_is_truth_value(r.target) for r in self.facts.reductions if normalises(r) and r.form == "variable")
         return replace(
             self.facts.guard, conditions=(*self.facts.guard.conditions, *flags), fixed=fixed, inactive=inactive
         )
 
 
-def _normalises(reduction: Reduction) -> bool:
+def normalises(reduction: Reduction) -> bool:
     """A clause turns any integer into 0 or 1, even if the loop never updates it."""
     return reduction.op in ("&&", "||") and reduction.element.kind != "bool" and reduction.form != "buffer"
 
@@ -129,7 +137,7 @@ def can_direct(facts: LoopFacts, *, exact: bool) -> bool:
     # Threads evaluate the bounds when their copies already exist.
     if any(isinstance(node, t.Ref) and node.var in copied for node in walk(loop.start, loop.stop, loop.step)):
         return False
-    if any(_normalises(r) and not (r.form == "variable" and r.target.type == r.element) for r in facts.reductions):
+    if any(normalises(r) and not (r.form == "variable" and r.target.type == r.element) for r in facts.reductions):
         return False
     return function.language is not Language.CPP or not any(
         r.element.kind == "complex" and r.form == "variable" and r.target.type != r.element for r in facts.reductions
@@ -168,7 +176,12 @@ def threaded(
     if not collapsed and (trips := profit.estimate(facts.trips)) is not None and trips <= 1:
         return None
     threshold = profit.worth_threads(facts, functions)
-    return Directive(facts.loop, facts, schedule=_schedule(facts), threshold=threshold, collapsed=collapsed)
+    # gfortran calls vector maths in an innermost loop but not in its remainder, which threads move.
+    recut = facts.function.language is Language.FORTRAN and depth(facts.loop) == 1 + len(collapsed)
+    approximate = recut and not exact and approximates(facts.loop.body, functions)
+    return Directive(
+        facts.loop, facts, schedule=_schedule(facts), threshold=threshold, collapsed=collapsed, approximate=approximate
+    )
 
 
 def _schedule(facts: LoopFacts) -> str:
@@ -220,89 +233,3 @@ def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterato
         inner_trips = profit.estimate(inner.trips)
         yield inner
         facts, trips = inner, None if trips is None or inner_trips is None else trips * inner_trips
-
-
-def vectorised(facts: LoopFacts, *, exact: bool, within: LoopFacts | None = None) -> Directive | None:
-    """`simd` alone, on an innermost loop that needs no guard beyond that of the loop it is `within`."""
-    if facts.needs_a_trip or not _suits_simd(facts, exact=exact):
-        return None
-    if facts.guard.at_run_time and not (within is not None and _guard_covers(within, facts.guard)):
-        return None
-    assert isinstance(facts.loop, t.Loop)
-    if converts_bound(facts.loop) or loses_infinity(facts) or any(map(_normalises, facts.reductions)):
-        return None
-    return Directive(facts.loop, facts, threads=False, simd=True)
-
-
-def _guard_covers(outer: LoopFacts, inner: Guard) -> bool:
-    """Whether an enclosing loop's guard implies an inner loop's, in every iteration.
-
-    The outer footprints hold all the nest's accesses to an object, so objects that they keep apart are apart
-    in the inner loop too, provided that both guards mean the same objects by their names.
-    """
-    sides = [side for pair in inner.apart for side in (pair.left, pair.right)]
-    if inner.distinct_rows or any(side.scans for side in sides):
-        return False
-    changing = copied_vars(outer) - {private.var for private in outer.private if needs_heap(private)}
-    changing |= {node.var for node in walk(outer.loop) if isinstance(node, t.Declare)}
-    changing |= {node.index for node in walk(outer.loop) if isinstance(node, t.Loop)}
-    roots = [_root(side.first) for side in sides]
-    if any(root is None or root in changing for root in roots):
-        return False
-    if any(isinstance(node, t.Ref) and node.var in changing for node in walk(*inner.conditions)):
-        return False
-    try:
-        tested = {print_expr(condition, outer.function.language) for condition in outer.guard.conditions}
-        if not tested.issuperset(print_expr(condition, outer.function.language) for condition in inner.conditions):
-            return False
-    except UnprintableError:
-        return False
-
-    def objects(pair: Apart) -> set[tuple[str, t.Var | None]]:
-        return {(side.name, _root(side.first)) for side in (pair.left, pair.right)}
-
-    for pair in inner.apart:
-        matches = [other for other in outer.guard.apart if objects(other) == objects(pair)]
-        if len(objects(pair)) == 1 or not matches or (pair.same is None and any(other.same for other in matches)):
-            return False
-    return True
-
-
-def _root(place: t.Expr) -> t.Var | None:
-    """The variable through which a place is reached."""
-    match place:
-        case t.Ref():
-            return place.var
-        case t.Index(base=inner) | t.Member(base=inner) | t.Deref(pointer=inner) | t.AddressOf(place=inner):
-            return _root(inner)
-    return None
-
-
-def _suits_simd(facts: LoopFacts, *, exact: bool) -> bool:
-    loop, trips = facts.loop, profit.estimate(facts.trips)
-    return (
-        isinstance(loop, t.Loop)
-        and can_direct(facts, exact=exact)
-        and loop.form == "plain"
-        and profit.estimate(loop.step) in (1, -1)
-        and (trips is None or trips >= 8)
-        and profit.is_plain_arithmetic(loop)
-        and not any(private.last and private.var == loop.index for private in facts.private)
-        and all(isinstance(p.var.type, t.Scalar) and not p.first and p.count is None for p in facts.private)
-        and not any(needs_declaring(reduction, facts.function.language) for reduction in facts.reductions)
-        and all(r.form == "variable" and isinstance(r.target.type, t.Scalar) for r in facts.reductions)
-    )
-
-
-def with_simd(directive: Directive, facts_of: FactsOf, *, exact: bool) -> Directive:
-    """Adds `simd` to the innermost loops that suit it."""
-    if any(reduction.form == "atomic" for reduction in directive.facts.reductions):
-        return directive
-    if not any(loops_in(*directive.loop.body)):
-        return replace(directive, simd=directive.schedule == "static" and _suits_simd(directive.facts, exact=exact))
-    shared_out = {facts.loop for facts in directive.collapsed}
-    leaves = (
-        loop for loop in loops_in(*directive.loop.body) if loop not in shared_out and not any(loops_in(*loop.body))
-    )
-    inner = (vectorised(facts_of(loop), exact=exact, within=directive.facts) for loop in leaves)
-    return replace(directive, vectorised=tuple(filter(None, inner)))

@@ -10,7 +10,6 @@ from portwright.source.files import NOWHERE
 
 # Starting and joining a team costs about as much as this many simple operations.
 _OPERATIONS_PER_TEAM = 40_000
-_CHEAP = frozenset({"min", "max", "abs", "sqrt", "merge", "sign", "iand", "ior", "ieor", "size", "conjg", "aimag"})
 _CHEAP_CALLS = frozenset({"fabs", "fabsf", "abs", "min", "max", "fmin", "fmax", "sqrt", "sqrtf"})
 _MATHS = frozenset({"exp", "log", "log10", "pow", "sin", "cos", "tan", "atan", "atan2", "tanh", "erf", "floor", "fmod"})
 _DOUBLE = t.Scalar("real", 64)
@@ -47,23 +46,6 @@ def estimate(expr: t.Expr | None) -> float | None:
 def is_literal(expr: t.Expr) -> bool:
     """Whether no rebuild can change the value."""
     return estimate(expr) is not None and not any(isinstance(node, t.Symbol) for node in walk(expr))
-
-
-def is_plain_arithmetic(loop: t.Loop) -> bool:
-    """Whether the body holds only operations that vector units do with the same result."""
-    for node in walk(*loop.body):
-        match node:
-            case t.Call(name=name) if name.removeprefix("std::") not in _CHEAP_CALLS:
-                return False
-            case t.Intrinsic(name=name) if name not in _CHEAP:
-                return False
-            case t.Binary(op="**", right=power) if not isinstance(power, t.Const) or not isinstance(power.value, int):
-                return False
-            case t.Opaque() | t.Loop() | t.While() | t.Switch() | t.Jump() | t.Label():
-                return False
-            case t.Assign(type=t.Array() | t.Text() | t.Record()) | t.Declare(var=t.Var(type=t.Array() | t.Record())):
-                return False
-    return True
 
 
 def worth_threads(facts: LoopFacts, functions: Mapping[str, t.Function]) -> t.Expr | None:
@@ -126,7 +108,7 @@ def _unqualified(name: str) -> str:
 
 def _cost(node: t.Expr | t.Stmt) -> int:
     match node:
-        case t.Call(name=name) | t.Intrinsic(name=name) if _unqualified(name) in _MATHS:
+        case t.Call(name=name) | t.Intrinsic(name=name) if {_unqualified(name), name.removesuffix("f")} & _MATHS:
             return 40
         case t.Binary(op="/" | "%") | t.Call(name="sqrt") | t.Intrinsic(name="sqrt"):
             return 6

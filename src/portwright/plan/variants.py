@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from portwright.ir import tree as t
-from portwright.ir.walk import loops_in
 from portwright.plan import directives, profit
 from portwright.plan.directives import Directive, FactsOf
 from portwright.plan.regions import bodies, depth
+from portwright.plan.simd import Vectoriser
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,22 +43,19 @@ class Planner:
         directive = self.threaded(loop)
         return directive is not None and (self.keep_all or not profit.never_pays(directive.threshold))
 
-    def vectorised(self, loop: t.Loop) -> Directive | None:
-        directive = directives.vectorised(self.facts_of(loop), exact=self.exact)
-        return directive if directive is not None and self.writable(directive) else None
-
     def variants(self, statements: Sequence[t.Stmt]) -> Iterator[Variant]:
         """The smallest diff first, then the most promising. Some may be equal or empty."""
         outermost = tuple(_first(statements, self.threaded))
         vector = self._with_simd(outermost)
         yield Variant("parallel loops", outermost)
         yield Variant("parallel loops with simd", vector)
+        yield Variant("parallel loops with outer simd", self._with_simd(outermost, outer=True))
         yield Variant("parallel loops, another schedule", tuple(map(directives.rescheduled, vector)), minor=True)
         if any(map(_doubtful, outermost)):
             inner = (d for outer in outermost for d in self._next_level(outer))
             yield Variant("inner parallel loops", self._with_simd(tuple(inner)), minor=True)
-        leaves = (loop for loop in loops_in(*statements) if isinstance(loop, t.Loop) and depth(loop) == 1)
-        yield Variant("simd", tuple(filter(None, map(self.vectorised, leaves))), minor=bool(outermost))
+        alone = Vectoriser(self.facts_of, self.functions, self.exact).alone(statements)
+        yield Variant("simd", tuple(filter(self.writable, alone)), minor=bool(outermost))
         if any(directive.reorders for directive in vector):
             in_order = _first(statements, lambda loop: self.threaded(loop, exact=True))
             yield Variant("parallel loops, sums in order", self._with_simd(tuple(in_order), exact=True), minor=True)
@@ -67,8 +64,10 @@ class Planner:
         if len(outermost) > 1:
             yield Variant("parallel loops in one team", vector, one_team=True, minor=True)
 
-    def _with_simd(self, chosen: tuple[Directive, ...], *, exact: bool = False) -> tuple[Directive, ...]:
-        added = (directives.with_simd(directive, self.facts_of, exact=exact or self.exact) for directive in chosen)
+    def _with_simd(
+        self, chosen: tuple[Directive, ...], *, exact: bool = False, outer: bool = False
+    ) -> tuple[Directive, ...]:
+        added = map(Vectoriser(self.facts_of, self.functions, exact or self.exact, outer).added_to, chosen)
         return tuple(new if self.writable(new) else old for new, old in zip(added, chosen, strict=True))
 
     def _next_level(self, outer: Directive) -> tuple[Directive, ...]:

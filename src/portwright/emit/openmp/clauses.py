@@ -14,6 +14,7 @@ from portwright.plan.directives import Directive, copied_vars, needs_declaring, 
 from portwright.source.files import Language
 
 _FORTRAN_OPERATORS = {"&&": ".and.", "||": ".or.", "&": "iand", "|": "ior", "^": "ieor"}
+_EXTREMES = {("min", "real"): "pw_smallest", ("max", "real"): "pw_largest"}
 
 
 def operator(site: Site, reduction: Reduction) -> str:
@@ -140,4 +141,10 @@ def loop_clauses(directive: Directive) -> list[str]:
 
 def simd_directive(site: Site, directive: Directive) -> str:
     names = sharing(site, directive)
+    if not site.fortran:
+        names.reductions = {}
+        for reduction in directive.facts.reductions:
+            var, declared = reduced_var(reduction), _EXTREMES.get((reduction.op, reduction.element.kind))
+            assert var is not None
+            names.reductions.setdefault(declared or reduction.op, []).append(var.name)
     return " ".join(["simd", *listed("private", names.private), *names.exchange_clauses()])

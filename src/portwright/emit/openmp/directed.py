@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from portwright.emit.candidate import Candidate, Change, Region
-from portwright.emit.openmp import loops
+from portwright.emit.openmp import loops, vectors
 from portwright.emit.site import spliced
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
@@ -40,7 +40,7 @@ def directed_candidate(program: t.Program, region: Region, variant: Variant) -> 
     inside = [edit for edit in support if edit.file == span.file and span.start < edit.start < span.end]
     if any(edit.start < extra.start < edit.end for extra in inside for edit in plain):
         raise UnprintableError("an inactive #if branch in a neighbouring loop")
-    return Candidate(
+    candidate = Candidate(
         variant.label,
         spliced(file, span.start, span.end, plain + inside),
         spliced(file, span.start, span.end, traced + inside),
@@ -49,6 +49,8 @@ def directed_candidate(program: t.Program, region: Region, variant: Variant) -> 
         support=tuple(edit for edit in dict.fromkeys(support) if edit not in inside),
         headers=tuple(dict.fromkeys(headers)),
     )
+    in_simd = [statement for one in variant.directives for inner in one.with_simd for statement in inner.loop.body]
+    return vectors.equipped(program, region, candidate, in_simd)
 
 
 def _teams(region: Region, variant: Variant) -> Iterator[Sequence[Directive]]:
@@ -72,6 +74,7 @@ def _changes(directive: Directive, *, shares_team: bool) -> Iterator[Change]:
     facts = directive.facts
     words = [
         "runs on threads" + " with simd" * directive.simd if directive.threads else "simd",
+        *(["vector maths functions"] if directive.simd and directive.approximate else []),
         *(["in one team with its neighbour"] if shares_team else []),
         *([f"schedule({directive.schedule})"] if directive.threads and directive.schedule != "static" else []),
         *(

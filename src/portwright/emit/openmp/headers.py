@@ -96,8 +96,8 @@ def continues(site: Site, loop: t.Loop) -> str:
     return runs(site, loop, site.show(t.Binary(kind, NOWHERE, "+", index, amount)))
 
 
-def directive_before(site: Site, at: Span, text: str) -> Edit:
-    """Puts a directive before a statement inside the site."""
+def directive_before(site: Site, at: Span, text: str, *, family: str = "omp") -> Edit:
+    """Puts a directive before a statement inside the site. One of another `family` must fit on a line."""
     if site.fortran:
         first = fortran_text.statements(site.file.data[at.start : at.end], site.file)[0]
         if first.label is not None or not first.ends_line:
@@ -109,6 +109,8 @@ def directive_before(site: Site, at: Span, text: str) -> Edit:
     writer = writer_at(site.file, at, site.language)
     writer.directive(text)
     text = writer.text()
+    if family != "omp":
+        text = re.sub(r"(?i)\$omp", f"{family}$", text) if site.fortran else text.replace("omp", family, 1)
     if site.fortran or text.startswith("#"):
         return Edit(at.file, at.start, at.start, text + ("" if site.fortran else line_break(site.file, at)))
     # The statement shares its line with the one that controls it.

@@ -7,7 +7,7 @@ from portwright.analysis.facts import Guard
 from portwright.analysis.spelling import joined
 from portwright.emit.candidate import Region
 from portwright.emit.guards import Guarded, guarded, refusals
-from portwright.emit.openmp import clauses, headers, updates
+from portwright.emit.openmp import clauses, headers, updates, vectors
 from portwright.emit.openmp.clauses import Sharing, listed
 from portwright.emit.openmp.concurrent import Concurrent
 from portwright.emit.openmp.copies import Copies, copies_for
@@ -138,6 +138,7 @@ def _inner_edits(site: Site, directive: Directive) -> list[Edit]:
             raise UnprintableError("a jump to a DO end that several loops share")
         at = inner.loop.header if site.fortran else inner.loop.span
         edits.append(headers.directive_before(site, at, clauses.simd_directive(site, inner)))
+    edits += [edit for inner in directive.with_simd for edit in vectors.body_edits(site, inner)]
     for reduction in directive.facts.reductions:
         if reduction.form == "atomic":
             edits += updates.atomic_updates(site, directive.loop, reduction)

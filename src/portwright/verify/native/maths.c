@@ -40,4 +40,6 @@ static void *library_function(const char *name) {
 #define BINARY(name) WRAP(double, name, (double x, double y), (x, y)) WRAP(float, name##f, (float x, float y), (x, y))
 
 UNARY(exp) UNARY(log) UNARY(log10) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(tanh) UNARY(atan) UNARY(erf)
-BINARY(pow) BINARY(atan2)
+UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atanh) UNARY(cbrt) UNARY(cosh) UNARY(sinh) UNARY(erfc)
+UNARY(exp2) UNARY(expm1) UNARY(log1p) UNARY(log2)
+BINARY(pow) BINARY(atan2) BINARY(hypot)

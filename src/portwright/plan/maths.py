@@ -1,0 +1,76 @@
+"""Which calls of the maths library vector units can take over, and what that costs in exactness and flags."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from portwright.ir import tree as t
+from portwright.ir.walk import Node, walk
+from portwright.plan.profit import estimate
+from portwright.source.files import Language
+
+Functions = Mapping[str, t.Function]
+
+# Their vector versions round differently. gfortran calls those unasked, and C needs a declaration.
+APPROXIMATE = frozenset({
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "cos", "cosh", "erf", "erfc", "exp", "exp2",
+    "expm1", "hypot", "log", "log10", "log1p", "log2", "pow", "sin", "sinh", "tan", "tanh",
+})  # fmt: skip
+CHOICES = frozenset({"fmin", "fmax"})
+_ROUNDINGS = frozenset({"floor", "ceil", "trunc", "rint", "nearbyint", "aint"})
+_EXACT = CHOICES | _ROUNDINGS | {"sqrt", "fabs", "copysign", "square"}
+_READS_ERRNO = re.compile(rb"\berrno\b")
+_WATCHES_EXCEPTIONS = re.compile(rb"fenv|ieee_|SIGFPE", re.IGNORECASE)
+
+
+def maths_name(node: Node, functions: Functions) -> str:
+    """The library function that `node` applies to floats or doubles, without its suffix; otherwise empty."""
+    match node:
+        case t.Call(key=key, args=args) if key not in functions:
+            name = key if key in APPROXIMATE | _EXACT else key.removesuffix("f")
+        case t.Intrinsic(name=name, args=args):
+            pass
+        case t.Binary(op="**") if getattr(node.right.type, "kind", "") == "real":
+            name, args = "pow", (node.left, node.right)
+        case _:
+            return ""
+    types = [node.type, *(argument.type for argument in args if argument is not None)]
+    kinds = [kind.element if isinstance(kind, t.Array) else kind for kind in types]
+    if not all(isinstance(kind, t.Scalar) and kind.kind != "complex" and kind.bits <= 64 for kind in kinds):
+        return ""
+    if name == "pow" and len(args) == 2 and estimate(args[1]) == 2:
+        return "square"
+    return name if name in APPROXIMATE | _EXACT else ""
+
+
+def with_callees(roots: Iterable[Node], functions: Functions) -> Iterator[Node]:
+    """Every node under `roots`, and in the functions that they call."""
+    seen: set[str] = set()
+    pending = list(roots)
+    while pending:
+        for node in walk(pending.pop()):
+            yield node
+            if isinstance(node, t.Call) and node.key in functions and node.key not in seen:
+                seen.add(node.key)
+                pending += functions[node.key].body
+
+
+def approximates(roots: Iterable[Node], functions: Functions) -> bool:
+    return any(maths_name(node, functions) in APPROXIMATE for node in with_callees(roots, functions))
+
+
+def vector_flags(program: t.Program, language: Language, roots: Iterable[Node]) -> tuple[str, ...]:
+    """What gcc needs to vectorize the calls under `roots`.
+
+    The flags change no value, but hold for the whole program, so one that could notice them gets none.
+    """
+    functions = {function.key: function for function in program.functions}
+    names = {maths_name(node, functions) for node in with_callees(roots, functions)}
+    needs = (
+        ("-fno-math-errno", "sqrt" in names and language is not Language.FORTRAN, _READS_ERRNO),
+        ("-fno-trapping-math", bool(names & _ROUNDINGS), _WATCHES_EXCEPTIONS),
+    )
+    return tuple(
+        flag
+        for flag, needed, notices in needs
+        if needed and not any(notices.search(file.data) for file in program.files.values())
+    )
