@@ -21,13 +21,14 @@ for tool in gcc g++ gfortran make cmake git; do
 done
 [ -x /usr/bin/time ] || packages+=(time)
 has python3 && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+has bwrap || packages+=(bubblewrap)
 has_race_detector || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
 [ ${#packages[@]} -gt 0 ] || exit 0
 
 echo "The tests need these packages, which are missing: ${packages[*]}" >&2
 if ! has apt-get; then
     echo "Install their equivalents and run this again. Without root:" >&2
-    echo "  conda install -c conda-forge gcc gxx gfortran clang clangxx llvm-openmp compiler-rt make cmake git" >&2
+    echo "  conda install -c conda-forge gcc gxx gfortran clang clangxx llvm-openmp compiler-rt bubblewrap make cmake git" >&2
     exit 1
 fi
 as_root=()

@@ -11,6 +11,7 @@ from portwright.front.load import Loaded, load_program
 from portwright.porting import selection
 from portwright.porting.results import Skipped
 from portwright.run import cache
+from portwright.run.confining import confining
 from portwright.run.process import stopping_on_signals
 from portwright.run.project import Project, open_project
 from portwright.run.sources import checked_paths
@@ -32,7 +33,8 @@ def settle(
 ) -> tuple[list[Path], Options]:
     """The paths, checked, and the options with those of `portwright.toml` under them."""
     named = checked_paths(path for item in paths for path in ([item] if isinstance(item, str | os.PathLike) else item))
-    return named, resolve_options(options, Path(config) if config else find_config(common_folder(named)))
+    file = Path(config) if config else find_config(common_folder(named))
+    return named, resolve_options(options, file, chosen=bool(config))
 
 
 @contextmanager
@@ -41,6 +43,7 @@ def opened(named: Sequence[Path], options: Options, progress: Progress) -> Itera
     with (
         stopping_on_signals(),
         tempfile.TemporaryDirectory(prefix="portwright-", ignore_cleanup_errors=True) as scratch,
+        confining(named, options, Path(scratch)),
     ):
         project = open_project(named, options, Path(scratch), progress)
         try:

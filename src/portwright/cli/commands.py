@@ -19,6 +19,9 @@ from portwright.cli.parameters import (
     Pure,
     Run,
     Safe,
+    Sandbox,
+    SandboxMemory,
+    SandboxRead,
     Stdin,
     Timeout,
 )
@@ -58,6 +61,9 @@ def analyze(
     build: Build = None,
     run: Run = None,
     timeout: Timeout = None,
+    sandbox: Sandbox = None,
+    sandbox_read: SandboxRead = None,
+    sandbox_memory: SandboxMemory = None,
     only: Only = None,
     exclude: Exclude = None,
     pure: Pure = None,
@@ -88,6 +94,9 @@ def port(
     port_run: Annotated[str | None, Option(metavar="CMD", help="The port's run command, where it differs.")] = None,
     compare: Annotated[list[str] | None, Option(metavar="FILE", help="An output file to compare as well.")] = None,
     timeout: Timeout = None,
+    sandbox: Sandbox = None,
+    sandbox_read: SandboxRead = None,
+    sandbox_memory: SandboxMemory = None,
     keep: Annotated[
         str | None, Option(metavar="faster|all", help="Keep the edits that measure faster (default), or all verified.")
     ] = None,

@@ -29,6 +29,11 @@ Only = Annotated[list[str] | None, Option(metavar="ID", help="Consider this loop
 Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this loop out; repeat it for more.")]
 Pure = Annotated[list[str] | None, Option(metavar="NAME", help="Assume that this function has no side effects.")]
 Safe = Annotated[list[str] | None, Option(metavar="ID", help="Assume that this loop's iterations are independent.")]
+Sandbox = Annotated[bool | None, Option(help="Build and run without network, home folder or writing outside scratch.")]
+SandboxRead = Annotated[
+    list[Path] | None, Option(metavar="PATH", help="Let the sandbox read this; repeat it for more.")
+]
+SandboxMemory = Annotated[float | None, Option(metavar="GIB", help="The sandbox's limit on memory.  [default: 4]")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Read this file, not the nearest portwright.toml.")]
 
 EPILOG = "Flags for the compiler follow `--`, as in: -- -Iinclude -DN=512"

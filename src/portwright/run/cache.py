@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from portwright.run import sandbox
+
 Value = TypeVar("Value")
 
 SIZE_LIMIT = 2 * 2**30
@@ -42,6 +44,9 @@ def code_stamp(*packages: str) -> str:
 
 
 def _entry(name: str) -> Path:
+    if box := sandbox.active():
+        # Untrusted code may have shaped these values, so only the same sandbox gets them back.
+        name = key(name, box.readable, box.limits)
     return folder() / "values" / name[:2] / name[2:]
 
 

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from portwright.run import toolchain
+from portwright.run.sandbox import may_read
 from portwright.run.trees import copy_file, entries, is_environment, is_foreign
 from portwright.source.commands import COMPILER_NAME
 from portwright.source.errors import InputError
@@ -81,10 +82,13 @@ def copy_project(home: Path, copy: Path, redirection: Redirection, scratch: Path
     def skip(folder: Path) -> bool:
         if is_environment(folder):
             environments.append(folder)
-        return folder == scratch or is_foreign(folder) or not _adopt_cmake_cache(folder, home, redirection)
+        passed_over = folder == scratch or is_foreign(folder) or not may_read(folder)
+        return passed_over or not _adopt_cmake_cache(folder, home, redirection)
 
     _adopt_cmake_cache(home, home, redirection)
     for path, status in entries(home, skip):
+        if not may_read(path):
+            continue
         listing.append((path, status))
         size += status.st_size
         if len(listing) > MAX_FILES or size > MAX_BYTES:
@@ -109,7 +113,7 @@ def copy_project(home: Path, copy: Path, redirection: Redirection, scratch: Path
                     target.write_bytes(changed)
             stamp = now if is_source else min(status.st_mtime_ns, now - 10**9)
             os.utime(target, ns=(stamp, stamp))
-    for folder in environments:  # the build may use tools installed there
+    for folder in filter(may_read, environments):  # the build may use tools installed there
         (copy / folder.relative_to(home)).symlink_to(folder)
 
 

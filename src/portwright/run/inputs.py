@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from portwright.run.sandbox import may_read
 from portwright.run.trees import copy_file, entries, is_foreign
 from portwright.source.includes import HEADERS, language_of
 
@@ -62,7 +63,12 @@ class RunFolder:
 
     def _entries(self, folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
         def skip(path: Path) -> bool:
-            return path.name.startswith((".", "portwright-")) or path == self._scratch or is_foreign(path)
+            return (
+                path.name.startswith((".", "portwright-"))
+                or path == self._scratch
+                or is_foreign(path)
+                or not may_read(path)
+            )
 
         return entries(folder, skip)
 
@@ -78,7 +84,7 @@ class RunFolder:
             return
         if os.access(origin.parent, os.R_OK):
             self._copy(origin.parent, copy.parent)
-        if os.access(origin, os.R_OK):
+        if os.access(origin, os.R_OK) and may_read(origin):
             self._copy(origin, copy)
             for path, _ in islice(self._entries(origin), NAMED_FILES):
                 self._copy(path, copy / path.relative_to(origin))
@@ -87,7 +93,7 @@ class RunFolder:
         try:
             if origin.is_dir():
                 copy.mkdir(parents=True, exist_ok=True)
-            elif origin.is_file() and not copy.exists():
+            elif origin.is_file() and not copy.exists() and may_read(origin):
                 copy_file(origin, copy)
                 self.origins[copy] = origin
         except (PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from portwright.run import process, toolchain
+from portwright.run.confining import why_no_sandbox
 from portwright.source.files import Language
 
 _C_PROBE = b"#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
@@ -60,6 +61,7 @@ def inventory() -> list[Tool]:
             "clang-22 libomp-22-dev libclang-rt-22-dev",
             "clang clangxx llvm-openmp compiler-rt",
         ),
+        _tool("bwrap", "--sandbox", shutil.which("bwrap"), why_no_sandbox(), "bubblewrap", "bubblewrap"),
         _tool("make", "--build for projects that use make", shutil.which("make"), "", "make", "make"),
         _tool("cmake", "--build for projects that use CMake", shutil.which("cmake"), "", "cmake", "cmake"),
     ]

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from portwright.run import process, toolchain, trees
+from portwright.run import process, sandbox, toolchain, trees
 from portwright.run.builds import Build, Case, Recipe, Result, check_built, launch, prepare
 from portwright.run.compiling import Driver, Setup
 from portwright.run.inputs import RunFolder
@@ -77,7 +77,8 @@ class PlainBuilder:
         objects = {unit: f"{tree}/portwright-{number}.o" for number, unit in enumerate(self._units)}
         modules = {unit: self._modules(unit, tree) for unit in self._units}
         waiting = list(objects)
-        with ThreadPoolExecutor(cores()) as pool:
+        # A sandboxed compiler could swap a file for a link while we handle another's output.
+        with ThreadPoolExecutor(1 if sandbox.active() else cores()) as pool:
             while waiting:
                 unmade = {name for unit in waiting for name in modules[unit][0]}
                 ready = [unit for unit in waiting if not modules[unit][1] & unmade] or waiting

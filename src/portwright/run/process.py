@@ -1,19 +1,26 @@
 """Child processes, with limits on time and output, that never outlive the call."""
 
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
+from portwright.run.sandbox import REMEDY, Sandbox, active
+from portwright.run.watchdog import POLL_SECONDS, Watchdog
+from portwright.source.errors import UndecidedError
+
 OUTPUT_LIMIT = 512 * 2**20
 _POLL_SECONDS = 0.1
+# bubblewrap reports a signal as a shell does, as the status 128 + its number.
+_FATAL = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGKILL, signal.SIGSEGV}
 
 _sessions: set[int] = set()
 _stopping = threading.Event()
@@ -22,7 +29,8 @@ os.register_at_fork(after_in_child=_sessions.clear)
 
 @dataclass(frozen=True)
 class Outcome:
-    """A negative `status` is the signal that ended the process. `overflowed`: it was ended for printing too much."""
+    """A negative `status` is the signal that ended the process. `overflowed`: it printed too much, or passed the
+    sandbox's limit that `exceeded` names."""
 
     status: int
     stdout: bytes
@@ -30,6 +38,7 @@ class Outcome:
     seconds: float
     timed_out: bool = False
     overflowed: bool = False
+    exceeded: str = ""
 
     @property
     def ok(self) -> bool:
@@ -39,6 +48,8 @@ class Outcome:
         """How it ended, as a predicate: "exited with status 1"."""
         if self.timed_out:
             return f"was still running after {self.seconds:.3g} s"
+        if self.exceeded:
+            return f"passed the sandbox's limit of {self.exceeded}"
         if self.overflowed:
             return "printed more than the limit on output"
         if self.status < 0:
@@ -54,25 +65,61 @@ def run(
     stdin: Path | bytes | None = None,
     timeout: float | None = 300,
     output_limit: int = OUTPUT_LIMIT,
+    sandbox: Sandbox | None = None,
 ) -> Outcome:
-    """`env` is added to this process's environment. A program that cannot start has status 127, as in a shell."""
+    """`env` is added to this process's environment, or to the sandbox's. A program that cannot start has status
+    127, as in a shell. Without `sandbox`, that of an enclosing `confined` block applies."""
     if _stopping.is_set():
         raise KeyboardInterrupt
+    folder = Path(cwd).absolute() if cwd else None
+    added = {**({"PWD": os.fspath(folder)} if folder else {}), **(env or {})}
+    if (sandbox := sandbox or active()) is None:
+        with _open_input(stdin) as source:
+            return _run(_Launch(argv, cwd, {**os.environ, **added}), source, timeout, output_limit)
+    timeout = min(sandbox.limits.seconds, timeout or sandbox.limits.seconds)
+    with tempfile.TemporaryFile() as status, _open_input(stdin, copy=True) as source:
+        command = sandbox.command(argv, folder, added, status.fileno())
+        watchdog = Watchdog(sandbox, status)
+        launch = _Launch(command, None, {}, (status.fileno(),), watchdog.barks, POLL_SECONDS)
+        try:
+            outcome = _run(launch, source, timeout, min(output_limit, sandbox.limits.printed))
+        finally:
+            watchdog.clear_up()
+        if watchdog.exceeded:
+            return replace(outcome, timed_out=False, overflowed=True, exceeded=watchdog.exceeded)
+        if outcome.status >= 0 and not watchdog.started:
+            raise UndecidedError(f"the sandbox could not start: {os.fsdecode(outcome.stderr).strip()[:300]}", REMEDY)
+    return replace(outcome, status=128 - outcome.status) if outcome.status - 128 in _FATAL else outcome
+
+
+@dataclass(frozen=True)
+class _Launch:
+    """`must_end` is asked every `poll` seconds."""
+
+    argv: Sequence[str | Path]
+    cwd: Path | str | None
+    env: Mapping[str, str]
+    descriptors: tuple[int, ...] = ()
+    must_end: Callable[[], bool] = bool
+    poll: float = _POLL_SECONDS
+
+
+def _run(launch: _Launch, source: IO[bytes], timeout: float | None, output_limit: int) -> Outcome:
     with ExitStack() as stack:
         # Files, not pipes: a reader would compete for a core with the program being timed.
         out, err = (stack.enter_context(tempfile.TemporaryFile("a+b")) for _ in range(2))
-        source = stack.enter_context(_open_input(stdin))
-        environment = {**os.environ, **({"PWD": os.fspath(Path(cwd).absolute())} if cwd else {}), **(env or {})}
         started = time.perf_counter()
         try:
             child = subprocess.Popen(
-                argv, cwd=cwd, env=environment, stdin=source, stdout=out, stderr=err, start_new_session=True
-            )
+                launch.argv, cwd=launch.cwd, env=launch.env, stdin=source, stdout=out, stderr=err,
+                start_new_session=True, pass_fds=launch.descriptors,
+            )  # fmt: skip
         except OSError as error:
-            return Outcome(127, b"", os.fsencode(f"{argv[0]}: {error.strerror}\n"), 0.0)
+            return Outcome(127, b"", os.fsencode(f"{launch.argv[0]}: {error.strerror}\n"), 0.0)
         try:
             _sessions.add(child.pid)
-            ended = _wait(child.pid, None if timeout is None else started + timeout, (out, err), output_limit)
+            deadline = None if timeout is None else started + timeout
+            ended = _wait(child.pid, deadline, launch, lambda: _size((out, err)) > output_limit)
             seconds = (ended or time.perf_counter()) - started
         finally:
             _kill_session(child.pid)
@@ -89,10 +136,15 @@ def run(
 
 
 @contextmanager
-def _open_input(stdin: Path | bytes | None) -> Iterator[IO[bytes]]:
-    if isinstance(stdin, bytes):
+def _open_input(stdin: Path | bytes | None, *, copy: bool = False) -> Iterator[IO[bytes]]:
+    """A process can open its input again for writing, through /proc; a `copy` protects the file."""
+    if isinstance(stdin, bytes) or copy:
         with tempfile.TemporaryFile() as file:
-            file.write(stdin)
+            if isinstance(stdin, Path):
+                with stdin.open("rb") as named:
+                    shutil.copyfileobj(named, file)
+            else:
+                file.write(stdin or b"")
             file.seek(0)
             yield file
     else:
@@ -104,7 +156,7 @@ def _size(files: Sequence[IO[bytes]]) -> int:
     return sum(os.fstat(file.fileno()).st_size for file in files)
 
 
-def _wait(pid: int, deadline: float | None, outputs: Sequence[IO[bytes]], output_limit: int) -> float | None:
+def _wait(pid: int, deadline: float | None, launch: _Launch, overflows: Callable[[], bool]) -> float | None:
     """When the process ended, or None at a limit. It is left unreaped, so its id cannot pass to another."""
     ended: list[float] = []
 
@@ -116,10 +168,10 @@ def _wait(pid: int, deadline: float | None, outputs: Sequence[IO[bytes]], output
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     while not ended:
-        left = _POLL_SECONDS if deadline is None else deadline - time.perf_counter()
-        if left <= 0 or _size(outputs) > output_limit or _stopping.is_set():
+        left = launch.poll if deadline is None else deadline - time.perf_counter()
+        if left <= 0 or overflows() or launch.must_end() or _stopping.is_set():
             return None
-        watcher.join(min(left, _POLL_SECONDS))
+        watcher.join(min(left, launch.poll))
     return ended[0]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from portwright.run import cache, toolchain
 from portwright.run.builds import Build, Builder, BuildError, Case, Recipe, Result
 from portwright.run.plain import PlainBuilder
+from portwright.run.sandbox import require_readable
 from portwright.run.sources import checked_paths, is_named, needed_files, plain_units
 from portwright.run.trees import common_folder, content_stamp
 from portwright.run.watched import WatchedBuilder, project_folder
@@ -108,6 +109,8 @@ def open_project(
             raise InputError(f"--{option.replace('_', '-')} needs --build", remedy)
     units, libraries = plain_units(named, options.flags)
     needed, anchored = needed_files(units)
+    for file in sorted(needed):
+        require_readable(file)
     root = common_folder([*(path for path in named if path.name != DATABASE_NAME), *anchored])
     files = _read(needed, root)
     builder = PlainBuilder(root, units, files, libraries, cases, options, scratch, data_root)

@@ -14,7 +14,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from portwright.run import cache, process, trees
+from portwright.run import cache, process, sandbox, trees
 from portwright.run.builds import (
     BUILD_ENVIRONMENT,
     BUILD_SECONDS,
@@ -258,7 +258,8 @@ class WatchedBuilder:
 
     def _mirror(self, files: Mapping[Path, bytes]) -> Path:
         """The sources as the build sees them, at a path that is the same next time so that parses stay cached."""
-        root = cache.folder() / "projects" / cache.key(self._home, self._options.build)[:16]
+        store = self._scratch if sandbox.active() else cache.folder()
+        root = store / "projects" / cache.key(self._home, self._options.build)[:16]
         try:
             root.parent.mkdir(parents=True, exist_ok=True)
             self._claim = root.with_suffix(".lock").open("w")

@@ -30,16 +30,29 @@ def find_config(folder: Path) -> Path | None:
     return next((place / CONFIG_NAME for place in folders if (place / CONFIG_NAME).is_file()), None)
 
 
-def resolve_options(given: Mapping[str, Any], config: Path | None) -> Options:
-    """`given` wins over the file, option by option; None in it means "not given"."""
+def resolve_options(given: Mapping[str, Any], config: Path | None, *, chosen: bool = False) -> Options:
+    """`given` wins over the file, option by option; None in it means "not given". A file that the user has not
+    `chosen` came with the sources, and a sandbox trusts it no more than them."""
     stated = _checked({name: value for name, value in given.items() if value is not None})
     stored = read_config(config) if config else {}
     if stated.get("output") or stated.get("in_place"):
         stored = {name: value for name, value in stored.items() if name not in ("output", "in_place")}
+    if config and stated.get("sandbox") and not chosen:
+        _check_stays_inside({name: value for name, value in stored.items() if name not in stated}, config)
     options = Options(**{**stored, **stated})
     if options.output and options.in_place:
         raise InputError("an output folder and --in-place exclude each other", "give one of them")
     return options
+
+
+def _check_stays_inside(stored: Mapping[str, Any], config: Path) -> None:
+    folder = config.absolute().parent.resolve()
+    for name, value in stored.items():
+        paths = [path for path in (value if isinstance(value, tuple) else [value]) if isinstance(path, Path)]
+        leaves = any(not path.resolve().is_relative_to(folder) for path in paths)
+        if leaves or (value and name in ("output", "in_place", "sandbox_read", "sandbox_memory")):
+            remedy = f"give `{name}` on the command line, or trust this file with --config"
+            raise InputError(f"with --sandbox, a file that came with the sources may not set `{name}`", remedy, config)
 
 
 def read_config(file: Path) -> dict[str, Any]:
@@ -63,7 +76,7 @@ def read_config(file: Path) -> dict[str, Any]:
     folder = file.absolute().parent
     for name in {"output", "stdin"} & values.keys():
         values[name] = folder / values[name].expanduser()
-    for name in {"link", "capture"} & values.keys():
+    for name in {"link", "capture", "sandbox_read"} & values.keys():
         values[name] = tuple(folder / path.expanduser() for path in values[name])
     for name in {"flags", "port_flags"} & values.keys():
         values[name] = absolute_flags(values[name], folder)

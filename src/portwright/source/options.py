@@ -31,6 +31,9 @@ class Options(BaseModel):
     capture: tuple[Path, ...] = ()
     overlap: bool = False
     timeout: float = Field(default=300, gt=0)
+    sandbox: bool = False
+    sandbox_read: tuple[Path, ...] = ()
+    sandbox_memory: float = Field(default=4, gt=0, allow_inf_nan=False)
     keep: Literal["faster", "all"] = "faster"
     directives_only: bool = False
     exact: bool = False

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from portwright.front.c.flags import MAX_BRACKETS, clang_arguments, compiler_headers
 from portwright.front.c.libclang import lib, text_of
 from portwright.front.c.places import file_path
+from portwright.run.landlock import reading_only_sandbox
+from portwright.run.sandbox import active, require_readable
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit
 
@@ -31,6 +33,7 @@ def translation_unit(unit: CompileUnit) -> Iterator[int]:
 
 
 def _check_is_text(unit: CompileUnit) -> None:
+    require_readable(unit.path)
     try:
         with unit.path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -66,13 +69,15 @@ def _parse(index: int, unit: CompileUnit, flags: list[str]) -> int:
     handle = ctypes.c_void_p()
     argv = (ctypes.c_char_p * len(arguments))(*arguments)
     path = os.fsencode(unit.path)
-    lib.parseTranslationUnit2(index, path, argv, len(arguments), None, 0, _KEEP_MACROS, ctypes.byref(handle))
+    call = (index, path, argv, len(arguments), None, 0, _KEEP_MACROS, ctypes.byref(handle))
+    reading_only_sandbox(lambda: lib.parseTranslationUnit2(*call))
     if not handle.value:
         remedy = "check the compiler flags; if they are right, simplify deeply nested code"
         raise InputError(f"clang could not read it with the flags [{' '.join(unit.flags)}]", remedy, unit.path)
     error = _first_error(handle.value, unit)
     if error is not None:
         lib.disposeTranslationUnit(handle)
+        require_readable(error.file or unit.path, unit.path)
         raise error
     return handle.value
 
@@ -100,6 +105,8 @@ def _gcc_accepts(message: str) -> bool:
 def _remedy(message: str) -> str:
     if "file not found" in message:
         return "add the header's folder after --, as in `-- -I include`, or pass the project's --build command"
+    if "Permission denied" in message and active():
+        return "if the code may see that file, add --sandbox-read with it or its folder"
     if "nesting level" in message:
         return f"the limit is {MAX_BRACKETS} levels; split the expression or move inner blocks into functions"
     return "correct the code, or pass the -D, -I and -std flags that your build uses after --"

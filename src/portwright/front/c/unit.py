@@ -15,6 +15,7 @@ from portwright.front.c.places import file_path
 from portwright.front.c.text import Text
 from portwright.front.link import Part
 from portwright.ir import tree as t
+from portwright.run.sandbox import require_readable
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, SourceFile, Span
 
@@ -56,6 +57,8 @@ class _Reader:
             strict_aliasing="-fno-strict-aliasing" not in cx.unit.flags,
         )
         included = tuple(sorted(file_path(file) for file in self.included if file))
+        for path in included:
+            require_readable(path, cx.unit.path)
         return Part(program, frozenset(cx.addressed), frozenset(cx.missing), included)
 
     def _read_preprocessor(self, root: Node) -> list[Node]:

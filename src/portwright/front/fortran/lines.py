@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from portwright.front.fortran.dialect import Dialect
+from portwright.run.sandbox import require_readable
 from portwright.source.errors import InputError
 from portwright.source.files import Language, SourceFile, Span
 
@@ -43,6 +44,7 @@ class Reader:
 
     def lines(self, path: Path) -> list[Line]:
         name = str(path)
+        require_readable(path)
         try:
             data = path.read_bytes()
         except OSError as error:
