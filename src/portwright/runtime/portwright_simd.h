@@ -47,7 +47,8 @@ template <class PwType> struct pw_real {
 template <> struct pw_real<float> { typedef float pw_type; };
 template <> struct pw_real<long double> { typedef long double pw_type; };
 #define PW_REAL(pw_of) typename pw_real<pw_of>::pw_type
-#define PW_COMMON __typeof__(PW_REAL(PwX)() + PW_REAL(PwY)())
+template <class PwX, class PwY> struct pw_wider { typedef __typeof__(PW_REAL(PwX)() + PW_REAL(PwY)()) pw_type; };
+#define PW_WIDER typename pw_wider<PwX, PwY>::pw_type
 
 #define PW_OVERLOADS_1(pw_name, pw_float, pw_long) \
     PW_INLINE float pw_name(float pw_x) { return pw_float(pw_x); } \
@@ -56,9 +57,9 @@ template <> struct pw_real<long double> { typedef long double pw_type; };
 #define PW_OVERLOADS_2(pw_name, pw_float, pw_long) \
     PW_INLINE float pw_name(float pw_x, float pw_y) { return pw_float(pw_x, pw_y); } \
     PW_INLINE long double pw_name(long double pw_x, long double pw_y) { return pw_long(pw_x, pw_y); } \
-    template <class PwX, class PwY> PW_INLINE PW_REAL(PW_COMMON) pw_name(PwX pw_x, PwY pw_y) \
+    template <class PwX, class PwY> PW_INLINE PW_WIDER pw_name(PwX pw_x, PwY pw_y) \
     { \
-        return pw_name(static_cast<PW_COMMON>(pw_x), static_cast<PW_COMMON>(pw_y)); \
+        return pw_name(static_cast<PW_WIDER>(pw_x), static_cast<PW_WIDER>(pw_y)); \
     }
 #else
 #define PW_OVERLOADS_1(pw_name, pw_float, pw_long)
@@ -104,7 +105,7 @@ PW_BINARY(PW_SINCE_2_35, hypot)
 #define PW_CHOICE(pw_type, pw_name, pw_beats) \
     PW_INLINE pw_type pw_name(pw_type pw_x, pw_type pw_y) \
     { \
-        return (pw_y pw_beats pw_x) | (pw_x != pw_x) ? pw_y : pw_x; \
+        return ((pw_y pw_beats pw_x) | (pw_x != pw_x)) ? pw_y : pw_x; \
     }
 PW_CHOICE(double, pw_fmin, <)
 PW_CHOICE(float, pw_fminf, <)
@@ -118,9 +119,14 @@ PW_OVERLOADS_2(pw_fmax, pw_fmaxf, __builtin_fmaxl)
 #endif
 
 /* OpenMP's min and max start from the largest finite number in clang, which would replace an infinite result. */
-#pragma omp declare reduction(pw_smallest : float, double, long double : \
-    omp_out = (omp_in < omp_out) | (omp_out != omp_out) ? omp_in : omp_out) initializer(omp_priv = omp_orig)
-#pragma omp declare reduction(pw_largest : float, double, long double : \
-    omp_out = (omp_in > omp_out) | (omp_out != omp_out) ? omp_in : omp_out) initializer(omp_priv = omp_orig)
+#define PW_PRAGMA(pw_text) _Pragma(#pw_text)
+#define PW_EXTREME(pw_name, pw_type, pw_beats) PW_PRAGMA(omp declare reduction(pw_name : pw_type : \
+    omp_out = ((omp_in pw_beats omp_out) | (omp_out != omp_out)) ? omp_in : omp_out) initializer(omp_priv = omp_orig))
+PW_EXTREME(pw_smallest, float, <)
+PW_EXTREME(pw_smallest, double, <)
+PW_EXTREME(pw_smallest, long double, <)
+PW_EXTREME(pw_largest, float, >)
+PW_EXTREME(pw_largest, double, >)
+PW_EXTREME(pw_largest, long double, >)
 
 #endif
