@@ -81,3 +81,32 @@ def test_pinned_threads_that_starve_get_a_second_run_unpinned(tmp_path, monkeypa
     starving = executable.Executable(project, {}, PORT_RECIPE)
     run = starving.run(project.cases[0], executable.thread_settings(1), 1)
     assert (run.result.status, run.result.timed_out, run.disturbed) == (0, False, True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'int x; long v = (long)&x; printf("at time 12:30 on 2024-01-31: %ld\\n", v % 1000000007 + 0 * time(0));',
+        'long v = time(0) * 7919; printf("best date %02ld:%02ld:%02ld\\n", v % 23, v % 59, v % 53);',
+        'long x; getrandom(&x, sizeof x, 0); printf("pid 7 elapsed %f sum %ld\\n", clock() / 1e6, x);',
+    ],
+)
+def test_a_varying_result_is_not_masked_for_its_looks(tmp_path, body):
+    assert reference_for(tmp_path, body)[1].cause
+
+
+def test_dates_in_common_spellings_are_masked(tmp_path):
+    body = r"""char text[200]; time_t now = time(0);
+        strftime(text, 200, "%FT%T%n%a %b %e %I:%M %p %Y%n%Y%m%d %H%M%S%n%d/%m/%y %H:%M%nstamp %s", gmtime(&now));
+        printf("%s\nresult 7\n", text);"""
+    masking = reference_for(tmp_path, body)[1]
+    assert (masking.cause, sorted(row for _, row in masking.masks)) == ("", [0, 1, 2, 3, 4])
+
+
+def test_tolerances_and_ignore_patterns_serve_port_too(tmp_path):
+    body = r'int x; printf("node %ld\nsum %f (try %ld)\n", (long)&x % 99991, VALUE, (long)&x % 99989);'
+    settings = {"rtol": 1e-3, "ignore": ("^node", r"try (\d+)")}
+    reference, masking = reference_for(tmp_path, body.replace("VALUE", "100.0"), **settings)
+    assert not masking.cause
+    assert judge(reference, body.replace("VALUE", "100.05"), reorders=True).answer is Answer.SAME
+    assert judge(reference, body.replace("VALUE", "100.2"), reorders=True).answer is Answer.DIFFERENT

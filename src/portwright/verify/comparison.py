@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from portwright.run.project import Result
 from portwright.verify import transcript
+from portwright.verify.rules import Rules, rules_of
 from portwright.verify.transcript import Masks, Number, shown
 
 MULTIPLE = 8
@@ -17,7 +18,7 @@ CEILING = 1e-2
 """A value that moves by more than this share of itself decides nothing..."""
 NEGLIGIBLE = 1e-6
 """...unless it is rounding noise: all its movement is below this share of the largest stable value."""
-_FLOOR_ULPS = 16
+FLOOR_ULPS = 16
 _BINARY_LAYOUTS = (("<f8", 0), ("<f8", 4), ("<f4", 0))
 
 Values = NDArray[np.float64]
@@ -72,7 +73,7 @@ def _moved_numbers(stream: str, expected: bytes, actual: bytes, masks: Masks, *,
     return moved
 
 
-def _sampled(places: list[tuple[int, int]], expected: bytes, sample: bytes) -> Values:
+def sampled(places: list[tuple[int, int]], expected: bytes, sample: bytes) -> Values:
     """The sample's numbers at `places`; NaN where it has something else."""
     ours, theirs = expected.split(b"\n"), sample.split(b"\n")
     values = np.full(len(places), np.nan)
@@ -87,7 +88,7 @@ def _sampled(places: list[tuple[int, int]], expected: bytes, sample: bytes) -> V
     return values
 
 
-def _stable_scale(stream: str, expected: bytes, samples: list[bytes], masks: Masks) -> float:
+def stable_scale(stream: str, expected: bytes, samples: list[bytes], masks: Masks) -> float:
     """The largest real number that rounding leaves in place."""
     scale = 0.0
     others = [sample.split(b"\n") for sample in samples]
@@ -104,7 +105,7 @@ def _stable_scale(stream: str, expected: bytes, samples: list[bytes], masks: Mas
     return scale
 
 
-def _judge(
+def judge_values(
     expected: Values, actual: Values, floor: Values, samples: list[Values], scale: float
 ) -> tuple[Agreement, int]:
     """Also gives the position of the first value that does not agree."""
@@ -118,7 +119,7 @@ def _judge(
     close = stable & (deviation <= np.minimum(tolerance, limit))
     noise = ~close & (movement > 0) & (deviation <= tolerance) & (np.fmax(movement, deviation) <= NEGLIGIBLE * scale)
     # An error that happens to be exactly zero is noise too.
-    noise |= ~close & (expected == 0) & (floor > 0) & (deviation <= _FLOOR_ULPS * np.finfo(float).eps * scale)
+    noise |= ~close & (expected == 0) & (floor > 0) & (deviation <= FLOOR_ULPS * np.finfo(float).eps * scale)
     if len(wrong := np.flatnonzero(stable & ~noise & ~(deviation <= tolerance))):
         return Agreement(Answer.DIFFERENT, f"{tolerance[wrong[0]]:.2g} is allowed"), int(wrong[0])
     if len(open_ := np.flatnonzero(~close & ~noise)):
@@ -129,8 +130,19 @@ def _judge(
     return Agreement(Answer.SAME, "", len(expected), int(noise.sum()), *worst), 0
 
 
+def judge_by_rules(expected: Values, actual: Values, rules: Rules, real: NDArray[np.bool_]) -> tuple[Agreement, int]:
+    """With the user's tolerance in place of a measured one. Only `real` values get it."""
+    size, deviation = np.abs(expected), np.abs(actual - expected)
+    tolerance = np.where(real, (rules.atol or 0) + (rules.rtol or 0) * size, 0)
+    if len(wrong := np.flatnonzero(~(deviation <= tolerance))):
+        return Agreement(Answer.DIFFERENT, f"{tolerance[wrong[0]]:.2g} is allowed"), int(wrong[0])
+    share = np.where(size > 0, size, np.inf)
+    worst = float(np.max(deviation / share, initial=0)), float(np.max(tolerance / share, initial=0))
+    return Agreement(Answer.SAME, "", len(expected), 0, *worst), 0
+
+
 def _compare_text(
-    stream: str, expected: bytes, actual: bytes, masks: Masks, rounded: Iterator[bytes] | None
+    stream: str, expected: bytes, actual: bytes, masks: Masks, rounded: Iterator[bytes] | None, rules: Rules
 ) -> Agreement:
     moved = _moved_numbers(stream, expected, actual, masks, exact=rounded is None)
     if moved.mismatch:
@@ -143,21 +155,26 @@ def _compare_text(
     units = np.array(
         [min(a.unit, b.unit) or max(a.unit, b.unit) for a, b in zip(moved.expected, moved.actual, strict=True)]
     )
-    floor = np.where(units > 0, 1.001 * units + _FLOOR_ULPS * np.finfo(float).eps * np.abs(ours), 0)
+    floor = np.where(units > 0, 1.001 * units + FLOOR_ULPS * np.finfo(float).eps * np.abs(ours), 0)
     texts: list[bytes] = []
     samples: list[Values] = []
-    agreement, at = _judge(ours, theirs, floor, samples, 0)
+    if rules.has_tolerance:
+        (agreement, at), rounded = judge_by_rules(ours, theirs, rules, units > 0), None
+    else:
+        agreement, at = judge_values(ours, theirs, floor, samples, 0)
     while agreement.answer is not Answer.SAME and rounded and (text := next(rounded, None)) is not None:
         texts.append(text)
-        samples.append(_sampled(moved.places, expected, text))
-        agreement, at = _judge(ours, theirs, floor, samples, _stable_scale(stream, expected, texts, masks))
+        samples.append(sampled(moved.places, expected, text))
+        agreement, at = judge_values(ours, theirs, floor, samples, stable_scale(stream, expected, texts, masks))
     if agreement.answer is Answer.SAME:
         return agreement
     values = f"the original has {float(ours[at])!r}, the port {float(theirs[at])!r}"
     return Agreement(agreement.answer, f"line {moved.places[at][0] + 1} of {stream}: {values}; {agreement.detail}")
 
 
-def _compare_binary(stream: str, expected: bytes, actual: bytes, rounded: Iterator[bytes] | None) -> Agreement:
+def _compare_binary(
+    stream: str, expected: bytes, actual: bytes, rounded: Iterator[bytes] | None, rules: Rules
+) -> Agreement:
     """Tries the file as doubles and as floats. Whole numbers read as tiny values, and get no tolerance."""
     if len(expected) != len(actual):
         return Agreement(Answer.DIFFERENT, f"{stream} has {len(actual)} bytes, the original's {len(expected)}")
@@ -174,8 +191,11 @@ def _compare_binary(stream: str, expected: bytes, actual: bytes, rounded: Iterat
                 np.frombuffer(data, kind, count, start)[cells].astype(float) for data in (expected, actual, *samples)
             )
             if np.all(np.fmax(np.abs(ours), np.abs(theirs)) > (1e-100 if width == 8 else 1e-30)):
-                floor = _FLOOR_ULPS * float(np.finfo(kind).eps) * np.abs(ours)
-                agreement, _ = _judge(ours, theirs, floor, others, float(np.median(np.abs(ours))))
+                floor = FLOOR_ULPS * float(np.finfo(kind).eps) * np.abs(ours)
+                if rules.has_tolerance:
+                    agreement, _ = judge_by_rules(ours, theirs, rules, np.isfinite(ours))
+                else:
+                    agreement, _ = judge_values(ours, theirs, floor, others, float(np.median(np.abs(ours))))
                 if agreement.answer is Answer.SAME:
                     return agreement
                 answer = Answer.UNDECIDED if agreement.answer is Answer.UNDECIDED else answer
@@ -206,9 +226,9 @@ def compare(expected: Result, actual: Result, masks: Masks, rounded: Iterable[Re
         samples = None if rounded is None else _streams_of(rounded, stream, expected.status)
         with np.errstate(all="ignore"):
             if transcript.is_binary(ours):
-                found.append(_compare_binary(stream, ours, theirs, samples))
+                found.append(_compare_binary(stream, ours, theirs, samples, rules_of(expected)))
             else:
-                found.append(_compare_text(stream, ours, theirs, masks, samples))
+                found.append(_compare_text(stream, ours, theirs, masks, samples, rules_of(expected)))
     return combine(found)
 
 

@@ -6,12 +6,13 @@ import platform
 import tempfile
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from portwright.run import cache, toolchain
 from portwright.run.project import Build, BuildError, Case, Project, Recipe, Result
 from portwright.run.workers import cores
+from portwright.verify.rules import Rules, ruled
 
 NATIVE = Path(__file__).parent / "native"
 _LARGEST_CACHED_OUTPUT = 2**24
@@ -102,7 +103,7 @@ class Executable:
         deadline = timeout if may_time_out else None
         name = cache.key(self._key, case.args, cache.key(stdin), sorted(env.items()), repeat, exchange, deadline)
         if isinstance(known := cache.load(name), Run) and not (timed and known.disturbed and not machine_is_busy()):
-            return known
+            return self._ruled(known)
         build, pinned = self._built(), env.get("OMP_PROC_BIND") == "true"
 
         def start(*, busy: bool) -> Run:
@@ -124,7 +125,10 @@ class Executable:
         # A failure may be the machine's, so it gets another chance next time.
         if size <= _LARGEST_CACHED_OUTPUT and result.status < 126 and (result.status >= 0 or may_time_out):
             cache.store(name, run)
-        return run
+        return self._ruled(run)
+
+    def _ruled(self, run: Run) -> Run:
+        return replace(run, result=ruled(run.result, Rules.of(self.project.options)))
 
     def discard(self) -> None:
         if self._build is not None:

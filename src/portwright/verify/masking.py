@@ -9,22 +9,22 @@ from dataclasses import dataclass, field
 from portwright.run import cache
 from portwright.run.project import Project, Result
 from portwright.verify import transcript
+from portwright.verify.clocks import LATER, SHORT_STEP, STEP, is_false_duration, moves_like_a_date
 from portwright.verify.executable import Run, project_key
 from portwright.verify.transcript import Masks, Place, shown
 
 CLOCK_LOG = "PW_CLOCK_LOG"
 _EVERY_FIELD_BACK = ((400 * 24 + 7) * 60 + 27) * 60 + 29
-_LATER = 90061  # a day, an hour, a minute and a second
-_STEP, _SHORT_STEP = 1370, 11
 _MOST_TIMINGS_ON_TRUST = 40
 
-_TIME_WORDS = re.compile(
+TIME_WORDS = re.compile(
     rb"(?i)tim(e|ing)(?!s\b| ?step)|elapsed|\bwall|\bcpu|\b(m|u|n|milli|micro)?(s|secs?|seconds?)\b(?! *[=:])"
     rb"|flop|ops?/|b/s|\bdate|\btook\b|bandwidth|throughput"
 )
 _CALENDAR = re.compile(rb"\d\d?:\d\d|\d{4}[-/]\d\d?[-/]\d|\d[-/.]\d\d?[-/.](19|20)\d\d|\b(19|20)\d\d[01]\d[0-3]\d")
 _DATE = re.compile(_CALENDAR.pattern + rb"|\b1\d{9}\b")
-_PROCESS = re.compile(rb"(?i)\b0x[57f][0-9a-f]{11}\b|\bpid\b|process id")
+_ADDRESS = re.compile(rb"(?i)0x[57f][0-9a-f]{11}")
+_PROCESS = re.compile(rb"(?i)(?:\bpid|process id)\W*(\d+)\b")
 _SEEDING = re.compile(rb"(?i)\b(srand(om|48)?|random_seed|random_init|mt19937\w*|default_random_engine)\b")
 _RANDOMNESS = re.compile(rb"(?i)random_device|/dev/u?random|getrandom|arc4random|getpid|random_number|rdtsc")
 _THREADS = re.compile(rb"pthread_create|std::(j?thread|async)|(?i:(pragma|[!c*]\$) *omp\b)")
@@ -42,13 +42,13 @@ class Masking:
     remedy: str = ""
 
 
-def false_clock(project: Project, *, later: int = 0, step: int = _STEP) -> dict[str, str]:
+def false_clock(project: Project, *, later: int = 0, step: int = STEP) -> dict[str, str]:
     """The setting for native/clock.c. Each field of its date differs from that of the original's first run."""
     now = cache.cached(project_key(project, "now"), lambda: int(time.time()))
     return {"PW_CLOCK": f"{now - _EVERY_FIELD_BACK + later} {step}"}
 
 
-def _differences(left: Result, right: Result, closeness: float = 0) -> Differences | None:
+def differences_between(left: Result, right: Result, closeness: float = 0) -> Differences | None:
     """None if the runs differ in more than tokens."""
     if left.status != right.status or right.timed_out:
         return None
@@ -73,8 +73,6 @@ def _differences(left: Result, right: Result, closeness: float = 0) -> Differenc
 
 def _close(left: bytes, right: bytes, closeness: float) -> bool:
     a, b = transcript.number(left), transcript.number(right)
-    if a and b and b.value - a.value == _LATER:  # a count of seconds since 1970
-        return True
     return bool(a and b and a.unit and math.isclose(a.value, b.value, rel_tol=closeness, abs_tol=1.001 * a.unit))
 
 
@@ -99,22 +97,15 @@ def _masking(first: Result, differences: Differences) -> Masking:
     return Masking(masks, tuple(map(shown, lines.values())))
 
 
-def _is_bare_duration(line: bytes, limit: float) -> bool:
-    words = transcript.tokens(line)
-    return len(words) == 1 and (found := transcript.number(words[0])) is not None and 0 <= found.value <= limit
-
-
 def obvious_masks(project: Project, first: Result, clocked: Run) -> Masking | None:
-    """The masks, if all that a false clock changed is plainly a timing or a date."""
-    differences = _differences(first, clocked.result)
+    """The masks, if the false clock changed nothing but into the very durations that it hands out."""
+    differences = differences_between(first, clocked.result)
     if differences is None or len(differences) > _MOST_TIMINGS_ON_TRUST:
         return None
     if differences and (not clocked.exchanged[CLOCK_LOG] or _mentions(project, _SEEDING)):
         return None
-    for line in _lines(first, differences).values():
-        bare = len(differences) == 1 and _is_bare_duration(line, first.seconds)
-        if not (bare or _TIME_WORDS.search(line) or _DATE.search(line)):
-            return None
+    if _unexplained(first, clocked.result, lambda _line, _before, after: is_false_duration(after)) != []:
+        return None
     return _masking(first, differences)
 
 
@@ -133,10 +124,31 @@ def _example(left: Result, right: Result, places: Iterable[Place] | None) -> str
     return "the length of its output, a binary file or its exit status changed"
 
 
-def _unexplained(result: Result, differences: Differences | None, allowed: re.Pattern[bytes]) -> list[Place] | None:
-    if differences is None:
+def _is_process_detail(line: bytes, before: bytes, _after: bytes) -> bool:
+    return bool(_ADDRESS.fullmatch(before)) or before in _PROCESS.findall(line)
+
+
+def _is_date(line: bytes, before: bytes, after: bytes) -> bool:
+    """It must look like a date and move like one: a result that only looks like one is not masked."""
+    return bool(_DATE.search(line) or len(before) >= 10) and moves_like_a_date(before, after)
+
+
+def _unexplained(
+    left: Result, right: Result, explains: Callable[[bytes, bytes, bytes], bool], closeness: float = 0
+) -> list[Place] | None:
+    """The lines with a changed token that `explains(line, before, after)` rejects. None if more than tokens changed."""
+    if (differences := differences_between(left, right, closeness)) is None:
         return None
-    return [place for place, line in _lines(result, differences).items() if not allowed.search(line)]
+    others = _lines(right, differences)
+
+    def is_explained(place: Place, line: bytes) -> bool:
+        ours, theirs = transcript.tokens(line), transcript.tokens(others[place])
+        return len(ours) == len(theirs) and all(
+            _is_process_detail(line, ours[k], theirs[k]) or explains(line, ours[k], theirs[k])
+            for k in differences[place]
+        )
+
+    return [place for place, line in _lines(left, differences).items() if not is_explained(place, line)]
 
 
 def diagnose(project: Project, first: Result, run_clocked: Callable[[dict[str, str], int], Run]) -> Masking:
@@ -144,24 +156,24 @@ def diagnose(project: Project, first: Result, run_clocked: Callable[[dict[str, s
     base = run_clocked(false_clock(project), 0)
     if (plain := obvious_masks(project, first, base)) is not None:
         return plain
-    again = run_clocked(false_clock(project), 1).result
-    places = _unexplained(base.result, _differences(base.result, again), _PROCESS)
-    differences = _differences(first, base.result)
-    read_clock = bool(base.exchanged[CLOCK_LOG])
-    if places != []:
-        return _nondeterministic(project, _example(base.result, again, places))
-    if not read_clock:
-        if (places := _unexplained(first, differences, _PROCESS)) != [] or differences is None:
+    differences = differences_between(first, base.result)
+    if not base.exchanged[CLOCK_LOG]:
+        if (places := _unexplained(first, base.result, _is_process_detail)) != [] or differences is None:
             return _nondeterministic(project, _example(first, base.result, places))
         return _masking(first, differences)
-    later = run_clocked(false_clock(project, later=_LATER), 0).result
-    # A true time stamp moves with the clock, so a number that only looks like one stays unexplained.
-    either = re.compile(b"(?i)" + b"|".join(p.pattern.removeprefix(b"(?i)") for p in (_CALENDAR, _PROCESS)))
-    if (places := _unexplained(base.result, _differences(base.result, later, 1e-4), either)) != []:
+    later = run_clocked(false_clock(project, later=LATER), 0).result
+    places = _unexplained(base.result, later, _is_date, 1e-4)
+    lines = _lines(first, differences or ()).values()
+    if places == [] and differences is not None and all(TIME_WORDS.search(x) or _DATE.search(x) for x in lines):
+        return _masking(first, differences)
+    again = run_clocked(false_clock(project), 1).result
+    if (varying := _unexplained(base.result, again, _is_process_detail)) != []:
+        return _nondeterministic(project, _example(base.result, again, varying))
+    if places != []:
         where = f" ({found})" if (found := _mentions(project, _SEEDING)) else ""
         cause = f"they depend on the time of day, probably through a random seed{where}"
         return Masking(cause=f"{cause}: {_example(base.result, later, places)}", remedy="use a fixed seed")
-    quick = run_clocked(false_clock(project, step=_SHORT_STEP), 0).result
+    quick = run_clocked(false_clock(project, step=SHORT_STEP), 0).result
     durations = sorted((base.result.seconds, quick.seconds))
     if differences is None or durations[1] > 0.5 + 4 * durations[0]:
         cause = "how much work it does, or how much it prints, depends on how long that takes"

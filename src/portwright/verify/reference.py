@@ -16,7 +16,7 @@ from portwright.verify.executable import NATIVE, Executable, Overlay, Run, threa
 from portwright.verify.masking import CLOCK_LOG, Masking
 
 FALSE_CLOCK = NATIVE / "clock.c"
-_REASSOCIATED = ("-O3", "-march=native", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math")
+REASSOCIATED = ("-O3", "-march=native", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math")
 _SLOW_SECONDS = 3
 _TIMING_SECONDS = 2
 _MOST_TIMING_RUNS = 7
@@ -79,7 +79,7 @@ class Reference:
         self._exact = Executable(project, {}, without_contraction(project, Recipe()))
         maths = Recipe(extra=(NATIVE / "maths.c",), link_flags=("-ldl",))
         self._rounded = [
-            Executable(project, {}, replace(maths, flags=flags)) for flags in (_REASSOCIATED, ("-ffp-contract=off",))
+            Executable(project, {}, replace(maths, flags=flags)) for flags in (REASSOCIATED, ("-ffp-contract=off",))
         ]
         self.first = {case: self._first_run(case) for case in self.cases}
         self.masking: dict[Case, Masking] = {}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from portwright.run.project import Result
+from portwright.verify.rules import rules_of
 
 _HEXADECIMAL = rb"[-+]?0[xX][0-9a-fA-F.]+(?:[pP][-+]?\d+)?"
 _NUMBER = re.compile(rb"[-+]?(?:\d+(?:\.(\d*))?|\.(\d+))(?:[eEdD]([-+]?\d+))?")
@@ -27,8 +28,21 @@ class Number:
     unit: float
 
 
-def streams(result: Result) -> dict[str, bytes | None]:
+def _whole_streams(result: Result) -> dict[str, bytes | None]:
     return {"standard output": result.stdout, "standard error": _FLAGS_REMARK.sub(b"", result.stderr), **result.files}
+
+
+def streams(result: Result) -> dict[str, bytes | None]:
+    """Without what the user's patterns ignore."""
+    sift = rules_of(result).sift
+    return {
+        name: data if not data or is_binary(data) else sift(data)[0] for name, data in _whole_streams(result).items()
+    }
+
+
+def ignored_lines(result: Result) -> list[bytes]:
+    texts = (data for data in _whole_streams(result).values() if data and not is_binary(data))
+    return [line for text in texts for line in rules_of(result).sift(text)[1]]
 
 
 def is_binary(data: bytes) -> bool:

@@ -25,8 +25,11 @@ class Harness:
     skipped: Mapping[str, str]
 
 
-def generate_harness(analysis: Analysis, functions: Iterable[t.Function], project: Project) -> Harness:
-    entries = _Entries(analysis, project)
+def generate_harness(
+    analysis: Analysis, functions: Iterable[t.Function], project: Project, *, overlaps: bool = True
+) -> Harness:
+    """With `overlaps`, some calls get arguments that share memory."""
+    entries = _Entries(analysis, project, overlaps)
     wanted = {function.key: entries.reaching(function) for function in functions}
     trials, build = _built(analysis, project, entries)
     checked: list[Trial] = []
@@ -53,8 +56,9 @@ def generate_harness(analysis: Analysis, functions: Iterable[t.Function], projec
 class _Entries:
     """The functions that the harness calls, each with its driver or the reason why it has none."""
 
-    def __init__(self, analysis: Analysis, project: Project) -> None:
+    def __init__(self, analysis: Analysis, project: Project, overlaps: bool) -> None:
         self._analysis = analysis
+        self._overlaps = overlaps
         self._project = project
         self.drivers: dict[str, Driver] = {}
         self.reasons: dict[str, str] = {}
@@ -84,6 +88,7 @@ class _Entries:
             driver = Driver(function, f"pw_driver_{len(self.drivers)}", needs)
             try:
                 write_driver(self._analysis, self._project, driver)
+                driver.overlaps *= self._overlaps
                 self.drivers[key] = driver
             except UndrivableError as error:
                 self.reasons[key] = str(error)

@@ -49,15 +49,15 @@ class Inputs:
 
 def checked_inputs(needs: Needs, fixed: Mapping[Path, int], overlaps: int) -> list[Inputs]:
     """`fixed` are the integers that the harness cannot set, such as initialised globals."""
-    found = [_inputs(needs, fixed, size, variant) for variant, size in enumerate(CHECKED_SIZES)]
-    found += [_inputs(needs, fixed, size, variant, spread) for variant, (size, spread) in enumerate(_UNEVEN)]
+    found = [sized_inputs(needs, fixed, size, variant) for variant, size in enumerate(CHECKED_SIZES)]
+    found += [sized_inputs(needs, fixed, size, variant, spread) for variant, (size, spread) in enumerate(_UNEVEN)]
     if needs.tested or needs.settings:
-        found += [_inputs(needs, fixed, 9, variant) for variant in range(13, 13 + max(8, needs.settings))]
+        found += [sized_inputs(needs, fixed, 9, variant) for variant in range(13, 13 + max(8, needs.settings))]
     cheap = [each for each in found if each.elements <= _CHECKED_ELEMENTS and each.work <= _CHECKED_WORK]
     if len({each.work for each in found}) == 1 and len({each.elements for each in found}) == 1:
         cheap = cheap[4:8] or found[4:5]  # its sizes are constants
     cheap = cheap or [found[0], found[1], found[4]]
-    base = _inputs(needs, fixed, _OVERLAPPED_SIZE, 0)
+    base = sized_inputs(needs, fixed, _OVERLAPPED_SIZE, 0)
     if base.elements <= _TIMED_ELEMENTS:
         cheap += [replace(base, overlap=number, reach=_widened(base.reach)) for number in range(1, overlaps + 1)]
     return cheap
@@ -68,7 +68,7 @@ def timed_inputs(needs: Needs, fixed: Mapping[Path, int]) -> list[Inputs]:
     found: list[Inputs] = []
     size = 24
     while size < _TIMED_ELEMENTS:
-        each = _inputs(needs, fixed, size, 0)
+        each = sized_inputs(needs, fixed, size, 0)
         if found and (each.elements > _TIMED_ELEMENTS or each.work > _TIMED_WORK):
             break
         if not found or each.work > found[-1].work:
@@ -87,7 +87,7 @@ def _widened(reach: Mapping[Path, Bounds]) -> dict[Path, Bounds]:
     return widened
 
 
-def _inputs(needs: Needs, fixed: Mapping[Path, int], size: int, variant: int, spread: int = 0) -> Inputs:
+def sized_inputs(needs: Needs, fixed: Mapping[Path, int], size: int, variant: int, spread: int = 0) -> Inputs:
     sizes = [path for path, role in needs.roles.items() if role is Role.SIZE and path[-1] != SIZE]
     largest = size + spread * min(2, max(0, len(sizes) - 1))
     values = {}
