@@ -107,7 +107,7 @@ def test_each_wrong_port_of_a_batch_is_found_and_the_rest_go_on(tmp_path):
     engine = CompilerEngine(analysis, analysis.options)
     variants = []
     for subject, (old, new) in zip(kernels, damage, strict=True):
-        variant = next(variants_of(subject, engine, [r for r in engine.regions() if r.function.name == subject.name]))
+        variant = next(variants_of(subject, engine))
         variants.append(replace(variant, edits=tuple(replace(e, text=e.text.replace(old, new)) for e in variant.edits)))
     tally = Tally()
     Bench(batch, tally).hold(variants, {kernels[4]: {}})

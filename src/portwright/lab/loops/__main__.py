@@ -28,8 +28,7 @@ def _show(seed: int, rank: int) -> None:
         if rank:
             analysis = analysed(batch)
             engine = CompilerEngine(analysis, analysis.options)
-            regions = [region for region in engine.regions() if region.function.name == kernel.name]
-            data = batch.ported([v for v in variants_of(kernel, engine, regions) if v.rank == rank], "port")
+            data = batch.ported([v for v in variants_of(kernel, engine) if v.rank == rank], "port")
     sys.stdout.buffer.write(data)
 
 

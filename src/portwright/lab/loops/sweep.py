@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from portwright.analysis.program import Analysis
@@ -13,8 +14,11 @@ from portwright.lab.loops.ports import Batch, Bench, write_batch
 from portwright.lab.loops.tally import Tally
 from portwright.lab.loops.variants import Variant, variants_of
 from portwright.lab.loops.verdicts import hold_verdicts
+from portwright.run.workers import map_isolated
 from portwright.source.files import CompileUnit, Language
 from portwright.source.options import Options
+
+_SECONDS_A_KERNEL = 120
 
 
 def sweep(seeds: Iterable[int], *, ports: bool = True) -> Tally:
@@ -44,12 +48,14 @@ def _check(batch: Batch, kernels: Sequence[Kernel], ports: bool, tally: Tally) -
     if not ports:
         return
     engine = CompilerEngine(analysis, analysis.options)
+    engine.regions()  # found once, before the workers fork
+    proposed = map_isolated(lambda kernel: list(variants_of(kernel, engine)), kernels, timeout=_SECONDS_A_KERNEL)
     variants: list[Variant] = []
-    for kernel in kernels:
-        try:
-            variants += variants_of(kernel, engine, [r for r in engine.regions() if r.function.name == kernel.name])
-        except Exception as error:
-            tally.report("broken", kernel, f"the engine raised {error!r}")
+    for kernel, found in zip(kernels, proposed, strict=True):
+        if isinstance(found, Exception):
+            tally.report("broken", kernel, f"the engine failed: {found!r}")
+        else:
+            variants += [replace(variant, kernel=kernel) for variant in found]
     for variant in variants:
         tally.count("ports", *["restructured ports"] * variant.restructures)
     Bench(batch, tally).hold(variants, checksums)

@@ -2,10 +2,10 @@
 
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from portwright.emit.candidate import Candidate, Region
+from portwright.emit.candidate import Candidate
 from portwright.engines.protocol import Engine
 from portwright.lab.loops.kernel import Kernel
 from portwright.source.edits import Edit
@@ -42,7 +42,8 @@ class Variant:
         return any(words in candidate.traced.lower() for candidate in self.candidates)
 
 
-def variants_of(kernel: Kernel, engine: Engine, regions: Sequence[Region]) -> Iterator[Variant]:
+def variants_of(kernel: Kernel, engine: Engine) -> Iterator[Variant]:
+    regions = [region for region in engine.regions() if region.function.name == kernel.name]
     proposals = {region: list(engine.propose(region, True)) for region in regions}
     chance = random.Random(kernel.seed)
     for rank in range(max(map(len, proposals.values()), default=0)):
