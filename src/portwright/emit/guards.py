@@ -1,7 +1,7 @@
 """New code under its guard, with the untouched original as the fallback."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 
 from portwright.analysis.facts import Guard
@@ -30,12 +30,19 @@ class Guarded:
 
 
 def guarded(
-    site: Site, guard: Guard, code: str, *, uses_runtime: bool = False, dead: Collection[t.Var] | None = None
+    site: Site,
+    guard: Guard,
+    code: str,
+    *,
+    uses_runtime: bool = False,
+    dead: Collection[t.Var] | None = None,
+    around: Callable[[str], str] = str,
 ) -> Guarded:
     """Runs `code` where `guard` holds. Raises `UnprintableError`.
 
     `code` comes from `site.writer()` or `site.code()`, and holds the edits of `refusals` inside the site.
     `dead` holds variables whose values neither enter nor leave the code; by default, the loops' indices.
+    `around` encloses the test and both of its branches.
     """
     guard = _with_constant_assertions(site, guard)
     inside, outside = refusals(site, guard.inactive)
@@ -43,6 +50,7 @@ def guarded(
         raise UnprintableError("an inactive #if branch inside rewritten code")
     if guard.at_run_time or guard.fixed:
         code = (guards_fortran if site.fortran else guards_c).wrap(site, guard, code)
+    code = around(code)
     if site.fortran and re.search(r"^[ \t]*block\r?$", code, re.IGNORECASE | re.MULTILINE):
         indices = [loop.index for loop in loops_in(*site.region.statements) if isinstance(loop, t.Loop)]
         code = site.mentions(indices if dead is None else dead) + code
