@@ -105,7 +105,7 @@ def test_array_assignments_run_on_threads_unless_they_read_what_they_store(tmp_p
     lines = (tmp_path / "out" / "t.f90").read_text().splitlines()
     shared = [lines[n - 1] for n, line in enumerate(lines) if "end parallel workshare" in line]
     assert shared == [line for line in ARRAYS.splitlines() if line.endswith("! threads")]
-    assert report.summary.startswith("2 array assignments changed")
+    assert report.summary.startswith("5 array assignments changed")
     again = portwright.port(tmp_path / "out" / "t.f90", to="openmp", keep="all", budget=0)
     assert again.status == "unchanged"
 

@@ -16,7 +16,9 @@ from portwright.source.edits import Edit, apply_edits
 from portwright.source.files import Language, SourceFile, Span, decode, encode
 
 _SKIP = "portwright: skip (serial fallback)"
-_RUNTIME_NAME = re.compile(r"pw_(span|rows|apart|between|buffer|copy|free|threads|trace|address|size|min|max)(_add)?")
+_RUNTIME_NAME = re.compile(
+    r"pw_(span|rows|apart|between|buffer|copy|free|threads?|move|trace|address|size|min|max)(_add)?"
+)
 
 
 @lru_cache(maxsize=8)

@@ -7,15 +7,15 @@ from functools import cache, partial
 from portwright.analysis.program import Analysis
 from portwright.analysis.scops import can_restructure
 from portwright.emit.candidate import Candidate, Region
+from portwright.emit.openmp.array_statements import array_candidates
 from portwright.emit.openmp.directed import directed_candidate
 from portwright.emit.openmp.loops import directed_loop
 from portwright.emit.openmp.nests import restructured_candidates
 from portwright.emit.openmp.vectors import with_vector_maths
-from portwright.emit.openmp.workshare import workshare_candidate
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in
-from portwright.plan.array_statements import shareable_assignments
+from portwright.plan.array_statements import array_statements
 from portwright.plan.directives import Directive
 from portwright.plan.regions import Abilities, Run, find_regions
 from portwright.plan.variants import Planner, Variant
@@ -28,7 +28,9 @@ class CompilerEngine:
         self._analysis = analysis
         self._options = options
         functions = {function.key: function for function in analysis.program.functions}
-        self._planner = Planner(analysis.facts, functions, self._writable, options.exact, options.keep == "all")
+        self._planner = Planner(
+            analysis.facts, functions, self._writable, options.exact, options.keep == "all", not options.directives_only
+        )
         self._regions: list[Region] | None = None
         self._selected = cache(self._selected_ids)
 
@@ -38,7 +40,7 @@ class CompilerEngine:
             found += [
                 Region(function, (statement,), statement.span)
                 for function in self._analysis.program.functions
-                for statement in shareable_assignments(self._analysis, function)
+                for statement in array_statements(self._analysis, function)
             ]
             found.sort(key=lambda region: (region.span.file, region.span.start, -region.span.end))
             self._regions = []
@@ -86,11 +88,9 @@ class CompilerEngine:
 
     def _candidates(self, region: Region, restructure: bool) -> Iterator[Candidate]:
         """Only the first few are timed, so restructured candidates go before the minor variants."""
-        match region.statements:
-            case (t.Eval(expr=t.Assign() as assign),):
-                with suppress(UnprintableError):
-                    yield workshare_candidate(self._analysis.program, region, assign)
-                return
+        if not any(loops_in(*region.statements)):
+            yield from array_candidates(self._analysis.program, region, self._options)
+            return
         variants = [variant for variant in self._planner.variants(region.statements) if variant.directives]
         yield from self._directed(region, [variant for variant in variants if not variant.minor])
         if restructure and self._restructures(region.function, region.statements):

@@ -1,8 +1,6 @@
-"""Fortran array assignments whose elements can be computed on threads."""
+"""Statements that work on whole arrays and can be shared among threads, though they are no loops."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from portwright.analysis.marks import why_untouchable
 from portwright.analysis.program import Analysis
@@ -10,33 +8,34 @@ from portwright.analysis.trace import common_subscripts
 from portwright.analysis.updates import structure
 from portwright.analysis.values import is_place
 from portwright.ir import tree as t
-from portwright.ir.sizes import constant_bounds
 from portwright.ir.walk import children, walk
+from portwright.plan import profit
 from portwright.plan.regions import bodies
+from portwright.plan.sweeps import has_at_most, is_elementwise, long_sums, sections_in
 from portwright.source.files import Language
 
 LEAST_ELEMENTS = 8000
-# gfortran runs an assignment with any other function on one thread, or evaluates that function on every thread.
-_ELEMENTAL = frozenset({
-    "abs", "min", "max", "merge", "sign", "mod", "modulo", "dim", "sqrt", "exp", "log", "log10", "sin", "cos", "tan",
-    "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "hypot", "erf", "erfc", "gamma", "conjg", "aimag", "real",
-    "dble", "cmplx", "int", "nint", "floor", "ceiling", "iand", "ior", "ieor", "ishft",
-})  # fmt: skip
-_INQUIRIES = frozenset({"size", "lbound", "ubound", "epsilon", "huge", "tiny", "kind"})
+LEAST_COPIED_ELEMENTS = 30_000
+_LEAST_BYTES = 2**18
 
 
-def shareable_assignments(analysis: Analysis, function: t.Function) -> Iterator[t.Eval]:
-    if function.language is not Language.FORTRAN or function.library or analysis.options.only:
+def array_statements(analysis: Analysis, function: t.Function) -> Iterator[t.Stmt]:
+    """Fortran's array assignments and sums, and C's `memset` and `memcpy`."""
+    if function.library or analysis.options.only:
         return
+    fortran, rewrites = function.language is Language.FORTRAN, not analysis.options.directives_only
     for statement in _outer_statements(analysis, function.body, 0):
-        if (
-            isinstance(statement, t.Eval)
-            and isinstance(statement.expr, t.Assign)
-            and statement.span.exact
-            and _is_large_arithmetic(statement.expr)
-            and why_untouchable(function, statement) is None
-            and _reads_only_its_own_element(analysis, function, statement, statement.expr)
-        ):
+        if not statement.span.exact:
+            continue
+        if not fortran:
+            suits = rewrites and byte_move(analysis.program, statement) is not None
+        elif (assign := array_assignment(statement)) is not None:
+            suits = (computes(statement) or (rewrites and bool(sections_in(assign.target, assign.value)))) and (
+                _reads_only_its_own_element(analysis, function, statement, assign)
+            )
+        else:
+            suits = rewrites and not analysis.options.exact and bool(long_sums(statement))
+        if suits and why_untouchable(function, statement) is None:
             yield statement
 
 
@@ -48,31 +47,39 @@ def _outer_statements(analysis: Analysis, statements: Sequence[t.Stmt], depth: i
             concurrent = isinstance(statement, t.Loop) and statement.form == "concurrent"
             if not (depth or concurrent or statement.id in analysis.options.exclude):
                 yield from _outer_statements(analysis, statement.body, 1)
-        else:
+        elif not isinstance(statement, t.Eval):
             for body in bodies(statement):
                 yield from _outer_statements(analysis, body, depth)
 
 
-def _is_large_arithmetic(assign: t.Assign) -> bool:
-    array = assign.target.type
-    if not (isinstance(array, t.Array) and isinstance(array.element, t.Scalar)):
-        return False
-    extents = [high - low + 1 for low, high in constant_bounds(array) if low is not None and high is not None]
-    if len(extents) == len(array.dims) and math.prod(extents) <= LEAST_ELEMENTS:
-        return False
-    computes = any(isinstance(n, t.Binary | t.Intrinsic) and isinstance(n.type, t.Array) for n in walk(assign.value))
-    return computes and all(map(_is_elementwise, walk(assign.target, assign.value)))
+def byte_move(program: t.Program, statement: t.Stmt) -> t.Call | None:
+    """A call of the library's `memset` or `memcpy` that may be long."""
+    match statement:
+        case t.Eval(expr=t.Call(key="memset" | "memcpy", args=(_, _, t.Expr() as size)) as call):
+            own = any(function.key == call.key and not function.library for function in program.functions)
+            short = (profit.estimate(size) or _LEAST_BYTES) < _LEAST_BYTES
+            return call if call.span.exact and not (own or short) else None
+    return None
 
 
-def _is_elementwise(node: object) -> bool:
-    match node:
-        case t.Intrinsic():
-            return node.name in _ELEMENTAL or (node.name in _INQUIRIES and not isinstance(node.type, t.Array))
-        case t.Index():
-            return all(isinstance(one, t.Range) or not isinstance(one.type, t.Array) for one in node.subscripts)
-        case t.Ref():
-            return node.var.storage is not t.Storage.THREAD and not node.var.volatile
-    return not isinstance(node, t.Call | t.Opaque | t.Aggregate)
+def array_assignment(statement: t.Stmt) -> t.Assign | None:
+    """An assignment, element by element, to an array that may be large. A `Block` may first allocate it."""
+    match statement:
+        case (
+            t.Eval(expr=t.Assign() as assign)
+            | t.Block(body=(t.Eval(expr=t.Opaque(effect=t.Effect.ALLOCATES)), t.Eval(expr=t.Assign() as assign)))
+        ) if all(inner.span.start == statement.span.start for body in bodies(statement) for inner in body):
+            array = assign.target.type
+            if isinstance(array, t.Array) and isinstance(array.element, t.Scalar):
+                plain = all(map(is_elementwise, walk(assign.target, assign.value)))
+                return assign if plain and not has_at_most(array, LEAST_ELEMENTS) else None
+    return None
+
+
+def computes(statement: t.Stmt) -> bool:
+    """Whether gfortran would share an array assignment out. It leaves copies and allocations to one thread."""
+    operations = (node for node in walk(statement) if isinstance(node, t.Binary | t.Intrinsic))
+    return isinstance(statement, t.Eval) and any(isinstance(node.type, t.Array) for node in operations)
 
 
 def _operands(expr: t.Expr) -> Iterator[t.Expr]:
@@ -82,11 +89,11 @@ def _operands(expr: t.Expr) -> Iterator[t.Expr]:
         yield from (place for child in children(expr) if isinstance(child, t.Expr) for place in _operands(child))
 
 
-def _reads_only_its_own_element(analysis: Analysis, function: t.Function, statement: t.Eval, assign: t.Assign) -> bool:
+def _reads_only_its_own_element(analysis: Analysis, function: t.Function, statement: t.Stmt, assign: t.Assign) -> bool:
     """gfortran shares out `a(1:n-1) = a(2:n) + 1` too, without the temporary that threads would need."""
     others = tuple(place for place in _operands(assign.value) if structure(place) != structure(assign.target))
     effects = t.Opaque(t.VOID, assign.span, "an array assignment", t.Effect.LISTED, others, (assign.target,))
-    accesses = analysis.trace(function, [replace(statement, expr=effects)]).accesses
+    accesses = analysis.trace(function, [t.Eval(statement.span, effects)]).accesses
     region = analysis.region(function, [statement])
     return not any(
         common_subscripts(write.place, read.place) is not None

@@ -8,8 +8,10 @@ from portwright.analysis.updates import structure
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 from portwright.plan import profit
+from portwright.plan.filters import Filter
 from portwright.plan.maths import approximates
 from portwright.plan.regions import depth
+from portwright.plan.wraps import Wrap
 from portwright.source.files import NOWHERE, Language
 
 FactsOf = Callable[[t.Loop | t.While], LoopFacts]
@@ -34,6 +36,14 @@ class Directive:
     collapsed: tuple[LoopFacts, ...] = ()
     vectorised: tuple["Directive", ...] = ()
     approximate: bool = False
+    sums: tuple[t.Stmt, ...] = ()  # statements inside it whose `sum`s become loops with `simd`
+    wraps: tuple[Wrap, ...] = ()
+    filter: Filter | None = None
+
+    @property
+    def rewrites(self) -> bool:
+        """Whether it moves code, rather than only adding directives."""
+        return bool(self.sums or self.filter or any(directive.wraps for directive in self.with_simd))
 
     @property
     def with_simd(self) -> tuple["Directive", ...]:
@@ -47,7 +57,7 @@ class Directive:
     @property
     def reorders(self) -> bool:
         sums = any(reduction.reorders for facts in self.all_facts for reduction in facts.reductions)
-        return sums or any(directive.approximate for directive in (self, *self.vectorised))
+        return sums or bool(self.sums) or any(directive.approximate for directive in (self, *self.vectorised))
 
     @property
     def guard(self) -> Guard:

@@ -20,6 +20,8 @@ from portwright.plan.directives import (
 )
 from portwright.plan.maths import APPROXIMATE, Functions, approximates, maths_name, with_callees
 from portwright.plan.regions import bodies
+from portwright.plan.sweeps import long_sums
+from portwright.plan.wraps import Wrap, find_wraps
 from portwright.source.files import Language
 
 _LEAST_TRIPS = 8
@@ -32,12 +34,14 @@ _CHEAP_CALLS = frozenset({"abs", "labs", "llabs", "__builtin_popcount", "__built
 
 @dataclass(frozen=True, slots=True)
 class Vectoriser:
-    """With `outer`, a loop that holds only short loops gets `simd` in their place."""
+    """With `outer`, a loop that holds only short loops gets `simd` in their place.
+    With `rewrites`, so do periodic loops, once split, and Fortran's sums, once written as loops."""
 
     facts_of: FactsOf
     functions: Functions
     exact: bool
     outer: bool = False
+    rewrites: bool = False
 
     def alone(self, statements: Sequence[t.Stmt], within: LoopFacts | None = None) -> Iterator[Directive]:
         """`simd` without threads, on the loops that need no guard beyond that of the loop they are `within`."""
@@ -54,9 +58,24 @@ class Vectoriser:
         if any(reduction.form == "atomic" for reduction in facts.reductions):
             return directive
         if directive.schedule == "static" and not directive.collapsed and self._suits(directive.loop):
-            return replace(directive, simd=True, approximate=approximates(directive.loop.body, self.functions))
+            return self._with_simd(directive)
+        last = directive.collapsed[-1].loop if directive.collapsed else None
+        if isinstance(last, t.Loop) and self._suits(last) and self._wraps(last):
+            directive = replace(directive, collapsed=directive.collapsed[:-1])
         innermost = (facts, *directive.collapsed)[-1].loop
-        return replace(directive, vectorised=tuple(self.alone(innermost.body, facts)))
+        directive = replace(directive, vectorised=tuple(self.alone(innermost.body, facts)))
+        if self.rewrites and not self.exact and all(reduction.form != "element" for reduction in facts.reductions):
+            return replace(directive, sums=tuple(_with_sums(innermost.body)))
+        return directive
+
+    def _with_simd(self, directive: Directive) -> Directive:
+        approximate = approximates(directive.loop.body, self.functions)
+        return replace(directive, simd=True, approximate=approximate, wraps=self._wraps(directive.loop))
+
+    def _wraps(self, loop: t.Loop) -> tuple[Wrap, ...]:
+        facts = self.facts_of(loop)
+        splits = self.rewrites and profit.estimate(loop.step) == 1 and not converts_bound(loop)
+        return find_wraps(loop, copied_vars(facts)) if splits and not any(p.last for p in facts.private) else ()
 
     def _vectorised(self, loop: t.Loop, within: LoopFacts | None) -> Directive | None:
         if not self._suits(loop):
@@ -66,7 +85,7 @@ class Vectoriser:
             return None
         if facts.guard.at_run_time and not (within is not None and _guard_covers(within, facts.guard)):
             return None
-        return Directive(loop, facts, threads=False, simd=True, approximate=approximates(loop.body, self.functions))
+        return self._with_simd(Directive(loop, facts, threads=False))
 
     def _suits(self, loop: t.Loop) -> bool:
         if any(loops_in(*loop.body)) and not (self.outer and self._unrolled_size(loop.body) <= _MOST_UNROLLED):
@@ -106,7 +125,7 @@ class Vectoriser:
             case t.Call(key=key):
                 return key in _CHEAP_CALLS
             case t.Intrinsic(name=name):
-                return name in _CHEAP or name == "sqrt"
+                return name in _CHEAP or name == "sqrt" or (self.rewrites and name in ("mod", "modulo"))
             case t.Binary(op="**", right=power):
                 return isinstance(power, t.Const) and isinstance(power.value, int)
             case t.Opaque() | t.While() | t.Switch() | t.Jump() | t.Label():
@@ -132,6 +151,15 @@ class Vectoriser:
             if not (returns or node in calls or self._vectorises(node, language)):
                 return False
         return True
+
+
+def _with_sums(statements: Sequence[t.Stmt]) -> Iterator[t.Stmt]:
+    for statement in statements:
+        if long_sums(statement):
+            yield statement
+        elif not isinstance(statement, t.Eval) and getattr(statement, "form", "") != "concurrent":
+            for body in bodies(statement):
+                yield from _with_sums(body)
 
 
 def constant_trips(loop: t.Loop | t.While) -> int | None:

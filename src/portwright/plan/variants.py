@@ -1,11 +1,12 @@
 """The sets of directives worth timing for a region."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from portwright.ir import tree as t
 from portwright.plan import directives, profit
 from portwright.plan.directives import Directive, FactsOf
+from portwright.plan.filters import find_filter
 from portwright.plan.regions import bodies, depth
 from portwright.plan.simd import Vectoriser
 
@@ -22,13 +23,15 @@ class Variant:
 
 @dataclass(frozen=True, slots=True)
 class Planner:
-    """`writable` says whether a directive can be put into the text. With `keep_all`, tiny loops get one too."""
+    """`writable` says whether a directive can be put into the text. With `keep_all`, tiny loops get one too.
+    With `rewrites`, a variant may do more than add directives."""
 
     facts_of: FactsOf
     functions: Mapping[str, t.Function]
     writable: Callable[[Directive], bool]
     exact: bool
     keep_all: bool
+    rewrites: bool = False
 
     def threaded(self, loop: t.Loop, *, exact: bool = False) -> Directive | None:
         directive = directives.threaded(self.facts_of(loop), self.facts_of, self.functions, exact=exact or self.exact)
@@ -50,6 +53,9 @@ class Planner:
         yield Variant("parallel loops", outermost)
         yield Variant("parallel loops with simd", vector)
         yield Variant("parallel loops with outer simd", self._with_simd(outermost, outer=True))
+        if self.rewrites:
+            yield Variant("parallel loops rewritten for simd", self._with_simd(outermost, rewrites=True))
+            yield Variant("parallel loops with a filter", tuple(map(self._filtered, vector, outermost)))
         yield Variant("parallel loops, another schedule", tuple(map(directives.rescheduled, vector)), minor=True)
         if any(map(_doubtful, outermost)):
             inner = (d for outer in outermost for d in self._next_level(outer))
@@ -65,10 +71,17 @@ class Planner:
             yield Variant("parallel loops in one team", vector, one_team=True, minor=True)
 
     def _with_simd(
-        self, chosen: tuple[Directive, ...], *, exact: bool = False, outer: bool = False
+        self, chosen: tuple[Directive, ...], *, exact: bool = False, outer: bool = False, rewrites: bool = False
     ) -> tuple[Directive, ...]:
-        added = map(Vectoriser(self.facts_of, self.functions, exact or self.exact, outer).added_to, chosen)
+        added = map(Vectoriser(self.facts_of, self.functions, exact or self.exact, outer, rewrites).added_to, chosen)
         return tuple(new if self.writable(new) else old for new, old in zip(added, chosen, strict=True))
+
+    def _filtered(self, otherwise: Directive, directive: Directive) -> Directive:
+        chosen = find_filter(directive.facts, directives.copied_vars(directive.facts))
+        if chosen is None or directives.converts_bound(directive.loop):
+            return otherwise
+        filtered = replace(directive, filter=chosen, schedule="static")
+        return filtered if self.writable(filtered) else otherwise
 
     def _next_level(self, outer: Directive) -> tuple[Directive, ...]:
         return (tuple(_first(outer.loop.body, self.threaded)) if _doubtful(outer) else ()) or (outer,)

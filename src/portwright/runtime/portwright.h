@@ -159,6 +159,46 @@ PW_FUNCTION int pw_rows_apart(pw_rows *pw_a, pw_rows *pw_b)
     return 1;
 }
 
+/* memset and memcpy on threads. Each takes the part that schedule(static) would, so fresh pages land near it. */
+
+#define PW_LEAST_SHARED_BYTES (1 << 18)
+
+#ifdef _OPENMP
+extern int pw_thread(void) PW_SYMBOL("omp_get_thread_num");
+#else
+PW_FUNCTION int pw_thread(void) { return 0; }
+#endif
+
+/* Copies from pw_from or, without it, fills with pw_byte. */
+PW_FUNCTION void pw_move(void *pw_to, const void *pw_from, int pw_byte, pw_size pw_bytes)
+{
+#ifdef _OPENMP
+#pragma omp parallel shared(pw_to, pw_from, pw_byte, pw_bytes)
+#endif
+    {
+        pw_size pw_each = pw_bytes / (pw_size)pw_threads(), pw_start = pw_each * (pw_size)pw_thread();
+        if (pw_thread() == pw_threads() - 1) pw_each = pw_bytes - pw_start;
+        if (pw_from) __builtin_memcpy((char *)pw_to + pw_start, (const char *)pw_from + pw_start, pw_each);
+        else if (pw_each) __builtin_memset((char *)pw_to + pw_start, pw_byte, pw_each);
+    }
+}
+
+/* Test builds take the threads at every size. */
+#define pw_memset_always(pw_to, pw_byte, pw_bytes) pw_move(pw_to, 0, pw_byte, pw_bytes)
+#define pw_memcpy_always(pw_to, pw_from, pw_bytes) pw_move(pw_to, pw_from, 0, pw_bytes)
+
+PW_FUNCTION void pw_memset(void *pw_to, int pw_byte, pw_size pw_bytes)
+{
+    if (pw_bytes < PW_LEAST_SHARED_BYTES) __builtin_memset(pw_to, pw_byte, pw_bytes);
+    else pw_move(pw_to, 0, pw_byte, pw_bytes);
+}
+
+PW_FUNCTION void pw_memcpy(void *pw_to, const void *pw_from, pw_size pw_bytes)
+{
+    if (pw_bytes < PW_LEAST_SHARED_BYTES) __builtin_memcpy(pw_to, pw_from, pw_bytes);
+    else pw_move(pw_to, pw_from, 0, pw_bytes);
+}
+
 /* Buffers: a thread's own copy of an array. */
 
 #define PW_ALIGNMENT 128

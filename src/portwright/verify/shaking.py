@@ -11,11 +11,14 @@ from functools import cached_property
 from portwright.analysis.updates import structure
 from portwright.emit import fortran_text
 from portwright.emit.candidate import Region
+from portwright.emit.fortran_line import line_of
+from portwright.emit.openmp.sweeps import write_sums
 from portwright.emit.site import Site
 from portwright.emit.writer import FortranWriter
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in, walk
+from portwright.plan.sweeps import long_sums
 from portwright.run.project import Case, Result
 from portwright.source.edits import Edit
 from portwright.source.files import Language, decode
@@ -109,10 +112,37 @@ def _fortran_edits(site: Site, statement: t.Eval, target: t.Expr, kind: t.Scalar
     return [*edits, Edit(span.file, end, end + 1, file.newline + closing.text() + closing.margin)]
 
 
+def _array_sums(site: Site, statement: t.Eval, update: tuple[t.Expr, t.Scalar] | None) -> Edit:
+    """`sum` and `dot_product` as serial loops. With an `update`, the statement also adds their result to a place."""
+    span, writer = statement.span, FortranWriter(site.file, statement.span)
+    widths = {call.type.bits for call in long_sums(statement) if isinstance(call.type, t.Scalar)}
+    if widths not in ({32}, {64}) or line_of(site.file, span).labelled:
+        raise UnprintableError("sums of other widths, or a label")
+    (bits,) = widths
+    place = site.show(update[0]) if update and update[1] == t.Scalar("real", bits) else ""
+    with writer.nested("block", "end block"):
+        writer.line(f"real({bits // 8}) pw_old")
+        writer.line(f"real({bits // 8}), external :: pw_add{bits}")
+        for line in (f"pw_old = {place}", f"{place} = 0") if place else ():
+            writer.line(line)
+        adding = f"pw_add{bits}(({{total}}), real({{term}}, {bits // 8}))"
+        write_sums(site, writer, statement, lambda *_: "", adding)
+        if place:
+            writer.line(f"{place} = pw_add{bits}((pw_old), ({place}))")
+    return Edit(span.file, span.start, span.end, writer.text())
+
+
 def shaken_text(site: Site) -> str | None:
     """None if the region has no sum that can be rewritten."""
     edits = []
-    for statement, target, kind in dict.fromkeys(_sums(site)):
+    updates = {statement: (target, kind) for statement, target, kind in _sums(site)}
+    for statement in (node for node in walk(*site.region.statements) if isinstance(node, t.Eval)):
+        try:
+            if site.fortran and long_sums(statement):
+                edits.append(_array_sums(site, statement, updates.pop(statement, None)))
+        except UnprintableError:
+            continue
+    for statement, (target, kind) in updates.items():
         try:
             edits += (_fortran_edits if site.fortran else _c_edits)(site, statement, target, kind)
         except UnprintableError:

@@ -1,4 +1,4 @@
-"""Candidates that add directives to a region's loops and move nothing."""
+"""Candidates that add directives to a region's loops and keep their nesting."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -46,6 +46,7 @@ def directed_candidate(program: t.Program, region: Region, variant: Variant) -> 
         spliced(file, span.start, span.end, traced + inside),
         tuple(changes),
         reorders=any(directive.reorders for directive in variant.directives),
+        restructures=any(directive.rewrites for directive in variant.directives),
         support=tuple(edit for edit in dict.fromkeys(support) if edit not in inside),
         headers=tuple(dict.fromkeys(headers)),
     )
@@ -75,6 +76,9 @@ def _changes(directive: Directive, *, shares_team: bool) -> Iterator[Change]:
     words = [
         "runs on threads" + " with simd" * directive.simd if directive.threads else "simd",
         *(["vector maths functions"] if directive.simd and directive.approximate else []),
+        *(["its periodic ends split off"] if directive.wraps else []),
+        *(["a list of the iterations that pass its test"] if directive.filter else []),
+        *(["its sums as simd loops"] if directive.sums else []),
         *(["in one team with its neighbour"] if shares_team else []),
         *([f"schedule({directive.schedule})"] if directive.threads and directive.schedule != "static" else []),
         *(

@@ -62,6 +62,10 @@ def start(site: Site, loop: t.Loop) -> str:
     return _control(site, loop)[0]
 
 
+def bounds(site: Site, loop: t.Loop) -> tuple[str, str]:
+    return _control(site, loop)[:2]
+
+
 def always_runs(site: Site, loop: t.Loop) -> bool:
     """Whether the header spells out bounds that leave room for an iteration."""
     if loop.form != "plain" or not profit.is_literal(loop.step):

@@ -7,14 +7,15 @@ from portwright.analysis.facts import Guard
 from portwright.analysis.spelling import joined
 from portwright.emit.candidate import Region
 from portwright.emit.guards import Guarded, guarded, refusals
-from portwright.emit.openmp import clauses, headers, updates, vectors
+from portwright.emit.openmp import clauses, headers, sweeps, updates, vectors
 from portwright.emit.openmp.clauses import Sharing, listed
 from portwright.emit.openmp.concurrent import Concurrent
 from portwright.emit.openmp.copies import Copies, copies_for
 from portwright.emit.openmp.copies_c import CCopies
 from portwright.emit.openmp.copies_fortran import FortranCopies
+from portwright.emit.openmp.reindexed import Filtered, Unwrapped
 from portwright.emit.site import Site
-from portwright.emit.writer import Writer
+from portwright.emit.writer import Writer, writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
@@ -44,13 +45,18 @@ class _Rewrite:
         if self.heap:
             self.copies = (FortranCopies if site.fortran else CCopies)(site, directive, self.heap)
         self.concurrent = Concurrent(site, directive) if loop.form == "concurrent" else None
+        self.filtered = Filtered(site, loop, directive.filter) if directive.filter else None
+        self.unwrapped = Unwrapped(site, loop, directive.wraps) if directive.wraps else None
+        if self.filtered and not loop.declares_index:
+            self.sharing.private.insert(0, loop.index.name)
         self.keeps_index = not loop.declares_index and loop.index.name in self.sharing.last
 
     def result(self) -> Guarded:
         site, writer, loop = self.site, self.writer, self.directive.loop
         end = "" if site.fortran else ";"
         preamble = self.copies.preamble() if self.copies else []
-        preamble += self.concurrent.declarations() if self.concurrent else []
+        if reindexed := self.concurrent or self.filtered or self.unwrapped:
+            preamble += reindexed.declarations()
         tested = self._needs_trip_test()
         with ExitStack() as stack:
             if tested:
@@ -78,16 +84,21 @@ class _Rewrite:
                 writer.directive(declaration)
             for change in self.traces or ():
                 writer.trace(change)
+            if self.unwrapped:
+                self.unwrapped.write_ends(writer)
             self._write_construct()
             for element in self.elements:
                 writer.line(element.store)
         private = self.directive.facts.private
         dead = {loop.index, *(p.var for p in private)} - {p.var for p in private if p.first or p.last}
-        return guarded(site, self.directive.guard, writer.text(), uses_runtime=bool(self.heap), dead=dead)
+        uses_runtime = bool(self.heap) or self.directive.rewrites
+        return guarded(site, self.directive.guard, writer.text(), uses_runtime=uses_runtime, dead=dead)
 
     def _needs_trip_test(self) -> bool:
         """Without an iteration, last values are unspecified, and what is copied in may not exist."""
         facts = self.directive.facts
+        if self.unwrapped:
+            return True
         reads_originals = any(self.site.fortran or c.starts_as_original or c.reduction for c in self.heap)
         bounded = loses_infinity(facts)
         needed = facts.needs_a_trip or self.sharing.last or self.elements or reads_originals or bounded
@@ -101,7 +112,10 @@ class _Rewrite:
             edits += updates.renamed_sites(site, [(e.reduction, e.name) for e in self.elements])
         if self.copies:
             edits = self.copies.edits() + edits
-        code = self.concurrent.code(edits) if self.concurrent else site.code(edits)
+        if self.unwrapped:
+            code = self.unwrapped.middle(edits)
+        else:
+            code = (self.concurrent or self.filtered or site).code(edits)
         traced = self.traces is not None
         if not directive.threads:
             writer.directive(clauses.simd_directive(site, directive))
@@ -136,13 +150,39 @@ def _inner_edits(site: Site, directive: Directive) -> list[Edit]:
     for inner in directive.vectorised:
         if site.fortran and not inner.loop.span.exact and jumps:
             raise UnprintableError("a jump to a DO end that several loops share")
-        at = inner.loop.header if site.fortran else inner.loop.span
-        edits.append(headers.directive_before(site, at, clauses.simd_directive(site, inner)))
-    edits += [edit for inner in directive.with_simd for edit in vectors.body_edits(site, inner)]
+        if inner.wraps:
+            edits.append(_unwrapped(site, inner))
+        else:
+            at = inner.loop.header if site.fortran else inner.loop.span
+            edits.append(headers.directive_before(site, at, clauses.simd_directive(site, inner)))
+            edits += vectors.body_edits(site, inner)
+    edits += vectors.body_edits(site, directive) if directive.simd else []
+    edits += [sweeps.inner_sums(site, statement) for statement in directive.sums]
     for reduction in directive.facts.reductions:
         if reduction.form == "atomic":
             edits += updates.atomic_updates(site, directive.loop, reduction)
     return edits
+
+
+def _unwrapped(site: Site, inner: Directive) -> Edit:
+    loop, span = inner.loop, inner.loop.span
+    parts, writer = Unwrapped(site, loop, inner.wraps), writer_at(site.file, span, site.language)
+    test = headers.runs(site, loop)
+    with ExitStack() as stack:
+        if site.fortran:
+            stack.enter_context(writer.nested(f"if ({test}) then", "end if"))
+            stack.enter_context(writer.nested("block", "end block"))
+        else:
+            # A bare `if` could take the `else` of one around it.
+            if not Site(site.program, Region(inner.facts.function, (loop,), span)).in_block:
+                stack.enter_context(writer.nested("{", "}"))
+            stack.enter_context(writer.nested(f"if ({test}) {{", "}"))
+        for line in parts.declarations():
+            writer.line(line)
+        parts.write_ends(writer)
+        writer.directive(clauses.simd_directive(site, inner))
+        writer.paste(parts.middle(vectors.body_edits(site, inner)))
+    return Edit(span.file, span.start, span.end, writer.text())
 
 
 def can_share_team(directives: Sequence[Directive]) -> bool:
@@ -151,7 +191,9 @@ def can_share_team(directives: Sequence[Directive]) -> bool:
         facts = directive.facts
         if not directive.threads or directive.guard != Guard() or facts.needs_a_trip or converts_bound(directive.loop):
             return False
-        if any(private.last or private.first or private.count is not None for private in facts.private):
+        if directive.rewrites or any(
+            private.last or private.first or private.count is not None for private in facts.private
+        ):
             return False
         if any(
             r.form != "variable" or r.op not in ("+", "*") or r.element.bits > 64 or r.element.kind == "complex"

@@ -44,9 +44,23 @@ def assignment(site: Site, rest: Clause, mask: t.Expr | None = None) -> list[t.E
         value = t.Intrinsic(of, site.span, "merge", (value, placed_at(target, site.span), placed_at(mask, site.span)))
     store = t.Assign(target.type, site.span, target, value)
     if not mask and isinstance(target.type, t.Array) and target.type.shape == "allocatable" and rank(value.type):
+        if _conforms(value, target):
+            return [store]
         reason = "an assignment to a whole allocatable array, which may reallocate it"
         return [t.Opaque(t.VOID, site.span, reason, t.Effect.ALLOCATES, (), (placed_at(target, site.span),)), store]
     return [store]
+
+
+def _conforms(value: t.Expr, target: t.Expr) -> bool:
+    """Whether `value` is arithmetic on the numeric array `target` itself, and so has its shape."""
+    match value, target:
+        case t.Ref(), t.Ref():
+            return value.var == target.var and is_numeric(target.type)
+        case t.Binary(), _:
+            return _conforms(value.left, target) or _conforms(value.right, target)
+        case t.Unary() | t.Convert(), _:
+            return _conforms(value.operand, target)
+    return False
 
 
 def _is_intrinsic_assignment(target: t.Expr, value: t.Expr) -> bool:
