@@ -15,7 +15,7 @@ from portwright.lab.loops.tally import Tally
 from portwright.lab.loops.variants import variants_of
 from portwright.lab.loops.verdicts import hold_verdicts
 
-C = Style(False, "double", "fixed", 2, 0, overlaps=False, long_indices=False, declares_indices=False)
+C = Style(False, "double", "fixed", 2, 0, overlaps=False, index="int", declares_indices=False)
 A, B = At("a", ("i",)), At("b", ("i",))
 
 

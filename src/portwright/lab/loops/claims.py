@@ -152,6 +152,12 @@ class _State:
         return run.starts[name] + offset
 
     def value(self, expr: t.Expr) -> Any:
+        match expr.type:
+            case t.Scalar(kind="int", signed=False, bits=bits):
+                return self._exact(expr) % 2**bits
+        return self._exact(expr)
+
+    def _exact(self, expr: t.Expr) -> Any:
         match expr:
             case t.Const() | t.Symbol():
                 return expr.value

@@ -1,6 +1,7 @@
 """One valid kernel for each seed: even seeds in C, odd seeds in Fortran."""
 
 import random
+from dataclasses import replace
 
 from portwright.lab.loops import families
 from portwright.lab.loops.irregular import irregular
@@ -23,6 +24,8 @@ def generate(seed: int) -> Kernel:
     style = _style(chance, fortran=seed % 2 == 1, rank=3 if family is families.stencil and chance.random() < 0.2 else 2)
     writer = Writer(chance, style, slips=chance.choice([0, 0, 0.04, 0.1]))
     body = tuple(family(writer))
+    if not (style.fortran or writer.needs_sign) and chance.random() < 0.5:
+        style = replace(style, index=chance.choice(("unsigned", "size_t")))
     indices = [] if style.declares_indices else sorted({loop.index for loop in loops_of(body)})
     locals_: list[Expr] = ["t", At("w", (style.origin + 1,)), *(Op("element", name) for name in ("q", *indices))]
     kept = ["s", *chance.sample(locals_, chance.choice([0, 0, 0, 1, 2]))]
@@ -40,6 +43,7 @@ def _style(chance: random.Random, *, fortran: bool, rank: int) -> Style:
         rank=rank,
         origin=chance.choice((1, 1, 0)) if fortran else 0,
         overlaps=chance.random() < (0.1 if fortran else 0.5),
-        long_indices=chance.random() < 0.2,
+        index="long" if chance.random() < 0.2 else "int",
         declares_indices=not fortran and chance.random() < 0.6,
+        storage=chance.choice(("static", "common" if fortran else "static")) if chance.random() < 0.15 else "local",
     )

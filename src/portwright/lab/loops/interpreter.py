@@ -53,7 +53,7 @@ class Entry:
 
 @functools.cache
 def _first_values(whole: bool) -> list[float]:
-    style = Style(False, "long" if whole else "double", "fixed", 2, 0, False, False, False)
+    style = Style(False, "long" if whole else "double", "fixed", 2, 0, False, "int", False)
     return [first_value(cell, style) for cell in range(POOL)] + [0] * k.SHORT
 
 

@@ -106,8 +106,9 @@ class Style:
     rank: int
     origin: int  # the lowest subscript of a grid and of w, x and out
     overlaps: bool
-    long_indices: bool
+    index: Literal["int", "long", "unsigned", "size_t"]
     declares_indices: bool
+    storage: Literal["local", "static", "common"] = "local"  # of s, t, q, r and w
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from portwright.lab.loops.kernel import Assign, At, Expr, Fill, If, Jump, Kernel
 
 _PRECEDENCE = {">": 0, "==": 0, "+": 1, "-": 1, "*": 2, "/": 2, "%": 2}
 _FORTRAN_TYPES = {"double": "real(8)", "float": "real(4)", "long": "integer(8)"}
-_C_TOP = "#define MIN(x, y) ((x) < (y) ? (x) : (y))\n#define MAX(x, y) ((x) > (y) ? (x) : (y))\n"
+_C_TOP = "#include <stddef.h>\n#define MIN(x, y) ((x) < (y) ? (x) : (y))\n#define MAX(x, y) ((x) > (y) ? (x) : (y))\n"
 _C_HELPERS = """
 static inline void put_@(@ *to, @ value) { *to = value; }
 static inline @ mean_@(@ x, @ y) { return (x + y) / 2; }
@@ -59,13 +59,16 @@ def _c_head(kernel: Kernel) -> str:
     only = "" if style.overlaps else "restrict "
     inner = f"[{'ld' if style.layout == 'adjustable' else k.EXTENTS[style.rank]}]" * (style.rank - 1)
     shape = {"flat": f"*{only}#", "rows": f"*{only}*{only}#"}.get(style.layout, f"(*{only}#){inner}")
-    indices = f"    {'long' if style.long_indices else 'int'} it = 0, i = 0, j = 0, k = 0;\n"
+    indices = f"    {style.index} it = 0, i = 0, j = 0, k = 0;\n"
+    locals_ = f"    {element} s = 1, t = 2, w[{k.SHORT}] = {{0}};\n    int q = 0, r = 0;\n"
+    if style.storage == "static":
+        locals_ = f"    static {element} s, t, w[{k.SHORT}];\n    static int q, r;\n"
+        locals_ += "    s = 1, t = 2, q = r = 0;\n    __builtin_memset(w, 0, sizeof w);\n"
     return (
         f"\nvoid {kernel.name}(int n, int m, int p, int steps, int ld, int shift, const int *x, {element} *{only}out,\n"
         f"    {', '.join(f'{element} *{only}{name}' for name in k.VECTORS)},\n"
         f"    {', '.join(element + ' ' + shape.replace('#', name) for name in k.GRIDS)})\n{{\n"
-        f"    const {element} alpha = 1.0 / 64;\n    {element} s = 1, t = 2, w[{k.SHORT}] = {{0}};\n"
-        f"    int q = 0, r = 0;\n{'' if style.declares_indices else indices}"
+        f"    const {element} alpha = 1.0 / 64;\n{locals_}{'' if style.declares_indices else indices}"
     )
 
 
@@ -80,12 +83,13 @@ def _fortran_head(kernel: Kernel) -> str:
         vectors = f"{element}, target :: a({-k.REACH}:{k.REACH - 1} + shift)\n  {element}, pointer :: b(:)"
         vectors += f"\n  {element} :: unused(*)"
         pointing = f"  b({-k.REACH}:) => a({-k.REACH} + shift:)\n"
+    kept = {"local": "", "static": "  save s, t, w, q, r\n", "common": f"  common /work_{kernel.seed}/ s, t, w, q, r\n"}
     return (
         f"\nsubroutine {kernel.name}(n, m, p, steps, ld, shift, x, out, a, {'unused' if pointing else 'b'}, c, g, h, u)"
         f" bind(c)\n  use helpers\n  implicit none\n  integer, value :: n, m, p, steps, ld, shift\n"
-        f"  integer :: x({short}), q, r\n  integer{'(8)' * style.long_indices} :: it, i, j, k\n  {vectors}\n"
+        f"  integer :: x({short}), q, r\n  integer{'(8)' * (style.index == 'long')} :: it, i, j, k\n  {vectors}\n"
         f"  {element} :: c({vector}), {', '.join(f'{name}({shape})' for name in k.GRIDS)}\n"
-        f"  {element} :: out({short}), w({short}), alpha, s, t\n{pointing}"
+        f"  {element} :: out({short}), w({short}), alpha, s, t\n{kept[style.storage]}{pointing}"
         "  alpha = 1d0 / 64; s = 1; t = 2; w = 0\n  q = 0; r = 0; it = 0; i = 0; j = 0; k = 0\n"
     )
 
@@ -128,7 +132,7 @@ class _Printer:
         if node.ascends and isinstance(node.last, Op) and node.last.op == "-":
             test = f"< {self.show(plus(node.last, 1))}"
         advance = "++" if step == 1 else "--" if step == -1 else f" += {self.show(step)}".replace("+= -", "-= ")
-        declared = ("long " if self.style.long_indices else "int ") * self.style.declares_indices
+        declared = f"{self.style.index} " * self.style.declares_indices
         return f"for ({declared}{index} = {first}; {index} {test}; {index}{advance}) {{", "}"
 
     def _simple(self, node: Assign | Update | Fill | Jump) -> str:

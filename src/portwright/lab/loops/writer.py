@@ -23,6 +23,7 @@ class Writer:
         self.ranges = {"n": size, "m": size, "p": k.SHIFTS, "steps": (0, k.MOST_STEPS), "q": (0, size[1] + 2)}
         self.ranges["r"] = _OFFSETS
         self.indices: list[str] = []
+        self.needs_sign = False  # whether unsigned indices would change the meaning
 
     def pick(self, *choices: Item) -> Item:
         return self.random.choice(choices)
@@ -46,6 +47,7 @@ class Writer:
                 return 0, k.TARGETS - 1
             case Op(op=op):
                 (a, b), (c, d) = self.interval(expr.left), self.interval(expr.right)
+                self.needs_sign |= op not in "+-*" and min(a, c) < 0
                 if op == "%":
                     return min(0, max(a, 1 - d)), d - 1
                 ends = [_INTEGER[op](x, y) for x in (a, b) for y in (c, d)]
@@ -63,6 +65,7 @@ class Writer:
     def _inside(self, name: str, subscript: Expr) -> Expr:
         low, high = self.interval(subscript)
         if name in k.VECTORS:
+            self.needs_sign |= low < 0
             return subscript if low >= -k.REACH and high < k.REACH else 0
         origin, extent = self.style.origin, k.EXTENTS[self.style.rank] if name in k.GRIDS else k.SHORT
         shift = max(0, origin - low)
@@ -79,6 +82,8 @@ class Writer:
         statements = tuple(body())
         self.indices.pop()
         descends = isinstance(step, int) and step < 0
+        printed = plus(last, 1) if isinstance(last, Op) and last.op == "-" else last
+        self.needs_sign |= descends or min(low, self.interval(printed)[0]) < 0
         return Loop(index, *((last, first) if descends else (first, last)), step, statements)
 
     def over(self, index: str, size: Expr, body: Body, margin: int = 0) -> Loop:
@@ -117,6 +122,7 @@ class Writer:
         by_value = Op(">", element, 48 if self.whole else 0.47)
         by_table = Op(">", self.at("x", index), 3)
         by_index = self.pick(Op(">", index, "p"), Op("==", Op("%", index, 2), 0), Op(">", "p", 0))
+        self.needs_sign |= by_index == Op(">", index, "p")
         return self.pick(by_table if self.style.element == "float" else by_value, by_table, by_index)
 
 
