@@ -16,10 +16,12 @@
 #include <type_traits>
 #include <utility>
 
-#ifndef __CUDACC__
+// A source that is not CUDA, but calls the runtime, defines PW_HOST_ONLY.
+#if !defined(__CUDACC__) && !defined(PW_HOST_ONLY)
 #define __CUDACC__ 1
+#define __NVCC__ 1
 #endif
-#ifndef __CUDA_ARCH__
+#if !defined(__CUDA_ARCH__) && !defined(PW_HOST_ONLY)
 #define __CUDA_ARCH__ 800
 #endif
 #define __CUDACC_VER_MAJOR__ 12
@@ -36,7 +38,16 @@
 #define __constant__ __attribute__((annotate("constant")))
 #define __managed__ __attribute__((annotate("managed")))
 #define __shared__ __attribute__((annotate("shared"))) thread_local
-#elif !defined(PW_EMULATOR)
+#define __launch_bounds__(...)
+#elif defined(PW_EMULATOR) && !defined(PW_HOST_ONLY)
+// The emulator reads these after preprocessing.
+#define __global__ __global__
+#define __device__ __device__
+#define __host__ __host__
+#define __constant__ __constant__
+#define __managed__ __managed__
+#define __shared__ __shared__
+#else
 #define __global__
 #define __device__
 #define __host__
@@ -44,8 +55,6 @@
 #define __managed__
 // A host thread runs one block at a time.
 #define __shared__ thread_local
-#endif
-#ifndef PW_EMULATOR
 #define __launch_bounds__(...)
 #endif
 #define __maxnreg__(count)

@@ -1,0 +1,15 @@
+// The compiler does not instrument the C library, so a checked program calls these in its place.
+#pragma once
+
+#include <stddef.h>
+
+extern "C" {
+void *memcpy(void *, const void *, size_t) noexcept asm("pw_checked_memmove");
+void *memmove(void *, const void *, size_t) noexcept asm("pw_checked_memmove");
+void *memset(void *, int, size_t) noexcept asm("pw_checked_memset");
+void *malloc(size_t) noexcept asm("pw_checked_malloc");
+void sincos(double, double *, double *) noexcept asm("pw_checked_sincos");
+void sincosf(float, float *, float *) noexcept asm("pw_checked_sincosf");
+}
+void *operator new(size_t) asm("pw_checked_new");
+void *operator new[](size_t) asm("pw_checked_new");
