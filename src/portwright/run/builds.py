@@ -10,8 +10,10 @@ from typing import Literal, Protocol
 
 from portwright.run import process, toolchain
 from portwright.run.compiling import Driver, Setup
+from portwright.run.cuda import Device, gpu_compiler
 from portwright.run.process import Outcome
 from portwright.source.commands import Source
+from portwright.source.cuda_refusals import REFUSAL, UnsupportedCudaError
 from portwright.source.errors import InputError, UndecidedError
 from portwright.source.files import Language
 from portwright.source.includes import language_of
@@ -33,6 +35,7 @@ class Recipe:
 
     The family "gcc" means the project's usual compilers. With "clang", Fortran is still compiled by gfortran.
     `extra` files are linked into the program; sources among them get none of these flags.
+    `cuda` says where kernels run; by default on a GPU if there is one, and otherwise on the emulator.
     """
 
     family: toolchain.Family = "gcc"
@@ -42,6 +45,7 @@ class Recipe:
     link_flags: tuple[str, ...] = ()
     extra: tuple[Path, ...] = ()
     side: Literal["original", "port"] = "original"
+    cuda: Device | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,8 @@ def check_built(outcome: Outcome, what: str, remedy: str, tree: Path, home: Path
         raise UndecidedError(f"{what} {outcome.describe()}", "check that the build ends without asking for input")
     output, errors = (os.fsdecode(data).replace(str(tree), str(home)) for data in (outcome.stdout, outcome.stderr))
     shown = errors.strip() or output.strip()
+    if refusal := REFUSAL.search(shown):
+        raise UnsupportedCudaError(refusal[3], refusal[4], refusal[1], int(refusal[2]))
     first = _DIAGNOSTIC.search(shown)
     lines = shown[first.start() :].splitlines()[:_LOG_LINES] if first else shown.splitlines()[-_LOG_LINES:]
     message = "\n    ".join([f"{what} failed: it {outcome.describe()}", *(line[:400] for line in lines)])
@@ -138,4 +144,5 @@ def prepare(recipe: Recipe, languages: set[Language], tree: Path, home: Path, fo
         objects,
         clang,
         libraries,
+        recipe.cuda or ("gpu" if gpu_compiler() else "emulator"),
     )

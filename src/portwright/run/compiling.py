@@ -4,17 +4,21 @@ import functools
 import os
 import platform
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from portwright.run import cache
+from portwright.run import cache, cuda, toolchain
 from portwright.run.process import Outcome
 from portwright.source.commands import Command, Source, driver_language, groups, module_folder, search_path
-from portwright.source.files import Language
+from portwright.source.cuda_emulated import emulated
+from portwright.source.cuda_refusals import UnsupportedCudaError
+from portwright.source.files import Language, decode, encode
 from portwright.source.includes import fortran_modules, included_files
+from portwright.source.nvcc import is_nvcc, nvcc_words
 
 Launch = Callable[[Sequence[str], Path], Outcome]
 
@@ -52,6 +56,7 @@ class Setup:
     objects: Sequence[str] = ()
     clang: dict[str, str] = field(default_factory=dict)
     fortran_libraries: Sequence[str] = ()
+    device: cuda.Device = "emulator"
 
     def watchable(self, words: Sequence[str]) -> list[str]:
         """The user's words, without those that would keep `objects` from working."""
@@ -89,6 +94,15 @@ class Driver:
         return replace(outcome, stderr=said)
 
     def compile(self, source: Source, options: Sequence[str], output: str, dependency: Sequence[str] = ()) -> Outcome:
+        is_cpp = source.language is Language.CPP
+        if source.is_cuda or (is_cpp and cuda.calls_runtime(self.cwd / source.name, options, self.cwd)):
+            return CudaDriver(self).compile(source, options, output, dependency)
+        return self.for_host(source.language).compile_host(source, options, output, dependency)
+
+    def for_host(self, language: Language) -> "Driver":
+        return replace(self, compiler=toolchain.require(language)) if is_nvcc(self.compiler) else self
+
+    def compile_host(self, source: Source, options: Sequence[str], output: str, dependency: Sequence[str]) -> Outcome:
         setup, compiler = self.setup, self.compiler
         fortran = source.language is Language.FORTRAN
         added = setup.fortran_flags if fortran else setup.c_flags
@@ -101,12 +115,7 @@ class Driver:
             if not fortran:
                 compiler = setup.clang[source.language]
                 words += _CLANG_LENIENCE
-        if dependency:
-            words += dependency
-            words += (
-                [] if any(w.startswith("-MF") for w in dependency) else ["-MF", str(Path(output).with_suffix(".d"))]
-            )
-            words += [] if any(w.startswith(("-MT", "-MQ")) for w in dependency) else ["-MQ", output]
+        words += _dependency_flags(dependency, output)
         argv = [compiler, *words, *source.dialect, source.name]
         content: list[bytes] | None = None
         modules: list[Path] = []
@@ -133,6 +142,11 @@ class Driver:
         return outcome
 
     def link(self, options: Sequence[str], linked: Sequence[str], output: str) -> Outcome:
+        if cuda.needs_emulator(linked, self.cwd) or is_nvcc(self.compiler):
+            return CudaDriver(self).link(options, linked, output)
+        return self.link_host(options, linked, output)
+
+    def link_host(self, options: Sequence[str], linked: Sequence[str], output: str) -> Outcome:
         setup, compiler = self.setup, self.compiler
         objects = () if "-shared" in linked else setup.objects
         options, linked = setup.watchable(options), setup.watchable(linked)
@@ -182,6 +196,86 @@ class Driver:
         ]
         made = [search[-1] / (name + suffix) for name in sorted(defined) for suffix in (".mod", ".smod")]
         return [*texts, *(file.read_bytes() for file in used)], made
+
+
+@dataclass(frozen=True)
+class CudaDriver:
+    """Does the work of `driver` where CUDA is involved."""
+
+    driver: Driver
+
+    @property
+    def _host(self) -> Driver:
+        """g++, with the recipe's flags left to the caller."""
+        setup = replace(self.driver.setup, c_flags=(), clang={}, objects=())
+        return replace(self.driver, compiler=toolchain.require(Language.CPP), setup=setup)
+
+    def compile(self, source: Source, options: Sequence[str], output: str, dependency: Sequence[str]) -> Outcome:
+        setup = self.driver.setup
+        options = [*options, *setup.c_flags]
+        if setup.device == "gpu":
+            return self._nvcc([*options, *source.dialect, "-c", source.name, "-o", output])
+        flags = [*cuda.header_flags(setup.device, host_only=not source.is_cuda), *cuda.host_flags(options)]
+        if not source.is_cuda:
+            flags += cuda.code_flags(setup.device, lockstep=False)
+            return self._host.compile_host(source, flags, output, dependency)
+        try:
+            return self._emulate(source, flags, output, dependency)
+        except UnsupportedCudaError as error:
+            error.file = os.path.normpath(self.driver.cwd / (error.file or source.name))
+            return Outcome(1, b"", encode(error.diagnostic()), 0.0)
+
+    def _emulate(self, source: Source, flags: Sequence[str], output: str, dependency: Sequence[str]) -> Outcome:
+        host, setup = self._host, self.driver.setup
+        mapping = f"-ffile-prefix-map={setup.tree}={setup.home}"
+        words = [*flags, *_dependency_flags(dependency, output), mapping, "-ftrack-macro-expansion=0", "-w", "-dI"]
+        preprocessed = host.launch([host.compiler, *words, "-E", "-xc++", source.name], host.cwd)
+        if not preprocessed.ok:
+            cuda.refuse_missing_library(preprocessed.stderr)
+            return replace(preprocessed, stdout=b"")
+
+        def read(name: str) -> str:
+            return decode((host.cwd / name).read_bytes()) if (host.cwd / name).is_file() else ""
+
+        text, lockstep = emulated(decode(preprocessed.stdout), cuda.EMULATOR.parent, read)
+        # The same name each time, so that the object is found in the cache.
+        name = cache.key(f"{host.cwd}/{source.name} {flags}".replace(setup.tree, ""))[:16]
+        rewritten = Path(setup.tree, f".portwright-{name}.cpp")
+        rewritten.write_bytes(encode(text))
+        try:
+            flags = [*cuda.without_preprocessor(flags), *cuda.code_flags(setup.device, lockstep=lockstep)]
+            return host.compile_host(Source(str(rewritten), Language.CPP, (), 0), flags, output, ())
+        finally:
+            rewritten.unlink(missing_ok=True)
+
+    def link(self, options: Sequence[str], linked: Sequence[str], output: str) -> Outcome:
+        driver, setup = self.driver.for_host(Language.CPP), self.driver.setup
+        if setup.device == "gpu":
+            return self._nvcc([*options, *setup.objects, *linked, *setup.link_flags, "-o", output])
+        linked = cuda.without_toolkit(linked)
+        if "-shared" in linked or not cuda.needs_emulator(linked, driver.cwd):
+            return driver.link_host(options, linked, output)
+        with tempfile.TemporaryDirectory(dir=Path(setup.tree).parent) as folder:
+            library, source = f"{folder}/emulator.o", Source("emulator.cpp", Language.CPP, (), 0)
+            maker = replace(self._host, cwd=cuda.EMULATOR)
+            if not (outcome := maker.compile_host(source, cuda.LIBRARY_FLAGS, library, ())).ok:
+                return outcome
+            # It comes first, so that its copies of templates are kept, and not the program's instrumented ones.
+            return driver.link_host(options, [library, *linked, "-lstdc++", "-lm", "-ldl", "-pthread"], output)
+
+    def _nvcc(self, words: Sequence[str]) -> Outcome:
+        nvcc = cuda.gpu_compiler() or shutil.which("nvcc") or "nvcc"
+        return self.driver.launch([nvcc, *cuda.GPU_FLAGS, *nvcc_words(words)], self.driver.cwd)
+
+
+def _dependency_flags(given: Sequence[str], output: str) -> list[str]:
+    """With the names that gcc would take from `-o`."""
+    words = list(given)
+    if given and not any(word.startswith("-MF") for word in given):
+        words += ["-MF", str(Path(output).with_suffix(".d"))]
+    if given and not any(word.startswith(("-MT", "-MQ")) for word in given):
+        words += ["-MQ", output]
+    return words
 
 
 def _restore(files: Iterable[Path], contents: Iterable[bytes | None]) -> None:

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from portwright.run import toolchain
+from portwright.run.cuda import gpu_compiler
 from portwright.run.sandbox import may_read
 from portwright.run.trees import copy_file, entries, is_environment, is_foreign
 from portwright.source.commands import COMPILER_NAME
@@ -18,6 +19,9 @@ from portwright.source.includes import HEADERS, language_of
 MAX_FILES = 200_000
 MAX_BYTES = 8 * 2**30
 _MAX_REWRITTEN_BYTES = 16 * 2**20
+
+# A toolkit's nvcc, by its full path or under a variable.
+_NVCC_PATH = re.compile(rb"(?<![\w./)}+~-])(?:\$[({]\w+[)}]|\$\w+|/usr|/opt)(?:/[\w.+-]+)*/nvcc(?![\w.+/-])")
 
 _SCRIPT = """#!/bin/sh
 exec {python} -I -S -c 'import sys; sys.path.insert(0, sys.argv[1]); from portwright.run.wrapper import main
@@ -41,6 +45,8 @@ class Redirection:
         for name, compiler in toolchain.programs().items():
             if COMPILER_NAME.fullmatch(name):
                 _write_wrapper(self.on_path / name, compiler)
+        # The emulator stands in for nvcc, so a build may call it where none is installed.
+        _write_wrapper(self.on_path / "nvcc", gpu_compiler() or "nvcc")
 
     def add_spelling(self, home: str) -> None:
         """Also as make and Ninja escape it."""
@@ -54,7 +60,8 @@ class Redirection:
         return os.fsdecode(self.data(os.fsencode(text)))
 
     def data(self, data: bytes) -> bytes:
-        return self._pattern.sub(self._replacement, data)
+        data = self._pattern.sub(self._replacement, data)
+        return _NVCC_PATH.sub(b"nvcc", data) if b"/nvcc" in data and not gpu_compiler() else data
 
     def _replacement(self, match: re.Match[bytes]) -> bytes:
         if match[1] and os.access(match[1], os.X_OK) and Path(compiler := os.fsdecode(match[1])).is_file():

@@ -15,7 +15,7 @@ from portwright.run.compiling import Driver, Setup
 from portwright.run.inputs import RunFolder
 from portwright.run.process import Outcome
 from portwright.run.workers import cores
-from portwright.source.commands import Source, map_paths, module_folder, search_path
+from portwright.source.commands import CUDA_FLAG, Source, is_cuda_unit, map_paths, module_folder, search_path
 from portwright.source.files import CompileUnit, Language
 from portwright.source.includes import HEADERS, fortran_modules, included_files, language_of
 from portwright.source.options import Options
@@ -61,7 +61,8 @@ class PlainBuilder:
             leader = next((lang for lang in (Language.FORTRAN, Language.CPP) if lang in languages), Language.C)
             mixed = ["-lstdc++"] if languages >= {Language.FORTRAN, Language.CPP} else []
             flags = next((unit.flags for unit in self._units if unit.language is leader), ())
-            linker = Driver(toolchain.require(leader), tree, setup, launch)
+            on_gpu = setup.device == "gpu" and any(map(is_cuda_unit, self._units))
+            linker = Driver("nvcc" if on_gpu else toolchain.require(leader), tree, setup, launch)
             outcome = linker.link(flags, [*objects, *self._libraries, *mixed, "-lm"], str(folder / _PROGRAM))
             names = ", ".join(unit.path.name for unit in self._units[:3]) + ", ..." * (len(self._units) > 3)
             remedy = "name all the files of one program, and its libraries after `--`; or give --build and --run"
@@ -109,6 +110,9 @@ class PlainBuilder:
             flags += [f"-I{folder}" for folder in folders if any(folder.glob("*.mod"))]
         name = os.path.relpath(self._moved(unit.path, tree), tree)
         dialect = () if language_of(name) is unit.language else ("-x", _DIALECTS[unit.language])
+        if CUDA_FLAG in flags:
+            flags.remove(CUDA_FLAG)
+            dialect = ("-x", "cu")
         source = Source(f"./{name}" if name.startswith(("-", "@")) else name, unit.language, dialect, 0)
         return Driver(toolchain.require(unit.language), tree, setup, launch).compile(source, flags, output)
 

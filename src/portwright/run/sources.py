@@ -28,7 +28,7 @@ def checked_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
             raise InputError("cannot be read", "check its permissions", path)
         known = language_of(path) or path.suffix in HEADERS or path.name == DATABASE_NAME
         if not path.is_dir() and not (known and path.is_file()):
-            remedy = "name files that end in .c, .cpp, .f, .f90 or the like, or a folder of them"
+            remedy = "name files that end in .c, .cpp, .cu, .f, .f90 or the like, or a folder of them"
             raise InputError("this is not a C, C++ or Fortran source file", remedy, path)
         found.append(path.resolve() if path.is_dir() else normal(path.absolute()))
     if not found:

@@ -8,10 +8,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from portwright.run import cuda, toolchain
 from portwright.run.compiling import Driver, Setup
 from portwright.run.process import Outcome
-from portwright.source.commands import parse_command
+from portwright.source.commands import Command, parse_command
 from portwright.source.files import Language
+from portwright.source.nvcc import host_words, is_nvcc, nvcc_words
 
 SETUP_VARIABLE = "PORTWRIGHT_BUILD"
 LOG_NAME = "commands.jsonl"
@@ -26,6 +28,27 @@ def _launch(argv: Sequence[str], cwd: Path) -> Outcome:
     return Outcome(done.returncode, done.stdout, done.stderr, 0.0)
 
 
+def _nvcc_errand(compiler: str, words: Sequence[str], command: Command, setup: Setup) -> int | None:
+    """Does what nvcc is asked that is neither compiling nor linking a program. None if it is one of those."""
+    output, inputs = command.output, list(command.other_inputs)
+    links_device, archives = ({*words} & {*names} for names in (("-dlink", "--device-link"), ("-lib", "--lib")))
+    if not (links_device or archives or command.mode in ("other", "preprocess")):
+        return None
+    if setup.device == "gpu" or (not command.sources and not inputs and os.access(compiler, os.X_OK)):
+        os.execv(compiler, [compiler, *words])
+    host = toolchain.require(Language.CPP)
+    if links_device:  # there is no device code to link
+        argv = [host, "-c", "-xc++", os.devnull, "-o", output or "a_dlink.o"]
+    elif archives:
+        argv = ["ar", "rcs", output or "a.a", *inputs, *(source.name for source in command.sources)]
+    elif command.sources:
+        argv = [host, *cuda.header_flags("emulator", host_only=True), "-xc++", *host_words(words, Path.cwd())]
+    else:
+        print("nvcc: Portwright's CUDA emulator\nCuda compilation tools, release 12.0, V12.0.0")
+        return 0
+    return subprocess.run(argv, check=False).returncode
+
+
 def main(compiler: str, words: Sequence[str]) -> int:
     # Taken out, so that a compiler that starts another, as ccache does, is watched once.
     settings = os.environ.pop(SETUP_VARIABLE, "")
@@ -34,13 +57,19 @@ def main(compiler: str, words: Sequence[str]) -> int:
     )
     cwd = Path.cwd()
     command = parse_command(compiler, words, cwd)
-    if not settings or command.mode == "other" or _PROBE.search(" ".join([f"{cwd}/", *words])):
+    if settings and is_nvcc(compiler) and not (os.access(compiler, os.X_OK) and _PROBE.search(f"{cwd}/ {words}")):
+        if (status := _nvcc_errand(compiler, words, command, Setup(**json.loads(settings)))) is not None:
+            return status
+    elif not settings or command.mode == "other" or _PROBE.search(" ".join([f"{cwd}/", *words])):
         os.execv(compiler, [compiler, *words])
     setup = Setup(**json.loads(settings))
     if cwd.is_relative_to(setup.home) and not cwd.is_relative_to(Path(setup.tree).parent.parent):
         print(f"the build left its copy for {cwd}; use relative paths in it", file=sys.stderr)
         return 1
-    if command.mode == "preprocess":
+    if is_nvcc(compiler) and setup.device == "gpu":
+        linking = [*setup.objects, *setup.link_flags] if command.mode == "link" else []
+        outcome = _launch([compiler, *words, *nvcc_words([*setup.c_flags, *linking])], cwd)
+    elif command.mode == "preprocess":
         fortran = command.sources[0].language is Language.FORTRAN
         outcome = _launch([compiler, *words, *(setup.fortran_flags if fortran else setup.c_flags)], cwd)
     else:

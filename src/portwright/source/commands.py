@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 from portwright.source.files import CompileUnit, Language
-from portwright.source.includes import HEADERS, language_of, normal
+from portwright.source.includes import HEADERS, is_cuda, language_of, normal
+from portwright.source.nvcc import host_words, is_nvcc, is_nvcc_option
 
-COMPILER_NAME = re.compile(r"(?:\w+-){0,4}?(?:g?cc|[gc]\+\+|clang(?:\+\+)?|gfortran|f77|f95)(?:-\d[\d.]*)?")
+COMPILER_NAME = re.compile(r"(?:\w+-){0,4}?(?:g?cc|nvcc|[gc]\+\+|clang(?:\+\+)?|gfortran|f77|f95)(?:-\d[\d.]*)?")
 
 _SEARCH = ("-I", "-iquote", "-isystem", "-idirafter")
 _FORCED = ("-include", "-imacros")
@@ -26,9 +27,13 @@ _ONLY_ASKS = re.compile(r"-[ESr]|-MM?|-fsyntax-only|-###|--version|--help.*|-dum
 _DIALECTS = {
     "c": Language.C,
     "c++": Language.CPP,
+    "cu": Language.CPP,
     **dict.fromkeys(("f77", "f77-cpp-input", "f95", "f95-cpp-input"), Language.FORTRAN),
 }
 
+
+# Marks the unit of a file that nvcc is told to take for CUDA, whatever its name.
+CUDA_FLAG = "-D__CUDACC__"
 
 Mode = Literal["preprocess", "compile", "link", "other"]
 
@@ -41,6 +46,10 @@ class Source:
     language: Language
     dialect: tuple[str, ...]
     position: int
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.dialect == ("-x", "cu") if self.dialect else is_cuda(self.name)
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,14 @@ class Command:
 
     def units(self, cwd: Path) -> list[CompileUnit]:
         flags = absolute_flags(self.options, cwd)
-        return [CompileUnit(normal(cwd / source.name), source.language, flags) for source in self.sources]
+        return [
+            CompileUnit(normal(cwd / source.name), source.language, flags + (CUDA_FLAG,) * ("cu" in source.dialect))
+            for source in self.sources
+        ]
+
+
+def is_cuda_unit(unit: CompileUnit) -> bool:
+    return is_cuda(unit.path) or CUDA_FLAG in unit.flags
 
 
 def driver_language(compiler: str) -> Language:
@@ -86,7 +102,10 @@ def parse_command(compiler: str, words: Sequence[str], cwd: Path) -> Command:
     dialect: tuple[str, ...] = ()
     output = None
     compiles = only_asks = False
-    for group in groups(_expand_response_files(words, cwd)):
+    words = list(_expand_response_files(words, cwd))
+    if is_nvcc(compiler) or any(map(is_nvcc_option, words)):
+        words = list(host_words(words, cwd))
+    for group in groups(words):
         word = group[0]
         if _ONLY_ASKS.fullmatch(word):
             only_asks = True

@@ -39,8 +39,9 @@ def rewrite(text: str) -> str:
 
 def changes(text: str, words: Sequence[Token]) -> Iterator[Change]:
     for launch in _launches(text, words):
-        yield launch.start, launch.start, "pw::launch(PW_KERNEL("
-        yield launch.open, launch.open + 2, ")"
+        is_pointer = re.search(r"[*\[.?]|->", launch.kernel.partition("<")[0])
+        yield launch.start, launch.start, "pw::launch(" if is_pointer else "pw::launch(PW_KERNEL("
+        yield launch.open, launch.open + 2, "" if is_pointer else ")"
         third = text.index("<", launch.open + 2)
         yield third, third + 1, "," if text[third + 1].isspace() else ", "
         yield launch.close, launch.end, ")" + re.sub(r"[> \t]", "", text[launch.close : launch.end])

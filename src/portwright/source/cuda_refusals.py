@@ -7,6 +7,8 @@ from pathlib import Path
 from portwright.source.errors import InputError
 from portwright.source.tokens import Token, matching, tokens
 
+REFUSAL = re.compile(r"^(.+?):(\d+): error: (.+) \[remedy: (.+)\]$", re.MULTILINE)
+
 _LIBRARY_HEADER = re.compile(
     r"(?:thrust|cub|cutlass|cute|cuda|nvtx3)/.*|(?:cublas|cufft|curand|cusparse|cusolver|cudnn|cutensor|cupti|cufile"
     r"|nccl|nvml|nvrtc|nvjpeg|nvshmem|nvToolsExt|npp|mma|cuda_pipeline|cuda_gl_interop|cuda_fp[468])(?:[A-Z_is]\w*)?\.h"
@@ -28,6 +30,10 @@ _PTX = re.compile(
 
 class UnsupportedCudaError(InputError):
     """The program uses a part of CUDA that needs a GPU."""
+
+    def diagnostic(self) -> str:
+        """As a compiler would print it; `REFUSAL` reads it back."""
+        return f"{self.file}:{self.line}: error: {self.message} [remedy: {self.remedy}]\n"
 
 
 def refuse_unsupported(text: str, file: Path | str) -> None:

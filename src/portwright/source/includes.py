@@ -10,10 +10,10 @@ from portwright.source.files import Language
 _FORTRAN = (".f", ".for", ".ftn", ".fpp", ".f90", ".f95", ".f03", ".f08")
 _SOURCES = {
     ".c": Language.C,
-    **dict.fromkeys((".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP"), Language.CPP),
+    **dict.fromkeys((".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", ".cu"), Language.CPP),
     **dict.fromkeys((*_FORTRAN, *(suffix.upper() for suffix in _FORTRAN)), Language.FORTRAN),
 }
-HEADERS = {".h": Language.C, **dict.fromkeys((".hh", ".hpp", ".hxx", ".h++", ".H"), Language.CPP)}
+HEADERS = {".h": Language.C, **dict.fromkeys((".hh", ".hpp", ".hxx", ".h++", ".H", ".cuh"), Language.CPP)}
 
 _INCLUDE = re.compile(
     rb"""^(?:\xef\xbb\xbf)?[ \t]*(?:\#[ \t]*|!\$[ \t]+)?include[ \t]*(?:"([^"\n]+)"|'([^'\n]+)'|<([^>\n]+)>)""",
@@ -30,6 +30,11 @@ _SUBMODULE = re.compile(_START + rb"submodule[ \t]*\([ \t]*(\w+)[ \t:]*(\w*)[ \t
 def language_of(path: Path | str) -> Language | None:
     """None for a header, or anything else that is not compiled by itself."""
     return _SOURCES.get(Path(path).suffix)
+
+
+def is_cuda(path: Path | str) -> bool:
+    """CUDA counts as C++, with a build of its own."""
+    return Path(path).suffix == ".cu"
 
 
 def normal(path: Path) -> Path:

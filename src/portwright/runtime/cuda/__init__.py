@@ -28,7 +28,7 @@ _NAMES = {
     "half.h": r"cuda_(fp|bf)16|__\w*(half|bfloat16)\w*",
     "intrinsics.h": r"__(popc|clz|ffs|brev|byte_perm|funnelshift|u?mul(24|hi|64hi)|u?r?hadd|u?sad|dp4a|trap)\w*"
     r"|__\w+_as_\w+|__double2(hi|lo)int|__hiloint2double|__(ld(g|c[agsv]|lu)|st(wb|cg|cs|wt))|clock64",
-    "launch.h": r"PW_KERNEL|dynamic_shared|cudaLaunchKernel",
+    "launch.h": r"PW_KERNEL|launch|dynamic_shared|cudaLaunchKernel",
     "maths.h": r"(u|ll|ull)?(min|max)|(rsqrt|rcbrt|(sin|cos|sincos)pi|sincos|erfcx|erfc?inv|normcdf(inv)?|rhypot)f?"
     r"|(fdivide|r?norm([34]d)?)f?|__(fdivide|saturate|exp(10)?|log(2|10)?|pow|sin|cos|tanh?|sincos)f|CUDART_\w+",
     "memory.h": r"(make_)?cuda[A-Z]\w*",

@@ -115,6 +115,12 @@ auto launch(Kernel<Call, Probe> kernel, dim3 blocks, dim3 threads, size_t shared
   return Launch<Call, decltype(signature_of<Probe>(0))>{{kernel.name, kernel.call, {blocks, threads, shared_bytes, stream}}};
 }
 
+// A kernel that an expression gives, such as `table[n]`.
+template <class... Parameters>
+auto launch(void (*kernel)(Parameters...), dim3 blocks, dim3 threads, size_t shared_bytes = 0, cudaStream_t stream = nullptr) {
+  return Launch<decltype(kernel), Signature<Parameters...>>{{"a kernel pointer", kernel, {blocks, threads, shared_bytes, stream}}};
+}
+
 template <class... Parameters, size_t... n>
 void launch_packed(void (*kernel)(Parameters...), const Grid &grid, void **arguments, std::index_sequence<n...>) {
   Launcher<decltype(kernel)>{"cudaLaunchKernel", kernel, grid}.start(*static_cast<Parameters *>(arguments[n])...);

@@ -4,6 +4,8 @@
 #include <stddef.h>
 
 extern "C" {
+__attribute__((weak)) extern const int pw_emulator_checks = 1;
+
 void *memcpy(void *, const void *, size_t) noexcept asm("pw_checked_memmove");
 void *memmove(void *, const void *, size_t) noexcept asm("pw_checked_memmove");
 void *memset(void *, int, size_t) noexcept asm("pw_checked_memset");

@@ -12,6 +12,13 @@ namespace pw::emulator {
 
 inline thread_local bool in_kernel = false;
 
+// Host threads take turns with the device. A kernel already has it.
+struct DeviceLock {
+  static inline pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  const bool taken = !in_kernel && pthread_mutex_lock(&mutex) == 0;
+  ~DeviceLock() { if (taken) pthread_mutex_unlock(&mutex); }
+};
+
 struct Range {
   uintptr_t start = 0, bytes = 0;
   bool holds(uintptr_t address) const { return address - start < bytes; }
@@ -87,9 +94,12 @@ class Checker {
   }
 
   __attribute__((noinline)) void host_access(uintptr_t address, bool writes, uintptr_t pc) {
-    TableLock lock;
-    Object *object = spaces.nearest(address);
-    if (object && !object->host_may_use && is_first(pc)) fault("device-pointer-on-host", pc, writes, spaces.describe(address));
+    if (!spaces.is_device_only(address)) {
+      Object *variable = holding(spaces.in_host_memory, address);
+      if (!variable || variable->host_may_use) return;
+    }
+    DeviceLock lock;
+    if (is_first(pc)) fault("device-pointer-on-host", pc, writes, spaces.describe(address));
   }
 
   __attribute__((noinline)) void access_in_host_memory(uintptr_t address, size_t bytes, bool writes, Manner manner, uintptr_t pc) {

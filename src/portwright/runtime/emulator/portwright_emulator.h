@@ -1,6 +1,9 @@
 // What a program built for the emulator calls: the runtime's hooks, and the calls that its rewriting adds.
 #pragma once
 
+// Tells the build that this object needs the emulator's library.
+__attribute__((used)) static const char pw_emulator_mark[] = "portwright-cuda-emulator";
+
 namespace pw::hooks {
 
 void *allocate(size_t bytes, Memory kind);

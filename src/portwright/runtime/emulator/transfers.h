@@ -5,13 +5,6 @@
 
 namespace pw::emulator {
 
-// Host threads take turns with the device. A kernel already has it.
-struct DeviceLock {
-  static inline pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  const bool taken = !in_kernel && pthread_mutex_lock(&mutex) == 0;
-  ~DeviceLock() { if (taken) pthread_mutex_unlock(&mutex); }
-};
-
 static uint64_t bytes_to_device, bytes_to_host;
 
 static void add_in_host_memory(uintptr_t start, size_t bytes, const Text &name, bool host_may_use) {

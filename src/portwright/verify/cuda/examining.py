@@ -1,0 +1,115 @@
+"""Runs a program on the checking emulator, and reads what it reports."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from portwright.run.project import Case, Project, Recipe, Result
+from portwright.source.cuda_refusals import UnsupportedCudaError
+from portwright.source.files import decode
+from portwright.verify.cuda.devices import order_env
+from portwright.verify.cuda.faults import Fault
+from portwright.verify.executable import Executable
+
+_REPORT = "PORTWRIGHT_CUDA_REPORT"
+_ORDERS = (0, 1)
+
+
+@dataclass(frozen=True)
+class Examination:
+    """`undecided` says why some input was not checked to its end, and `sampled` what the search for races left out.
+
+    `notes` are hazards that are not faults. The counts are sums over the inputs, of one run each.
+    """
+
+    findings: tuple[Fault, ...] = ()
+    undecided: str = ""
+    sampled: str = ""
+    notes: tuple[str, ...] = ()
+    launches: int = 0
+    bytes_to_device: int = 0
+    bytes_to_host: int = 0
+
+
+def examine(
+    project: Project,
+    overlay: Mapping[str, bytes] | None = None,
+    side: Literal["original", "port"] = "original",
+    cases: Sequence[Case] | None = None,
+) -> Examination:
+    """Raises an InputError if the program does not build, or needs a GPU."""
+    reader = _Reader(project, [*project.files, *map(project.relative, overlay or {})])
+    executable = Executable(project, overlay or {}, Recipe(side=side, cuda="checker"))
+    try:
+        for case in project.cases if cases is None else cases:
+            for order in _ORDERS:
+                run = executable.run(case, order_env(order), exchange={_REPORT: b""})
+                if not reader.read(decode(run.exchanged[_REPORT]), run.result, case, order):
+                    break
+    finally:
+        executable.discard()
+    return reader.examination()
+
+
+class _Reader:
+    def __init__(self, project: Project, files: Sequence[Path]) -> None:
+        self._project = project
+        self._files = set(files)
+        self._undecided = ""
+        self._faults: dict[object, Fault] = {}
+        self._notes: dict[str, None] = {}
+        self._totals = [0] * 5
+
+    def read(self, report: str, result: Result, case: Case, order: int) -> bool:
+        """Whether the run came to its end."""
+        stopped = f"the run {result.describe()}" if result.timed_out or not 0 <= result.status < 126 else ""
+        for kind, *fields in (line.split("\t") for line in report.split("\n")):
+            match kind, fields:
+                case "fault", [code, message, place, other]:
+                    here, there = self._place(place), self._place(other)
+                    self._faults.setdefault((code, *sorted([here, there])), Fault(code, message, *here, *there))
+                case "totals", _ if order == _ORDERS[0]:
+                    self._totals = [total + int(field) for total, field in zip(self._totals, fields, strict=True)]
+                case "lockstep", [place]:
+                    self._notes[
+                        "{}:{}: the lanes of a warp share volatile memory without __syncwarp(), which GPUs since "
+                        "Volta do not promise to keep in step".format(*self._place(place))
+                    ] = None
+                case "refused", [reason, place]:
+                    file, line = self._place(place)
+                    remedy = "give the host and the device a function each, and launch from the host alone"
+                    raise UnsupportedCudaError(reason, remedy, self._project.home / file, line)
+                case "stalled", [reason, _] if order != _ORDERS[0]:
+                    self._notes[f"{reason}, so it needs blocks to start in ascending order"] = None
+                    return False
+                case "stalled" | "stopped", [reason, _]:
+                    stopped = reason
+        if stopped and not self._undecided:
+            self._undecided = f"on the emulator, with {case.label}, {stopped}"
+        return not stopped
+
+    def examination(self) -> Examination:
+        launches, blocks, tracked, to_device, to_host = self._totals
+        sampled = f"races were looked for throughout {tracked:,} of {blocks:,} blocks" if tracked < blocks else ""
+        findings = sorted(self._faults.values(), key=lambda fault: (fault.file, fault.line, fault.code))
+        return Examination(tuple(findings), self._undecided, sampled, tuple(self._notes), launches, to_device, to_host)
+
+    def _place(self, frames: str) -> tuple[str, int]:
+        """The innermost of the calls that is in the project."""
+        for frame in frames.split("\x1f"):
+            if (found := re.match(r"(.+):(\d+)(?: \(|$)", frame)) and (file := self._own_file(found[1])):
+                return str(file), int(found[2])
+        return "", 0
+
+    def _own_file(self, name: str) -> Path | None:
+        path = Path(os.path.normpath(name))
+        if path.is_absolute():
+            own = path.relative_to(self._project.home) if path.is_relative_to(self._project.home) else None
+            return own if own in self._files else None
+        # It is relative to the folder where the compiler ran.
+        tail = tuple(part for part in path.parts if part != "..")
+        alike = (file for file in self._files if file.parts[-len(tail) :] == tail)
+        return min(alike, key=lambda file: (len(file.parts), file), default=None)
