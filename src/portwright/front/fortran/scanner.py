@@ -148,6 +148,7 @@ class _Scanner:
             continues, rest = bool(previous and previous.text.endswith("&")), rest.strip().removeprefix("&")
         if previous and continues:
             text = f"{previous.text.removesuffix('&').rstrip()} {_readable(rest)}"
+            text = text.lower() if previous.kind == "openmp" else text
             self.marks[-1] = replace(previous, text=text, span=replace(previous.span, end=line.end))
         elif sentinel == "$omp":
             self.marks.append(t.Mark("openmp", _readable(rest).lower(), line.span))
