@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from portwright.plan import bands
 from support.nests import c_kernel, check_against_original, ported, restructure, with_knobs
 
 PRODUCT = """
@@ -244,6 +245,13 @@ def test_exact_offers_nothing_that_reorders(tmp_path):
 def test_left_alone(tmp_path, inside, after):
     body = f"\n int i, j;\n for (j = 0; j < n; j++)\n  for (i = 0; i < n; i++) {inside}\n {after}\n"
     assert restructure(tmp_path, c_kernel(body, "double unknown(int);\n"))[2] == []
+
+
+def test_a_search_that_isl_cannot_end_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(bands, "_isl_band", lambda *_: sum(range(10**15)))
+    monkeypatch.setattr(bands, "_SECONDS", 0.01)
+    labels = [candidate.label for candidate in restructure(tmp_path, c_kernel(SWEEPS))[2]]
+    assert labels and not any("wavefronts" in label for label in labels)
 
 
 def test_line_endings_survive(tmp_path):

@@ -7,7 +7,8 @@ import pytest
 from portwright.analysis.scop import Phase, Scop
 from portwright.plan.dependences import find_dependences
 from portwright.plan.legality import violation
-from portwright.plan.schedule import Axis, Nest, Row
+from portwright.plan.schedule import Axis, Nest, Row, Trapezoids
+from portwright.plan.schedules import propose_patterns
 from support import scops
 
 
@@ -127,3 +128,50 @@ def test_jam_needs_independent_lanes_and_an_unwatched_target():
         scop, s = single("k j", code)
         assert check(scop, loops(s, FIRST, SECOND, simd=1)) is None
         assert "cannot move" in check(scop, loops(s, FIRST, SECOND, jam=0, simd=1))
+
+
+def patterned(scop):
+    (nest,) = next(propose_patterns(scop, find_dependences(scop), exact=False))
+    assert check(scop, nest) is None
+    return nest
+
+
+def test_trapezoids_must_lean_as_far_as_values_travel():
+    scop = scops.smoothing()
+    nest, (first, second) = patterned(scop), scop.statements
+
+    def leaning(rate, shift, way):
+        return Axis({first: Row((rate, way, 0)), second: Row((rate, way, 0), shift)})
+
+    def cut(falling, rising):
+        return check(scop, replace(nest, trapezoids=Trapezoids(4, falling, ((rising, 8),))))
+
+    assert cut(leaning(2, 1, -1), leaning(2, 1, 1)) is None
+    for wrong in [(1, 1), (2, 0), (2, 2)]:
+        assert "trapezoids" in cut(leaning(*wrong, -1), leaning(2, 1, 1))
+        assert "trapezoids" in cut(leaning(2, 1, -1), leaning(*wrong, 1))
+    assert "trapezoids" in cut(leaning(2, 1, 1), leaning(2, 1, 1))
+
+
+@pytest.mark.parametrize(("lag", "legal"), [(0, False), (1, True), (2, True)])
+def test_interleaved_rows_must_keep_their_distance(lag, legal):
+    scop, s = single("i j", "A[i,j] = A[i-1,j+1] A[i,j-1]")
+    assert (check(scop, replace(loops(s, FIRST, SECOND), jam=4, lag=lag)) is None) == legal
+
+
+def test_threads_keep_parts_only_of_a_sum_that_nothing_else_reads():
+    scop, s = single("i j", "y[j] += A[i,j] x[i]")
+    nest = patterned(scop)
+    assert nest.sums == (s,) and "carries" in check(scop, replace(nest, sums=()))
+    scop, s = single("i j", "y[j] += A[i,j] y[i]")
+    rows = Nest(Axis({s: Row(FIRST)}), (loops(s, FIRST, SECOND),), tile=8, threads=True, sums=(s,))
+    assert "parts" in check(scop, rows)
+
+
+def test_pieces_must_make_up_their_statement_and_keep_its_order():
+    scop = scops.scop(("i j", "0 <= j < i < n", "000", "x[i] += A[i,j] x[j]"), ("i", "0 <= i < n", "01", "x[i] = x[i]"))
+    nest = patterned(scop)
+    far, near = nest.body
+    assert "runs before" in check(scop, replace(nest, body=(near, far)))
+    fewer = {piece: whole for piece, whole in nest.pieces.items() if piece not in far.axis.rows}
+    assert "pieces" in check(scop, replace(nest, body=(near,), pieces=fewer))

@@ -115,14 +115,18 @@ def with_knobs(text, knobs, values):
 
 def with_tiny_tiles(text, knobs):
     """Sizes of the general scheduler may be any positive number; others take their smallest choice."""
-    free = [re.match(r"(?i)tile_|strip|group", knob.name) for knob in knobs]
+    free = [re.match(r"(?i)tile_|strip|group|lanes", knob.name) for knob in knobs]
     values = [tiny if any_size else k.choices[0] for k, any_size, tiny in zip(knobs, free, cycle([3, 5, 2, 7]))]
     return with_knobs(text, knobs, values)
 
 
-def check_against_original(tmp_path, text, name="t.c", compiler=None, expected=True):
-    """Every candidate, with and without thresholds and with other tile sizes, must agree. Returns them."""
+def check_against_original(tmp_path, text, name="t.c", compiler=None, expected=True, only=""):
+    """Every candidate, with and without thresholds and with other tile sizes, must agree. Returns them.
+
+    `only` picks those whose label holds it.
+    """
     file, region, candidates = restructure(tmp_path, text, name)
+    candidates = [candidate for candidate in candidates if only in candidate.label]
     assert candidates or not expected
     if not candidates:
         return candidates

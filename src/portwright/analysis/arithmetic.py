@@ -116,6 +116,10 @@ def binary(op: str, left: Value | None, right: Value | None, operands: t.Type, r
             return equal if op == "==" else negate(equal)
         case ">>" if right.constant is not None and 0 <= right.constant < 63:
             return operation("floordiv", left, Poly.of(2**right.constant))
+        case "^" if right == ONE:
+            return operation("floordiv", left, Poly.of(2)) * 4 + 1 - left
+        case "&" if right == ONE and left.level:
+            return left - operation("floordiv", left, Poly.of(2)) * 2
         case "/" | "%":
             return operation(op, left, right, type=result)
     return None

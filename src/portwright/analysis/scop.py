@@ -20,6 +20,8 @@ class Access:
     `slopes` only guides speed: for each subscript, slowest first, its coefficient for each loop index.
     `accumulates` marks the read and the write of the target of the statement's `Update`.
     `operator` is set where the access only folds a value into its cell, as `x = max(x, y)` does.
+    Where buffers change places between the steps of a `Stepping`, they share one `array`, and `buffer` tells
+    them apart within a step.
     """
 
     array: str
@@ -28,6 +30,7 @@ class Access:
     slopes: tuple[tuple[int, ...], ...] = ()
     accumulates: bool = False
     operator: str = ""
+    buffer: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -75,13 +78,30 @@ class Statement:
 class Phase:
     """Part of a statement, inside its `loop`, which neighbours may share.
 
-    Temporaries come in through `loads` and leave through `stores`.
+    Temporaries come in through `loads` and leave through `stores`. It `waits` if each iteration of the loop needs
+    a real number from the one before.
     """
 
     loop: t.Loop | None
     statement: Statement
     loads: tuple[t.Var, ...]
     stores: tuple[t.Var, ...]
+    waits: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Stepping:
+    """Assignments to plain variables at the `head` and `tail` of each step of the scop's one outermost loop.
+
+    They are not among its statements. The `carried` variables, which include the swapped `vectors`, bring a value
+    into the step; the `temporaries` do not.
+    """
+
+    head: Statement | None
+    tail: Statement | None
+    carried: tuple[t.Var, ...]
+    temporaries: tuple[t.Var, ...]
+    vectors: tuple[t.Var, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -95,3 +115,4 @@ class Scop:
     parameters: Mapping[str, t.Expr] = field(default_factory=dict)
     guard: Guard = field(default_factory=Guard)
     dropped: tuple[Span, ...] = ()
+    stepping: Stepping | None = None

@@ -6,6 +6,8 @@ from itertools import groupby
 
 from portwright.analysis.scop import Phase, Statement
 from portwright.analysis.scop_units import loop_depth, mentions
+from portwright.analysis.updates import structure
+from portwright.analysis.usage import root_variable
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
 
@@ -42,7 +44,8 @@ def with_phases(statement: Statement, bodies: Bodies) -> Statement:
         private = tuple(var for var in statement.private if var in used)
         around = (*statement.loops, loop) if loop else statement.loops
         part = replace(statement, nodes=nodes, update=None, private=private, loops=around)
-        phases.append(Phase(loop, part, loads, tuple(kept)))
+        waits = loop is not None and any(_feeds_itself(node, loads) for node in walk(*nodes))
+        phases.append(Phase(loop, part, loads, tuple(kept), waits))
     bounding = (k for k, outer in enumerate(statement.loops) if any(mentions(part, outer.index) for part in headers))
     return replace(statement, phases=tuple(phases), bounding=frozenset(bounding))
 
@@ -60,6 +63,17 @@ def _pieces(statement: Statement, bodies: Bodies) -> Iterator[Piece]:
             if end == len(body) or (may_cut and stores):
                 yield loop, tuple(body[start:end])
                 start = end
+
+
+def _feeds_itself(node: t.Stmt | t.Expr, loads: Sequence[t.Var]) -> bool:
+    """It assigns a real temporary that came from outside the iteration, or an array from another of its elements."""
+    match node:
+        case t.Assign(target=t.Ref(var=var, type=t.Scalar(kind="real"))):
+            return var in loads
+        case t.Assign(target=t.Index(type=t.Scalar(kind="real")) as target):
+            reads = (n for n in walk(node.value) if isinstance(n, t.Index) and n.type == target.type)
+            return any(root_variable(n) == root_variable(target) and structure(n) != structure(target) for n in reads)
+    return False
 
 
 def _names(node: t.Stmt, var: t.Var) -> bool:

@@ -1,7 +1,7 @@
 """Whether some statements have the form of a scop. Cheap: it asks isl nothing."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from portwright.analysis.arithmetic import is_unsigned, surely_not_negative
@@ -26,7 +26,8 @@ _DEEPEST = 7
 class Shape:
     """`private` variables carry no value from one unit to another, nor out of the statements.
 
-    The loops run as their scopes say only if no value in `unsigned` is negative.
+    The loops run as their scopes say only if no value in `unsigned` is negative. The trace holds only if the
+    `required` conditions do, and `buffers` gives some of its accesses their `scop.Access.buffer`.
     """
 
     region: RegionAnalysis
@@ -35,6 +36,8 @@ class Shape:
     unsigned: tuple[Poly, ...]
     dropped: tuple[Span, ...]
     bodies: Mapping[t.Loop | None, Sequence[t.Stmt]]
+    required: tuple[Poly, ...] = ()
+    buffers: Mapping[Access, tuple[int, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,17 @@ def find_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.
     return finish_shape(draft, {var for var in draft.variables if draft.outline.make_private(var)})
 
 
-def draft_shape(analysis: Analysis, function: t.Function, statements: Sequence[t.Stmt]) -> Draft | None:
+def draft_shape(
+    analysis: Analysis,
+    function: t.Function,
+    statements: Sequence[t.Stmt],
+    region: RegionAnalysis | None = None,
+    aside: frozenset[t.Stmt] = frozenset(),
+) -> Draft | None:
+    """A caller that sets statements `aside` gives a `region` whose trace accounts for them."""
     if not _may_be_rewritten(analysis, function, statements):
         return None
-    region = analysis.region(function, statements)
+    region = region or analysis.region(function, statements)
     trace = region.trace
     if trace.obstacles or any(
         a.place.root.volatile or a.place.root.storage is t.Storage.THREAD for a in trace.accesses
@@ -70,7 +80,7 @@ def draft_shape(analysis: Analysis, function: t.Function, statements: Sequence[t
         return None
     written = {a.place.root: None for a in trace.accesses if a.write and not a.place.steps}
     source = analysis.program.files[statements[0].span.file]
-    outline = Outline(trace, cache(lambda statement: analysis.trace(function, (statement,))), source.text)
+    outline = Outline(trace, cache(lambda statement: analysis.trace(function, (statement,))), source.text, aside=aside)
     if not outline.divide(statements, lambda loop: _is_regular(loop, trace, region.speller, set(written))):
         return None
 

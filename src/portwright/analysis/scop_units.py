@@ -34,6 +34,7 @@ class Outline:
     """`bodies` holds the loops that may be rearranged, and under None the code as a whole.
 
     `runs` are siblings that must stay together, because a temporary carries a value from one to another.
+    Statements set `aside` belong to no unit.
     """
 
     trace: Trace
@@ -42,6 +43,7 @@ class Outline:
     bodies: dict[t.Loop | None, list[t.Stmt]] = field(default_factory=dict)
     runs: list[Run] = field(default_factory=list)
     dropped: list[Span] = field(default_factory=list)
+    aside: frozenset[t.Stmt] = frozenset()
 
     def divide(self, statements: Sequence[t.Stmt], is_regular: Callable[[t.Loop], bool]) -> bool:
         """False when the statements' own text cannot be moved."""
@@ -113,7 +115,7 @@ class Outline:
             case (t.Block() as block,) if self.trace.function.language is not Language.FORTRAN and block.span.exact:
                 yield from self._flattened(block.body)
             case _:
-                yield from body
+                yield from (statement for statement in body if statement not in self.aside)
 
     def _declares_only_an_index(self, statement: t.Stmt) -> bool:
         if not isinstance(statement, t.Declare) or statement.value is not None:

@@ -50,7 +50,8 @@ def _describe(shape: Shape) -> scop.Scop | None:
     trace, conditions, guard = shape.region.trace, shape.region.conditions, shape.region.guard_builder()
     if overruns(shape.region):
         return None
-    if guard.separate() is not None or not all(guard.require(at_least(value, ZERO)) for value in shape.unsigned):
+    required = (*shape.required, *(at_least(value, ZERO) for value in shape.unsigned))
+    if guard.separate() is not None or not all(map(guard.require, required)):
         return None
     # Every loop's own variables and bounds are in the domains, so only accesses inside units remain.
     inside = {node: unit for unit in shape.units for node in unit.nodes}
@@ -58,7 +59,7 @@ def _describe(shape: Shape) -> scop.Scop | None:
     cells: dict[Access, Cells] = {}
     for number, (base, group) in enumerate(trace.by_base().items()):
         accesses = [access for access in group if access in owners]
-        if not base.base_length and base.root in shape.private:
+        if not accesses or (not base.base_length and base.root in shape.private):
             continue
         if any(access.write for access in accesses):
             shaped = reshape(accesses, conditions)
@@ -82,7 +83,21 @@ def _describe(shape: Shape) -> scop.Scop | None:
         )
         for k, (unit, domain) in enumerate(zip(shape.units, domains, strict=True))
     )
+    changed = {access.place.root for access in trace.accesses if access.write}
+    for name, value in relations.parameters.items():
+        if name not in parameters and _is_at_hand(value, changed, indices) and conditions.speller.can_spell(value):
+            parameters[name] = conditions.speller.integer(value)
     return scop.Scop(described, parameters, guard.guard(extra=list(bounds.values())), shape.dropped)
+
+
+def _is_at_hand(value: Poly, changed: set[t.Var], indices: set[str]) -> bool:
+    """Whether a value in a subscript is simple enough for new code to evaluate anywhere."""
+    for atom in value.parts():
+        var = atom.place.root if atom.kind == "load" and atom.place and not atom.place.steps else None
+        plain = var is not None and var not in changed and not var.optional and var.name.lower() not in indices
+        if not (plain or atom.kind == "symbol" or (atom.op == "/" and atom.args[1].constant)):
+            return False
+    return True
 
 
 def _shares_a_local(shape: Shape, owners: Mapping[Access, Unit]) -> bool:
@@ -135,11 +150,12 @@ def _statement(
         slopes = tuple(tuple(_slope(sub, index) for index in indices) for sub in access.place.subscripts)
         accumulates = update is not None and access.update is not None and not access.callee
         operator = access.update.op if access.update and not access.callee else ""
-        key = array, subscripts, slopes, access.when, access.write, accumulates, operator
+        buffer = shape.buffers.get(access, ())
+        key = array, subscripts, slopes, access.when, access.write, accumulates, operator, buffer
         if key not in described:
             points = as_map(relations.instances(access.when, (*map(Poly.of, indices), *subscripts)), len(indices))
             relation = points.set_tuple_name(isl.dim_type.in_, name).set_tuple_name(isl.dim_type.out, array)
-            described[key] = scop.Access(array, relation, access.write, slopes, accumulates, operator)
+            described[key] = scop.Access(array, relation, access.write, slopes, accumulates, operator, buffer)
     declared = {node.var for node in walk(*unit.nodes) if isinstance(node, t.Declare)}
     declared |= {node.index for node in walk(*unit.nodes) if isinstance(node, t.Loop) and node.declares_index}
     assigned = (access.place.root for access in accesses if access.write and not access.place.base_length)

@@ -32,20 +32,23 @@ def trace_statements(
     function: t.Function,
     statements: Sequence[t.Stmt],
     distrusted: Callable[[Place, t.Type], bool] = lambda place, type_: False,
+    aside: frozenset[t.Stmt] = frozenset(),
 ) -> Trace:
     """A value read from memory is taken to stay the same unless the trace writes that place by the same path.
-    Whoever relies on the trace must rule out aliases, or name the places at risk in `distrusted`."""
+    Whoever relies on the trace must rule out aliases, or name the places at risk in `distrusted`.
+    The statements set `aside` are passed over."""
     lessons = Lessons(grew=True)
     while True:
         lessons.grew = False
-        trace = _Tracer(knowledge, function, State(lessons, distrusted)).trace(tuple(statements))
+        trace = _Tracer(knowledge, function, State(lessons, distrusted), aside).trace(tuple(statements))
         if not lessons.grew:
             return trace
 
 
 class _Tracer:
-    def __init__(self, knowledge: Surroundings, function: t.Function, state: State) -> None:
+    def __init__(self, knowledge: Surroundings, function: t.Function, state: State, aside: frozenset[t.Stmt]) -> None:
         self.function = function
+        self.aside = aside
         self.usage = knowledge.usage(function)
         self.callee = knowledge.callee
         self.state = state
@@ -94,6 +97,8 @@ class _Tracer:
                 state.path.conditions = conditions
 
     def statement(self, statement: t.Stmt) -> None:
+        if statement in self.aside:
+            return
         state = self.state
         outer = state.statements
         state.statements += (statement,)

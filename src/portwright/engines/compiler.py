@@ -10,7 +10,7 @@ from portwright.emit.candidate import Candidate, Region
 from portwright.emit.openmp.array_statements import array_candidates
 from portwright.emit.openmp.directed import directed_candidate
 from portwright.emit.openmp.loops import directed_loop
-from portwright.emit.openmp.nests import restructured_candidates
+from portwright.emit.openmp.nests import restructured_candidates, stepped_candidates
 from portwright.emit.openmp.vectors import with_vector_maths
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
@@ -33,6 +33,7 @@ class CompilerEngine:
         )
         self._regions: list[Region] | None = None
         self._selected = cache(self._selected_ids)
+        self._stepped = cache(self._is_stepped)
 
     def regions(self) -> list[Region]:
         if self._regions is None:
@@ -84,7 +85,14 @@ class CompilerEngine:
         loops = list(loops_in(*run))
         if any(loop.id not in self._selected(function) or self._analysis.facts(loop).blocked for loop in loops):
             return False
+        # A time loop that swaps buffers is tiled alone.
+        if any(self._stepped(function, statement) for statement in run):
+            return len(run) == 1
         return can_restructure(self._analysis, function, run)
+
+    def _is_stepped(self, function: t.Function, statement: t.Stmt) -> bool:
+        region = Region(function, (statement,), statement.span)
+        return any(stepped_candidates(self._analysis, region, self._options))
 
     def _candidates(self, region: Region, restructure: bool) -> Iterator[Candidate]:
         """Only the first few are timed, so restructured candidates go before the minor variants."""

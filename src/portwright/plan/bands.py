@@ -1,5 +1,6 @@
 """Bands: loops over a group of statements that may be put in any order, and so may be tiled."""
 
+import signal
 from collections.abc import Sequence
 
 import islpy as isl
@@ -8,8 +9,10 @@ from portwright.analysis.quota import TooHardError, quota
 from portwright.analysis.scop import Statement
 from portwright.plan.dependences import Dependences, shared_depth
 from portwright.plan.schedule import Axis, Row
+from portwright.run.workers import WorkerCrashed, map_isolated
 
 _OPERATIONS = 1_500_000
+_SECONDS = 2.0
 _LARGEST_COEFFICIENT = 4
 _LARGEST_SHIFT = 16
 _MOST_STATEMENTS = 16
@@ -25,12 +28,20 @@ def find_band(group: Sequence[Statement], dependences: Dependences, outer: int) 
     band = [axis for axis in written if dependences.allow(axis)]
     if len(band) == max(statement.depth for statement in group) - outer or len(group) > _MOST_STATEMENTS:
         return band
-    try:
+
+    def search(seconds: float) -> list[list[Row]]:
+        # isl's quota counts steps, and one step on huge coefficients can take minutes. Only a signal ends that.
+        signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
         with quota(_OPERATIONS):
-            found = _isl_band(group, dependences, outer)
-    except TooHardError:
+            return [[axis.rows[s] for s in group] for axis in _isl_band(group, dependences, outer)]
+
+    (rows,) = map_isolated(search, [_SECONDS])
+    if isinstance(rows, TooHardError | WorkerCrashed):
         return band
-    found = [axis for axis in found if dependences.allow(axis)]
+    if isinstance(rows, Exception):
+        raise rows
+    found = [axis for each in rows if dependences.allow(axis := Axis(dict(zip(group, each, strict=True))))]
 
     def merit(axes: list[Axis]) -> tuple[bool, int]:
         return any(dependences.stay_inside(axis) for axis in axes), len(axes)

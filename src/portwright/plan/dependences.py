@@ -9,7 +9,7 @@ from functools import lru_cache
 import islpy as isl
 
 from portwright.analysis.scop import Scop, Statement
-from portwright.plan.schedule import Axis, instance
+from portwright.plan.schedule import Axis, declared, instance
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,8 +26,9 @@ class Dependence:
 
     def where(self, axis: Axis, relation: str) -> isl.Map:
         """The pairs for which `source's index <relation> sink's index` holds in a loop along the axis."""
-        condition = f"{axis.rows[self.source].text('a')} {relation} {axis.rows[self.sink].text('b')}"
-        return self.pairs.intersect(_pairs(self.source, self.sink, condition))
+        first, second = axis.rows[self.source], axis.rows[self.sink]
+        condition = f"{first.text('a')} {relation} {second.text('b')}"
+        return self.pairs.intersect(_pairs(self.source, self.sink, condition, declared(first, second)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,9 @@ class Dependences:
 
     def without_updates(self) -> Dependences:
         return Dependences(tuple(edge for edge in self if not edge.updates))
+
+    def without_updates_of(self, statements: Collection[Statement]) -> Dependences:
+        return Dependences(tuple(edge for edge in self if not (edge.updates and edge.source in statements)))
 
     def allow(self, axis: Axis) -> bool:
         """No sink is in an earlier iteration than its source."""
@@ -85,6 +89,8 @@ def find_dependences(scop: Scop) -> Dependences:
                     if first.array == second.array and (first.writes or second.writes):
                         updates = source is sink and first.accumulates and second.accumulates
                         pairs = first.cells.apply_range(second.cells.reverse())
+                        if first.buffer != second.buffer:
+                            pairs = pairs.intersect(_pairs(source, sink, "a0 < b0"))
                         conflicts[updates] = conflicts[updates].union(pairs) if updates in conflicts else pairs
             for updates, pairs in conflicts.items():
                 pairs = pairs.coalesce().intersect_domain(source.domain).intersect_range(sink.domain)
@@ -111,8 +117,8 @@ def _runs_first(source: Statement, sink: Statement) -> str:
     return " or ".join(f"({' and '.join(way)})" for way in ways) or "false"
 
 
-def _pairs(source: Statement, sink: Statement, condition: str) -> isl.Map:
-    return _parse(f"{{ {instance(source, 'a')} -> {instance(sink, 'b')} : {condition} }}")
+def _pairs(source: Statement, sink: Statement, condition: str, parameters: str = "") -> isl.Map:
+    return _parse(f"{parameters}{{ {instance(source, 'a')} -> {instance(sink, 'b')} : {condition} }}")
 
 
 @lru_cache(maxsize=4096)

@@ -20,7 +20,8 @@ Free = Mapping[Statement, tuple[int, ...]]  # the loops that each statement stil
 
 @dataclass(frozen=True, slots=True)
 class Points:
-    """`band` offers loops beside the original ones; with `fuse`, they win ties. `skew` allows inner wavefronts."""
+    """`band` offers loops beside the original ones; with `fuse`, they win ties. `skew` allows inner wavefronts,
+    which are `interleaved` rows where the tiles leave rows of one length."""
 
     preference: Callable[[Statement], strides.Preference]
     clock: Clock
@@ -30,6 +31,8 @@ class Points:
     band: Sequence[Axis] = ()
     fuse: bool = False
     skew: bool = False
+    interleaved: bool = False
+    lanes: int = 8
 
     def arrange(self, group: Group, dependences: Dependences, free: Free) -> Schedule:
         self.clock.check()
@@ -92,7 +95,8 @@ class Points:
         for s in group:
             if s.inner_depth or len(free[s]) != 1 or axis.rows[s].indices != free[s]:
                 return False, False
-            if not strides.is_consecutive(s, free[s][0]):
+            # Gathering from several rows still beats waiting for a recurrence in each.
+            if not strides.is_consecutive(s, free[s][0]) and not self.preference(s).recurrences - {free[s][0]}:
                 return False, False
         if dependences.stay_inside(axis):
             return True, False
@@ -107,7 +111,8 @@ class Points:
         body = self.arrange(group, dependences.inside(axis), without(free, axis))
         loop = Nest(axis, body, simd=simd, reduces=reduces)
         if self.takes_strips(group, axis, dependences, free):
-            return replace(loop, strip=self.strip)
+            consecutive = strides.is_consecutive(group[0], free[group[0]][0])
+            return replace(loop, strip=self.strip if consecutive else self.lanes)
         match body:
             case (Nest(simd=True, axis=lanes, body=(Statement() as s,)),) if dependences.stay_inside(lanes):
                 one_cell = all(strides.accumulates_along(s, index) for index in axis.rows[s].indices)
@@ -121,11 +126,14 @@ class Points:
             return None
         first, second = (Row.along(statement, index) for index in sorted(free[statement]))
         along = Nest(Axis({statement: first}), (statement,))
-        for slope in (1, 2):
+        for slope in (1, 2, 3):
             row = Row(tuple(slope * a + b for a, b in zip(first.coefficients, second.coefficients, strict=True)))
             diagonal = Axis({statement: row})
             if dependences.allow(diagonal) and not dependences.inside(diagonal).edges:
-                return Nest(diagonal, (along,))
+                if not self.interleaved:
+                    return Nest(diagonal, (along,))
+                rows = Nest(Axis({statement: second}), (statement,))
+                return replace(along, body=(rows,), jam=self.jam, lag=slope)
         return None
 
 

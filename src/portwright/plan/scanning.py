@@ -7,14 +7,15 @@ size are parameters to isl, which scans the points exactly. So the code is right
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import islpy as isl
 
 from portwright.analysis.quota import TooHardError
 from portwright.analysis.scop import Statement
-from portwright.plan.schedule import Axis, Nest, Node, Schedule, instance, nests_in, statements_in
+from portwright.plan import strides
+from portwright.plan.schedule import BLOCK, Axis, Nest, Node, Row, Schedule, declared, instance, nests_in, statements_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,11 @@ Hull = tuple[Limit, ...]
 @dataclass(frozen=True, slots=True)
 class Cover:
     """For each of the nest's axes: hulls whose union holds its values, and the parameters that stand, in `body`,
-    for its value (or its tile's first) and its tile size. `joint` limits hold for the axes together."""
+    for its value (or its tile's first) and its tile size. `joint` limits hold for the axes together.
+
+    `extents` hold the values of the loop along each of its sums; or, leaving out the steps, of each rising axis
+    and then of the falling one.
+    """
 
     nest: Nest
     ranges: tuple[tuple[Hull, ...], ...]
@@ -40,6 +45,7 @@ class Cover:
     starts: tuple[str, ...]
     sizes: tuple[str, ...]
     body: tuple[Cover | Points, ...]
+    extents: tuple[tuple[Hull, ...], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +66,7 @@ def scan(schedule: Schedule) -> tuple[Cover | Points, ...]:
 def _scan(
     nodes: Schedule, domains: Mapping[Statement, isl.Set], known: isl.Set, depth: int
 ) -> Iterator[Cover | Points]:
-    for has_tiles, run in groupby(nodes, lambda node: any(nest.tile for nest in nests_in([node]))):
+    for has_tiles, run in groupby(nodes, lambda node: any(nest.tile or nest.trapezoids for nest in nests_in([node]))):
         if has_tiles:
             yield from (_cover(node, domains, known, depth) for node in run if isinstance(node, Nest))
         else:
@@ -73,6 +79,11 @@ def _cover(nest: Nest, domains: Mapping[Statement, isl.Set], known: isl.Set, dep
     group = list(statements_in([nest]))
     starts = tuple(f"start{depth}_{k}" for k in range(len(nest.axes)))
     sizes = tuple(f"size{depth}_{k}" for k in range(len(nest.axes)))
+    if nest.pieces:
+        starts, sizes = BLOCK[:1], BLOCK[1:]
+    extents = tuple(
+        tuple(hull for s in axis.rows for hull in hulls_of(_values([axis], [s], domains))) for axis in _measured(nest)
+    )
     limits = tuple(hulls_of(_values([axis], group, domains).intersect_params(known)) for axis in nest.axes)
     joint = _limits(_values(nest.axes, group, domains).simple_hull()) if nest.across else ()
     if not nest.across and len(limits[0]) == 1:
@@ -85,7 +96,21 @@ def _cover(nest: Nest, domains: Mapping[Statement, isl.Set], known: isl.Set, dep
             row = axis.rows[s].text("a")
             within = f"{start} <= {row} < {start} + {size}" if nest.tile else f"{row} = {start}"
             inside[s] = inside[s].intersect(isl.Set(f"{names} -> {{ {instance(s, 'a')} : {within} }}"))
-    return Cover(nest, limits, joint, starts, sizes, tuple(_scan(nest.body, inside, known, depth + 1)))
+    for piece, whole in (nest.pieces or {}).items():
+        inside[piece] = inside[whole].set_tuple_name(piece.name).intersect(piece.domain)
+    return Cover(nest, limits, joint, starts, sizes, tuple(_scan(nest.body, inside, known, depth + 1)), extents)
+
+
+def _measured(nest: Nest) -> Iterator[Axis]:
+    for s in nest.sums:
+        yield Axis({s: Row(tuple(int(k in strides.target_loops(s)) for k in range(s.depth)))})
+    if shape := nest.trapezoids:
+        for axis in (*(axis for axis, _ in shape.rising), shape.falling):
+            rows = {}
+            for s, row in axis.rows.items():
+                pairs = zip(row.coefficients, nest.axis.rows[s].coefficients, strict=True)
+                rows[s] = replace(row, coefficients=tuple(0 if step else factor for factor, step in pairs))
+            yield Axis(rows)
 
 
 def hulls_of(values: isl.Set) -> tuple[Hull, ...]:
@@ -98,8 +123,11 @@ def hulls_of(values: isl.Set) -> tuple[Hull, ...]:
 
 def _values(axes: Sequence[Axis], group: Sequence[Statement], domains: Mapping[Statement, isl.Set]) -> isl.Set:
     """A superset of the values that the axes take together."""
+    names = declared(*(row for axis in axes for row in axis.rows.values()))
     first, *others = (
-        domains[s].apply(isl.Map(f"{{ {instance(s, 'a')} -> [{', '.join(a.rows[s].text('a') for a in axes)}] }}"))
+        domains[s].apply(
+            isl.Map(f"{names}{{ {instance(s, 'a')} -> [{', '.join(a.rows[s].text('a') for a in axes)}] }}")
+        )
         for s in group
     )
     for other in others:

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 from portwright.analysis.scop import Statement
 
+BLOCK = "block", "block_size"  # the parameters by which the pieces of a statement know their tile
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """An affine function of one statement's loop indices."""
+    """An affine function of one statement's loop indices; `terms` are multiples of the scop's parameters."""
 
     coefficients: tuple[int, ...]
     shift: int = 0
+    terms: tuple[tuple[str, int], ...] = ()
 
     @staticmethod
     def along(statement: Statement, index: int) -> Row:
@@ -25,7 +28,8 @@ class Row:
         return tuple(k for k, coefficient in enumerate(self.coefficients) if coefficient)
 
     def text(self, prefix: str) -> str:
-        return " + ".join([*(f"{self.coefficients[k]}*{prefix}{k}" for k in self.indices), str(self.shift)])
+        terms = [*((f"{prefix}{k}", self.coefficients[k]) for k in self.indices), *self.terms]
+        return " + ".join([*(f"{factor}*{name}" for name, factor in terms), str(self.shift)])
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +37,19 @@ class Axis:
     """A row for each statement."""
 
     rows: Mapping[Statement, Row]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trapezoids:
+    """Tiles for a band of about this many `steps` of a time loop. Each `rising` axis has its tile size.
+
+    Every row is `rate * step + position + shift`, with the position negated in `falling`. Threads share out the
+    cells of a grid along `falling` and the first rising axis, which start together.
+    """
+
+    steps: int
+    falling: Axis
+    rising: tuple[tuple[Axis, int], ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,6 +64,12 @@ class Nest:
     jam          this many iterations at a time may move inside the `simd` loop that is the whole body, where
                  they update a local variable in their original order
     strip        this many iterations at a time may go through the only statement's phases side by side
+    lag          the `jam` iterations instead go through the loop that is the whole body together, each this far
+                 behind the one before
+    sums         these statements' updates may go to a part for each thread, and the parts be added afterwards
+    pieces       the tile's body runs these pieces, which make up the statements that they map to; with `reorders`,
+                 two pieces of one sum add to it in this order
+    trapezoids   its iterations are time steps, which these tiles cut across
     """
 
     axis: Axis
@@ -59,6 +82,11 @@ class Nest:
     reduces: bool = False
     jam: int = 0
     strip: int = 0
+    lag: int | None = None
+    sums: tuple[Statement, ...] = ()
+    pieces: Mapping[Statement, Statement] | None = None
+    reorders: bool = False
+    trapezoids: Trapezoids | None = None
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -73,10 +101,16 @@ def instance(statement: Statement, prefix: str) -> str:
     return f"{statement.name}[{', '.join(f'{prefix}{k}' for k in range(statement.depth))}]"
 
 
+def declared(*rows: Row) -> str:
+    """What must precede an isl set or map that holds the text of these rows."""
+    return f"[{', '.join(dict.fromkeys(name for row in rows for name, _ in row.terms))}] -> "
+
+
 def statements_in(nodes: Iterable[Node]) -> Iterator[Statement]:
+    """Seen from outside its tile, a statement that is split there is whole."""
     for node in nodes:
         if isinstance(node, Nest):
-            yield from statements_in(node.body)
+            yield from dict.fromkeys(node.pieces.values()) if node.pieces else statements_in(node.body)
         else:
             yield node
 

@@ -1,36 +1,21 @@
 """A short list of legal schedules for a scop, the most promising first."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-
-import islpy as isl
+from dataclasses import replace
 
 from portwright.analysis.quota import Clock, TooHardError, quota
-from portwright.analysis.scop import Scop, Statement
-from portwright.plan import strides
-from portwright.plan.bands import find_band, original_axis
-from portwright.plan.dependences import Dependences, shared_depth
+from portwright.analysis.scop import Scop
+from portwright.plan.dependences import Dependences
 from portwright.plan.legality import violation
-from portwright.plan.points import Free, Group, Points, heaviest, lateness, without
-from portwright.plan.schedule import Axis, Nest, Node, Schedule, nests_in
-from portwright.plan.tiling import TileSizes, tile_loops, wavefront, wrap
-from portwright.run.machine import this_machine
+from portwright.plan.patterns import PATTERNS, with_pattern
+from portwright.plan.planner import Findings, Planner, Recipe
+from portwright.plan.points import Group
+from portwright.plan.schedule import Schedule
+
+__all__ = ["RECIPES", "Recipe", "plan_group", "propose_patterns", "propose_schedules"]
 
 _OPERATIONS = 10_000_000
 _SECONDS = 4.0
-
-
-@dataclass(frozen=True, slots=True)
-class Recipe:
-    """The choices that only a measurement can settle."""
-
-    threads: bool = True
-    wavefronts: bool = False
-    fuse: bool = False
-    reorder: bool = True
-    jam: int = 8
-    strip: int = 128
-    sizes: TileSizes = field(default_factory=lambda: TileSizes.for_machine(this_machine()))
 
 
 RECIPES = (
@@ -46,16 +31,31 @@ def propose_schedules(
     scop: Scop, dependences: Dependences, *, exact: bool, recipes: tuple[Recipe, ...] = RECIPES
 ) -> Iterator[Schedule]:
     """Each has passed the legality check. Two recipes may give the same schedule."""
-    findings = _Findings(dependences)
+    findings = Findings(dependences)
     for recipe in dict.fromkeys(replace(recipe, reorder=recipe.reorder and not exact) for recipe in recipes):
         try:
             with quota(_OPERATIONS):
-                planner = _Planner(recipe, findings, Clock(_SECONDS))
+                planner = Planner(recipe, findings, Clock(_SECONDS))
                 schedule = planner.spread(scop.statements, findings.dependences, 0)
                 legal = violation(scop, findings.dependences, schedule) is None
         except TooHardError:
             continue
         if legal:
+            yield schedule
+
+
+def propose_patterns(scop: Scop, dependences: Dependences, *, exact: bool) -> Iterator[Schedule]:
+    """Time tiles, fused passes and blocked solves, where they apply. Each has passed the legality check."""
+    findings = Findings(dependences)
+    for pattern in PATTERNS[:1] if scop.stepping else PATTERNS:
+        try:
+            with quota(_OPERATIONS):
+                planner = Planner(Recipe(reorder=not exact), findings, Clock(_SECONDS))
+                schedule = with_pattern(pattern, planner, scop, scop.statements, dependences, 0)
+                legal = schedule is not None and violation(scop, dependences, schedule) is None
+        except TooHardError:
+            continue
+        if schedule and legal:
             yield schedule
 
 
@@ -66,128 +66,4 @@ def plan_group(group: Group, dependences: Dependences, outer: int = 0, *, exact:
     """
     own = dependences.among(group)
     with quota(_OPERATIONS):
-        return _Planner(Recipe(reorder=not exact), _Findings(own), Clock(_SECONDS)).spread(group, own, outer)
-
-
-@dataclass(frozen=True, slots=True)
-class _Findings:
-    """What the recipes share."""
-
-    dependences: Dependences
-    bands: dict[tuple[Group, int], list[Axis]] = field(default_factory=dict)
-    preferences: dict[tuple[Statement, bool], strides.Preference] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
-class _Planner:
-    """Works inwards from the top. `outer` counts the original loops that have been kept, serial, outside."""
-
-    recipe: Recipe
-    findings: _Findings
-    clock: Clock
-
-    def spread(self, group: Group, dependences: Dependences, outer: int) -> Schedule:
-        """Distribute as far as the dependences allow, join again where that pays, and give each part threads."""
-        if not self.recipe.threads:
-            return self._points().arrange(group, dependences, self._free(group, outer))
-        parts: list[Group] = []
-        for cycle in dependences.cycles(group):
-            if parts and self._worth_joining(parts[-1], cycle, dependences.among(parts[-1] + cycle), outer):
-                parts[-1] += cycle
-            else:
-                parts.append(cycle)
-        nodes: list[Node] = []
-        for part in parts:
-            own = dependences.among(part)
-            nodes += self._threaded(part, own, outer) or self._points().arrange(part, own, self._free(part, outer))
-        return tuple(nodes)
-
-    def _worth_joining(self, left: Group, right: Group, dependences: Dependences, outer: int) -> bool:
-        group = left + right
-        if any(s.depth == outer or self._is_contraction(s, outer) for s in group):
-            return False
-        if shared_depth(group) > outer:
-            return dependences.stay_inside(original_axis(group, outer))
-        arrays = {access.array for s in left for access in s.accesses if access.slopes}
-        if not self.recipe.fuse or not any(access.array in arrays for s in right for access in s.accesses):
-            return False
-        return any(
-            all(max(row.indices, default=-1) >= outer for row in axis.rows.values())
-            for axis in self._band(group, dependences, outer)
-            if dependences.stay_inside(axis)
-        )
-
-    def _threaded(self, group: Group, dependences: Dependences, outer: int) -> Schedule | None:
-        self.clock.check()
-        free = self._free(group, outer)
-        depth = max(len(free[s]) + s.inner_depth for s in group)
-        # Starting threads for one short loop, over and over, costs more than it gains.
-        if not any(free.values()) or (depth == 1 and outer > 1):
-            return None
-        band = sorted(self._band(group, dependences, outer), key=lambda axis: lateness(axis, group, free))
-        for axis in band:
-            if dependences.stay_inside(axis):
-                others = [other for other in band if other is not axis]
-                return self._parallel([axis, *others], group, dependences, outer)
-        if self.recipe.wavefronts and len(band) > 1:
-            tiles = tile_loops(band, group, free, self.recipe.sizes, threaded=2)
-            points = replace(self._points(), band=band, skew=True)
-            return wrap(wavefront(tiles), points.arrange(group, dependences, free))
-        if shared_depth(group) == outer:
-            return None
-        serial = original_axis(group, outer)
-        nest = (Nest(serial, self.spread(group, dependences.inside(serial), outer + 1)),)
-        return nest if any(loop.threads for loop in nests_in(nest)) else None
-
-    def _parallel(self, band: list[Axis], group: Group, dependences: Dependences, outer: int) -> Schedule:
-        """`band[0]` goes on threads: in strips if it is wanted further in, and tiled with the rest for reuse."""
-        free = self._free(group, outer)
-        points = replace(self._points(), band=band)
-        uneven = any(_is_uneven(s, outer) for s in heaviest(group, free))
-        tiled = len(band) > 1 and any(
-            self._is_contraction(s, outer) or not (s.inner_depth or strides.is_consecutive(s, free[s][-1]))
-            for s in heaviest(group, free)
-            if free[s]
-        )
-        if tiled or lateness(band[0], group, free) or points.takes_strips(group, band[0], dependences, free):
-            # Inside a serial loop the threads meet often, so their shares must be even: more, narrower strips.
-            sizes = replace(self.recipe.sizes, long=self.recipe.sizes.shared) if outer else self.recipe.sizes
-            first, *others = tile_loops(band if tiled else band[:1], group, free, sizes, threaded=1)
-            loops = [replace(first, threads=True, uneven=uneven), *others]
-            return wrap(loops, points.arrange(group, dependences, free))
-        inner = without(free, band[0])
-        simd = not any(inner[s] or s.inner_depth for s in group)
-        return (Nest(band[0], points.arrange(group, dependences, inner), threads=True, uneven=uneven, simd=simd),)
-
-    def _is_contraction(self, statement: Statement, outer: int) -> bool:
-        """At least three loops, and data that two of them use again: tiles pay most here."""
-        loops = range(outer, statement.depth)
-        return (
-            len(loops) + statement.inner_depth >= 3
-            and sum(strides.reuses_along(statement, index) for index in loops) >= 2
-        )
-
-    def _points(self) -> Points:
-        recipe = self.recipe
-        return Points(self._preference, self.clock, recipe.reorder, recipe.jam, recipe.strip, fuse=recipe.fuse)
-
-    def _free(self, group: Group, outer: int) -> Free:
-        return {s: tuple(index for index in self._preference(s).order if index >= outer) for s in group}
-
-    def _preference(self, statement: Statement) -> strides.Preference:
-        key = statement, self.recipe.reorder
-        if key not in self.findings.preferences:
-            self.findings.preferences[key] = strides.prefer(statement, self.findings.dependences, self.recipe.reorder)
-        return self.findings.preferences[key]
-
-    def _band(self, group: Group, dependences: Dependences, outer: int) -> list[Axis]:
-        if (group, outer) not in self.findings.bands:
-            self.findings.bands[group, outer] = find_band(group, dependences, outer)
-        return self.findings.bands[group, outer]
-
-
-def _is_uneven(statement: Statement, outer: int) -> bool:
-    """Whether the range of one loop depends on another, the `outer` ones apart."""
-    constraints = [c for piece in statement.domain.get_basic_sets() for c in piece.remove_divs().get_constraints()]
-    loops = range(outer, statement.depth)
-    return any(sum(c.involves_dims(isl.dim_type.set, index, 1) for index in loops) > 1 for c in constraints)
+        return Planner(Recipe(reorder=not exact), Findings(own), Clock(_SECONDS)).spread(group, own, outer)

@@ -58,7 +58,8 @@ def _is_near(pairs: isl.Map) -> bool:
 def suits_strips(statement: Statement, index: int) -> bool:
     """Iterations of this loop could go through the statement's own loops side by side, in vector lanes."""
     forward = statement.directions[index] > 0 and index not in statement.bounding
-    return bool(statement.phases) and forward and is_consecutive(statement, index)
+    waits = any(phase.waits for phase in statement.phases)
+    return bool(statement.phases) and forward and (waits or is_consecutive(statement, index))
 
 
 def may_reduce(statement: Statement, reorder: bool) -> bool:
@@ -69,6 +70,21 @@ def accumulates_along(statement: Statement, index: int) -> bool:
     """Every iteration of the loop updates the same place."""
     targets = [access for access in statement.accesses if access.accumulates]
     return bool(targets) and not any(_cost(access, index) for access in targets)
+
+
+def moves(access: Access, index: int) -> bool:
+    return bool(_cost(access, index))
+
+
+def target_loops(statement: Statement) -> tuple[int, ...]:
+    """The loops that choose which place the statement updates."""
+    targets = [access.cells for access in statement.accesses if access.accumulates]
+    loops = range(statement.depth)
+    return tuple(k for k in loops if any(_depends_on(cells, k) for cells in targets))
+
+
+def _depends_on(cells: isl.Map, index: int) -> bool:
+    return bool(cells.affine_hull().involves_dims(isl.dim_type.in_, index, 1))
 
 
 def reuses_along(statement: Statement, index: int) -> bool:

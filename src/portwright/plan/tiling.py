@@ -11,6 +11,7 @@ from portwright.run.machine import Machine
 
 _PANEL_WIDTH = 256
 _ELEMENT_BYTES = 8
+_TYPICAL_ROW = 128
 
 
 def _power_of_two_below(value: float) -> int:
@@ -19,12 +20,14 @@ def _power_of_two_below(value: float) -> int:
 
 @dataclass(frozen=True, slots=True)
 class TileSizes:
-    """`long` is for the loop that walks consecutive elements, `shared` for that loop when threads divide it."""
+    """`long` is for the loop that walks consecutive elements, `shared` for that loop when threads divide it,
+    and `lanes` for recurrences that run side by side, each in a row of its own."""
 
     short: int
     long: int
     shared: int
     panel_rows: int
+    lanes: int
 
     @staticmethod
     def for_machine(machine: Machine) -> "TileSizes":
@@ -32,13 +35,28 @@ class TileSizes:
         long = _power_of_two_below(machine.first_cache / _ELEMENT_BYTES / 8)
         short = _power_of_two_below(min(64, machine.second_cache / _ELEMENT_BYTES / long / 8))
         rows = _power_of_two_below(machine.first_cache / _ELEMENT_BYTES / _PANEL_WIDTH)
-        return TileSizes(short, long, max(long // 4, 16), rows)
+        return TileSizes(short, long, max(long // 4, 16), rows, max(4, machine.vector_bytes // _ELEMENT_BYTES))
 
 
-def tile_loops(band: Sequence[Axis], group: Group, free: Free, sizes: TileSizes, threaded: int) -> list[Nest]:
+def time_tile_sizes(machine: Machine, depth: int, fields: int, rate: int) -> tuple[int, ...]:
+    """The steps in a band, and a tile's size along each slanted axis, for a grid of `depth` dimensions.
+
+    A tile's steps sweep `rate` more rows each. On a line they stay in the first cache, otherwise in the second.
+    """
+    if depth == 1:
+        return 64, _power_of_two_below(machine.first_cache / _ELEMENT_BYTES / fields / 2)
+    steps, rows = (16, 8) if depth == 2 else (4, 2)
+    cells = machine.second_cache / _ELEMENT_BYTES / fields / (rate * steps + rows)
+    return steps, rows, max(8, _power_of_two_below(cells if depth == 2 else cells / _TYPICAL_ROW))
+
+
+def tile_loops(
+    band: Sequence[Axis], group: Group, free: Free, sizes: TileSizes, threaded: int, waiting: Group = ()
+) -> list[Nest]:
     """for i: for j: S   ->   for i_tile: for j_tile: <the points of one tile>
 
     Threads will divide the first `threaded` axes. Deep bands get smaller tiles, so that a tile stays in cache.
+    The `waiting` statements are recurrences.
     """
     heavy = [s for s in heaviest(group, free) if free[s]]
     short = sizes.short if len(band) <= 3 else max(4, sizes.short // 4)
@@ -47,7 +65,10 @@ def tile_loops(band: Sequence[Axis], group: Group, free: Free, sizes: TileSizes,
     tiles = []
     for place, axis in enumerate(band):
         innermost = [s for s in heavy if free[s][-1] in axis.rows[s].indices]
-        if any(strides.suits_strips(s, free[s][-1]) for s in innermost):
+        apart = [s for s in innermost if not strides.is_consecutive(s, free[s][-1])]
+        if any(s in waiting or strides.suits_strips(s, free[s][-1]) for s in apart):
+            size = sizes.lanes
+        elif any(strides.suits_strips(s, free[s][-1]) for s in innermost):
             size = sizes.shared
         elif any(
             strides.is_consecutive(s, free[s][-1])

@@ -5,9 +5,14 @@ from collections.abc import Mapping
 import islpy as isl
 
 from portwright.analysis.scop import Statement
+from portwright.plan.schedule import BLOCK
 
 _TYPICAL_SIZE = 1000
 _INNER_LOOP = 100
+
+
+def _typical(parameter: str) -> int:
+    return _TYPICAL_SIZE // 4 if parameter in BLOCK else _TYPICAL_SIZE
 
 
 def work(statement: Statement, outer: int) -> tuple[int, list[Mapping[str, int]]]:
@@ -15,7 +20,7 @@ def work(statement: Statement, outer: int) -> tuple[int, list[Mapping[str, int]]
     constant: int = _INNER_LOOP**statement.inner_depth
     factors: list[Mapping[str, int]] = []
     names = [str(name) for name in statement.domain.get_var_names(isl.dim_type.param)]
-    typical = isl.Set(f"[{', '.join(names)}] -> {{ : {' and '.join(f'{n} = {_TYPICAL_SIZE}' for n in names)} }}")
+    typical = isl.Set(f"[{', '.join(names)}] -> {{ : {' and '.join(f'{n} = {_typical(n)}' for n in names)} }}")
     for index in range(outer, statement.depth):
         pieces = statement.domain.dim_max(index).sub(statement.domain.dim_min(index)).get_pieces()
         extent = next((aff for where, aff in pieces if not where.intersect(typical).is_empty()), None)

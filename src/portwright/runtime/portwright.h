@@ -16,11 +16,13 @@ typedef __UINTPTR_TYPE__ pw_address;
 
 extern void pw_perror(const char *) PW_SYMBOL("perror");
 
-/* The number of threads in the current team. */
+/* The number of threads in the current team, and in the next one. */
 #ifdef _OPENMP
 extern int pw_threads(void) PW_SYMBOL("omp_get_num_threads");
+extern int pw_max_threads(void) PW_SYMBOL("omp_get_max_threads");
 #else
 PW_FUNCTION int pw_threads(void) { return 1; }
+PW_FUNCTION int pw_max_threads(void) { return 1; }
 #endif
 
 /* For the bounds of tiled loops. The divisor is positive. */
@@ -225,6 +227,12 @@ PW_FUNCTION void *pw_copy(const void *pw_source, long pw_count, pw_size pw_each)
 {
     void *pw_start = pw_buffer(pw_count, pw_each);
     return pw_count > 0 ? __builtin_memcpy(pw_start, pw_source, (pw_size)pw_count * pw_each) : pw_start;
+}
+
+PW_FUNCTION void *pw_zeros(long pw_count, pw_size pw_each)
+{
+    void *pw_start = pw_buffer(pw_count, pw_each);
+    return pw_count > 0 ? __builtin_memset(pw_start, 0, (pw_size)pw_count * pw_each) : pw_start;
 }
 
 PW_FUNCTION void pw_free(void *pw_start)

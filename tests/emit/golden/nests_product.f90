@@ -31,7 +31,7 @@ subroutine kernel(n, m, a, b, c)
               !$omp simd private(acc, k)
               do i = i_tile, min(i_tile + tile_i - 1, int(n, wide))
                 acc = c(i, j)
-                !GCC$ unroll 8
+                !GCC$ unroll 16
                 do k = k_group, k_group + group - 1
                   acc = acc + a(i, k) * b(k, j)
                 end do

@@ -1,26 +1,41 @@
 """Candidates that restructure a region's loops."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from portwright.analysis.program import Analysis
 from portwright.analysis.quota import TooHardError
+from portwright.analysis.scop_steps import find_stepped_scop
 from portwright.emit.candidate import Candidate, Region
-from portwright.emit.openmp.nests_job import Job, open_job
-from portwright.emit.openmp.nests_steps import steps_of
+from portwright.emit.openmp.nests_job import Job, job_for, open_job
+from portwright.emit.openmp.nests_steps import reorders_sums, steps_of
 from portwright.ir.printer import UnprintableError
-from portwright.plan.schedules import propose_schedules
+from portwright.plan.schedule import Schedule
+from portwright.plan.schedules import propose_patterns, propose_schedules
 from portwright.source.options import Options
 
 
 def restructured_candidates(analysis: Analysis, region: Region, options: Options) -> Iterator[Candidate]:
     """A few distinct candidates, the most promising first; none where the region is no scop."""
+    yield from stepped_candidates(analysis, region, options)
     if job := open_job(analysis, region, options):
         yield from _scheduled(job)
 
 
+def stepped_candidates(analysis: Analysis, region: Region, options: Options) -> Iterator[Candidate]:
+    """Time tiles for a loop that also swaps buffers or assigns other plain variables in each step."""
+    if job := job_for(analysis, region, options, find_stepped_scop(analysis, region.function, region.statements)):
+        yield from _written(job, propose_patterns(job.scop, job.dependences, exact=job.exact))
+
+
 def _scheduled(job: Job) -> Iterator[Candidate]:
+    kinds = propose_patterns, propose_schedules
+    return _written(job, chain.from_iterable(propose(job.scop, job.dependences, exact=job.exact) for propose in kinds))
+
+
+def _written(job: Job, schedules: Iterable[Schedule]) -> Iterator[Candidate]:
     seen: set[object] = set()
-    for schedule in propose_schedules(job.scop, job.dependences, exact=job.exact):
+    for schedule in schedules:
         steps = steps_of(schedule)
         # Directives on the original give these, with a smaller diff.
         if set(steps) <= {"threads", "simd"}:
@@ -29,6 +44,7 @@ def _scheduled(job: Job) -> Iterator[Candidate]:
             nests = job.code(schedule)
             if nests.code not in seen:
                 seen.add(nests.code)
-                yield job.candidate(nests, steps, by_loop={loop: steps_of(schedule, loop) for loop in job.loops})
+                by_loop = {loop: steps_of(schedule, loop) for loop in job.loops}
+                yield job.candidate(nests, steps, by_loop=by_loop, reorders=reorders_sums(schedule))
         except (TooHardError, UnprintableError):
             continue

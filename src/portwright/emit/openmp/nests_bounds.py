@@ -40,6 +40,7 @@ class Sum:
         if op in ("min", "max"):
             # Of two that differ by a constant, one is enough.
             best: dict[frozenset[tuple[Name | Operation, int]], Sum] = {}
+            args = tuple(part for arg in args for part in _operands(arg, op))
             for arg in sorted(args, key=lambda arg: arg.constant, reverse=op == "max"):
                 best.setdefault(frozenset(arg.terms), arg)
             args = tuple(best.values())
@@ -75,6 +76,13 @@ class Sum:
     @property
     def wide(self) -> bool:
         return any(name.wide for name in self.names())
+
+
+def _operands(value: Sum, op: str) -> tuple[Sum, ...]:
+    match value.terms:
+        case ((Operation(op=own, args=args), 1),) if own == op:
+            return tuple(arg + value.constant for arg in args)
+    return (value,)
 
 
 _OPERATORS = {

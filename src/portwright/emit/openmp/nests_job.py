@@ -77,7 +77,7 @@ class Job:
             printer(site, site.writer(), bounds, quotes, count).text(nests, f"{summary[0].upper()}{summary[1:]}.")
             for count in (0, len(changes))
         )
-        uses_runtime = re.search(r"\bpw_(min|max|floor_div)\(", text) is not None
+        uses_runtime = re.search(r"\bpw_(min|max|floor_div|max_threads)\(", text) is not None
         final, for_tests = (guarded(site, scop.guard, code, uses_runtime=uses_runtime) for code in (text, traced))
         reorders |= any(isinstance(node, For) and node.reduction and _rounds(node) for node in code_in(nests.code))
         scratch = (v for s in scop.statements for v in (*s.private, *(loop.index for loop in s.loops)))
@@ -102,7 +102,10 @@ class Job:
 
 
 def open_job(analysis: Analysis, region: Region, options: Options) -> Job | None:
-    scop = find_scop(analysis, region.function, region.statements)
+    return job_for(analysis, region, options, find_scop(analysis, region.function, region.statements))
+
+
+def job_for(analysis: Analysis, region: Region, options: Options, scop: Scop | None) -> Job | None:
     if scop is None:
         return None
     try:
@@ -151,14 +154,26 @@ def setting_for(site: Site, scop: Scop) -> Setting:
     inside = {node.var for node in walk(*region.statements) if isinstance(node, t.Declare)}
     inside |= {node.index for node in walk(*region.statements) if isinstance(node, t.Loop) and node.declares_index}
     parameters = {name: Sum.of(_parameter(site, value)) for name, value in scop.parameters.items()}
-    return Setting(parameters, fresh, lambda var: var not in inside, lambda s: bool(quotes[s].held))
+    return Setting(parameters, fresh, lambda var: var not in inside, lambda s: bool(quotes[s].held), site.fortran)
 
 
 def _quotes(site: Site, scop: Scop) -> Mapping[Statement, Quote]:
+    if steps := scop.stepping:
+        scop = replace(scop, statements=tuple(filter(None, (steps.head, *scop.statements, steps.tail))))
     quotes = quote_statements(scop, site.file, site.region.span)
     if quotes is None:
         raise UnprintableError("text between the statements that is neither a loop nor a comment")
-    return quotes
+    if not (steps and steps.vectors):
+        return quotes
+    # Only `std::swap` also takes the pointers that stand for vectors inside a tile.
+    names = "|".join(var.name for var in steps.vectors)
+    swap = re.compile(rf"\b({names})\s*\.\s*swap\s*\(|(?<![\w:.])swap\s*\((?=\s*(?:{names})\b)")
+    if re.search(rf"\b(?:{names})\s*\.\s*at\b", site.file.text(site.region.span)):
+        raise UnprintableError("a swapped vector whose subscripts are checked")
+    return {
+        s: replace(q, lines=tuple(swap.sub(lambda m: "std::swap(" + (f"{m[1]}, " if m[1] else ""), x) for x in q.lines))
+        for s, q in quotes.items()
+    }
 
 
 def _names(*nodes: t.Stmt) -> Iterator[str]:

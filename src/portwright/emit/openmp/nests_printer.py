@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
 from portwright.analysis.scop import Statement
@@ -14,22 +14,26 @@ from portwright.emit.openmp.nests_tree import (
     Buffers,
     Carry,
     Code,
+    Copies,
     Custom,
     For,
     Hold,
     Nests,
     Original,
+    Parts,
     Run,
+    Team,
     Variable,
     When,
     code_in,
 )
 from portwright.emit.site import Site
-from portwright.emit.writer import Writer
+from portwright.emit.writer import FortranWriter, Writer
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_type
 
 _LONG_HEADER = 70
+_MERGE = "Threads add their parts in turn, so every run gives the same result."
 _TIE = "\x01"  # a blank at which no line is folded, so that the tuner finds `name = value`
 
 
@@ -50,11 +54,14 @@ class NestPrinter(ABC):
         with self._scope(nests):
             for change in range(self.traced):
                 self.writer.trace(change)
-            self.write(nests.code)
+            self._outermost(nests.code)
             # A statement that never runs still has its comments.
             for statement, quote in self.quotes.items():
                 self._comments(quote.after if statement in self._seen else quote.before + quote.after)
         return self.writer.text().replace(_TIE, " ")
+
+    def _outermost(self, nodes: tuple[Code, ...]) -> None:
+        self.write(nodes)
 
     def write(self, nodes: Iterable[Code]) -> None:
         for node in nodes:
@@ -74,6 +81,8 @@ class NestPrinter(ABC):
                     self._original(node)
                 case Buffers() | Carry():
                     self._buffered(node)
+                case Team() | Copies() | Parts():
+                    self._declaring(node)
                 case Custom():
                     node.write(self)
 
@@ -93,6 +102,7 @@ class NestPrinter(ABC):
             # After `parallel do simd`, gfortran 12 has every thread store the index's last value.
             simd = simd and not self.site.fortran
             clauses += [f"collapse({threads.collapse})"] * (threads.collapse > 1)
+            clauses += ["ordered"] * threads.ordered
             clauses.append(f"schedule({threads.schedule})")
             if threads.factors and threads.least and not self.traced:
                 product = " * ".join(self._operand(factor) for factor in threads.factors)
@@ -115,7 +125,7 @@ class NestPrinter(ABC):
                 yield from (var.name for var in node.statement.private)
             else:
                 outside = self.site.fortran or (isinstance(node, For) and node.outlives)
-                hides = isinstance(node, Bind)
+                hides = isinstance(node, Bind | Copies)
                 yield from (v.name for v in _assigned(node) if outside or (v.existing and not hides))
 
     def _operand(self, value: Sum) -> str:
@@ -153,6 +163,9 @@ class NestPrinter(ABC):
     def _buffered(self, node: Buffers | Carry) -> None: ...
 
     @abstractmethod
+    def _declaring(self, node: Team | Copies | Parts) -> None: ...
+
+    @abstractmethod
     def _statement(self, run: Run, quote: Quote) -> None: ...
 
     @abstractmethod
@@ -175,6 +188,9 @@ class CPrinter(NestPrinter):
                 self.writer.line(f"{self._type(index)} {index.name};")
             yield
 
+    def _outermost(self, nodes: tuple[Code, ...]) -> None:
+        self._inside_braces(nodes)
+
     def _body(self, opening: str, body: tuple[Code, ...]) -> None:
         match body:
             case (For(),):
@@ -194,7 +210,7 @@ class CPrinter(NestPrinter):
                     self.writer.line(f"const {self._type(variable)} {variable.name} = {self.bounds.text(value)};")
                 self._inside_braces(bind.body)
             case (Hold() as hold,):
-                target = self.quotes[hold.statement].target
+                target = hold.part or self.quotes[hold.statement].target
                 self.writer.line(f"{self._type(hold.local)} {hold.local.name} = {target};")
                 self.write(hold.body)
                 self.writer.line(f"{target} = {hold.local.name};")
@@ -210,8 +226,38 @@ class CPrinter(NestPrinter):
                 self._run(replace(run, scoped=False))
                 for variable, array in carry.stores:
                     self.writer.line(f"{array}[{offset}] = {variable.name};")
+            case (Team() as team,):
+                self.writer.line(f"const long {team.size.name} = pw_max_threads();")
+                self._inside_braces(team.body)
+            case (Copies() as copies,):
+                for copy in copies.copies:
+                    start = f" = {copy.source}" if copy.source else ""
+                    self.writer.line(f"{copy.declared} {copy.variable.name}{start};".replace("* ", "*"))
+                self.write(copies.body)
+            case (Parts() as parts,):
+                self._parts(parts)
             case _:
                 self.write(body)
+
+    def _parts(self, node: Parts) -> None:
+        for part in node.parts:
+            kind, count = self._type(part.buffer), self.bounds.text(part.last + part.first * -1 + 1)
+            self.writer.line(f"{kind} *{part.buffer.name} = ({kind} *) pw_zeros({count}, sizeof({kind}));")
+        self.write(node.body)
+        self.writer.comment(_MERGE)
+        self.writer.directive("ordered")
+        with self.writer.nested("{", "}") if len(node.parts) > 1 else nullcontext():
+            for part in node.parts:
+                index, first, end = part.index.name, self.bounds.text(part.first), self.bounds.text(part.last + 1)
+                with self.writer.nested(f"for (long {index} = {first}; {index} < {end}; {index}++)"):
+                    target = self.quotes[part.statement].target
+                    self.writer.line(f"if ({part.element} != 0) {target} += {part.element};")
+        for part in node.parts:
+            self.writer.line(f"pw_free({part.buffer.name});")
+
+    def _declaring(self, node: Team | Copies | Parts) -> None:
+        with self.writer.nested("{", "}"):
+            self._inside_braces((node,))
 
     def _original(self, original: Original) -> None:
         self._paste([self.site.file.text(original.loop.header) + " {"])
@@ -228,7 +274,11 @@ class CPrinter(NestPrinter):
         if up and len(below := f"< {self.bounds.text(loop.last + 1)}") < len(test):
             test = below
         sign = "+" if up else "-"
-        step = name + sign * 2 if abs(loop.step) == 1 else f"{name} {sign}= {loop.step_name or abs(loop.step)}"
+        step = (
+            name + sign * 2
+            if abs(loop.step) == 1 and not loop.step_name
+            else f"{name} {sign}= {loop.step_name or abs(loop.step)}"
+        )
         declared = "" if loop.index.existing or loop.outlives else f"{self._type(loop.index)} "
         if loop.unroll:
             self.writer.line(f"#pragma GCC unroll {loop.unroll}")
@@ -271,7 +321,10 @@ class CPrinter(NestPrinter):
 class FortranPrinter(NestPrinter):
     @contextmanager
     def _scope(self, nests: Nests) -> Iterator[None]:
+        assert isinstance(self.writer, FortranWriter)
         with self.writer.nested("block", "end block"):
+            if any(isinstance(node, Team) for node in code_in(nests.code)):
+                self.writer.openmp_only("use omp_lib, only: omp_get_max_threads")
             self.writer.line(f"integer, parameter :: {self.bounds.kind} = selected_int_kind(18)")
             if nests.sizes:
                 self.writer.line(f"integer({self.bounds.kind}), parameter :: {_values(nests.sizes)}")
@@ -281,15 +334,18 @@ class FortranPrinter(NestPrinter):
             for node in code_in(nests.code):
                 shape = f"(0:{node.length} - 1)" if isinstance(node, Buffers) else ""
                 for variable in (variable for variable in _assigned(node) if not variable.existing):
-                    names.setdefault(self._type(variable), {})[variable.name + shape] = None
+                    if isinstance(node, Parts) and any(variable == part.buffer for part in node.parts):
+                        names.setdefault(f"{self._type(variable)}, allocatable", {})[f"{variable.name}(:)"] = None
+                    else:
+                        names.setdefault(self._type(variable), {})[variable.name + shape] = None
             for kind, declared in names.items():
                 self.writer.line(f"{kind} :: {', '.join(declared)}")
             yield
 
     def _for(self, loop: For) -> None:
         limits = [self.bounds.text(loop.first), self.bounds.text(loop.last)]
-        if loop.step != 1:
-            limits.append(loop.step_name or str(loop.step))
+        if loop.step != 1 or loop.step_name:
+            limits.append("-" * (loop.step < 0) + (loop.step_name or str(abs(loop.step))))
         if loop.unroll:
             margin = "" if self.site.file.fixed_form else self.writer.margin
             self._paste([f"{margin}!GCC$ unroll {loop.unroll}"])
@@ -310,7 +366,7 @@ class FortranPrinter(NestPrinter):
         self.write(bind.body)
 
     def _hold(self, hold: Hold) -> None:
-        target = self.quotes[hold.statement].target
+        target = hold.part or self.quotes[hold.statement].target
         self.writer.line(f"{hold.local.name} = {target}")
         self.write(hold.body)
         self.writer.line(f"{target} = {hold.local.name}")
@@ -332,6 +388,35 @@ class FortranPrinter(NestPrinter):
         self.write(node.body)
         for variable, array in node.stores:
             self.writer.line(f"{array}({offset}) = {variable.name}")
+
+    def _declaring(self, node: Team | Copies | Parts) -> None:
+        assert isinstance(self.writer, FortranWriter)
+        match node:
+            case Team():
+                self.writer.line(f"{node.size.name} = 1")
+                self.writer.openmp_only(f"{node.size.name} = omp_get_max_threads()")
+                self.write(node.body)
+            case Copies():
+                for copy in (copy for copy in node.copies if copy.source):
+                    self.writer.line(f"{copy.variable.name} = {copy.source}")
+                self.write(node.body)
+            case Parts():
+                self._parts(node)
+
+    def _parts(self, node: Parts) -> None:
+        limits = {part: (self.bounds.text(part.first), self.bounds.text(part.last)) for part in node.parts}
+        for part in node.parts:
+            self.writer.line(f"allocate({part.buffer.name}({':'.join(limits[part])}))")
+            self.writer.line(f"{part.buffer.name} = 0")
+        self.write(node.body)
+        self.writer.comment(_MERGE)
+        self.writer.directive("ordered")
+        for part in node.parts:
+            with self.writer.nested(f"do {part.index.name} = {', '.join(limits[part])}", "end do"):
+                target = self.quotes[part.statement].target
+                self.writer.line(f"if ({part.element} /= 0) {target} = {target} + {part.element}")
+        self.writer.directive("end ordered")
+        self.writer.line(f"deallocate({', '.join(part.buffer.name for part in node.parts)})")
 
     def _statement(self, run: Run, quote: Quote) -> None:
         if run.local:
@@ -356,6 +441,12 @@ def _assigned(node: Code) -> Iterator[Variable]:
             yield node.index
         case Buffers():
             yield from node.arrays
+        case Team():
+            yield node.size
+        case Copies():
+            yield from (copy.variable for copy in node.copies)
+        case Parts():
+            yield from (variable for part in node.parts for variable in (part.buffer, part.index))
         case Custom():
             yield from node.variables
         case Hold():

@@ -31,6 +31,7 @@ class Threads:
     factors: tuple[Sum, ...]
     least: int
     collapse: int = 1
+    ordered: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +68,12 @@ class Bind:
 
 @dataclass(frozen=True, slots=True)
 class Hold:
-    """Keep the target of the statement's update in `local` while `body` runs."""
+    """Keep the target of the statement's update in `local` while `body` runs; or `part`, which stands for it."""
 
     statement: Statement
     local: Variable
     body: tuple[Code, ...]
+    part: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +117,51 @@ class Carry:
 
 
 @dataclass(frozen=True, slots=True)
+class Team:
+    """In `body`, `size` is the number of threads that a parallel loop would get."""
+
+    size: Variable
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """`variable` starts as `source`, if there is one. `declared` is its type in C."""
+
+    variable: Variable
+    source: str
+    declared: str
+
+
+@dataclass(frozen=True, slots=True)
+class Copies:
+    """Variables for `body` alone."""
+
+    copies: tuple[Copy, ...]
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One thread's share of the statement's sum: `element` stands for the target as `index` runs over its range."""
+
+    statement: Statement
+    buffer: Variable
+    element: str
+    index: Variable
+    first: Sum
+    last: Sum
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    """They are zero before `body`, and added to their targets after it, in the order of the loop outside."""
+
+    parts: tuple[Part, ...]
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Custom:
     """Text that `write` adds to the printer's writer, as one statement. It assigns `variables`.
 
@@ -126,7 +173,7 @@ class Custom:
     body: tuple[Code, ...] = ()
 
 
-Code = For | When | Bind | Hold | Run | Original | Buffers | Carry | Custom
+Code = For | When | Bind | Hold | Run | Original | Buffers | Carry | Team | Copies | Parts | Custom
 
 
 @dataclass(frozen=True, slots=True)
