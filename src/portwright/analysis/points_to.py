@@ -300,6 +300,11 @@ class PointsTo:
                 type_ = type_.target if isinstance(type_, t.Pointer) and not step.view else t.VOID
         return holders
 
+    def is_handed_out(self, place: Place) -> bool:
+        """Whether code that is not visible may have been given a pointer to this place."""
+        sites = {target.site for target in self.targets(place)}
+        return any(target.site in sites or "?" in sites for target in self._escaped)
+
     def escapes(self, var: t.Var, function: t.Function) -> bool:
         """Whether a pointer to this variable may be used other than as a call's argument."""
         if var not in self._escapes:

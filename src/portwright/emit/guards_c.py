@@ -23,7 +23,7 @@ def wrap(site: Site, guard: Guard, code: str) -> str:
             writer.line(f'{keyword}({site.show(condition)}, "the parallel loop below relies on this");')
         tests = _tests(site, guard, named, writer) if guard.at_run_time else []
         if tests:
-            _write_all(writer, "if (", tests, ") {")
+            write_conjunction(writer, "if (", tests, ") {")
             with writer.nested():
                 writer.paste(code)
             with writer.nested("} else {", "}"):
@@ -33,7 +33,7 @@ def wrap(site: Site, guard: Guard, code: str) -> str:
     return writer.text()
 
 
-def _write_all(writer: Writer, opening: str, tests: list[str], closing: str) -> None:
+def write_conjunction(writer: Writer, opening: str, tests: list[str], closing: str) -> None:
     """The conjunction of `tests`, with lines broken between them."""
     lines = [_without_outer_brackets(tests[0]) if len(tests) == 1 else tests[0]]
     for test in tests[1:]:
@@ -101,7 +101,7 @@ def _tests(site: Site, guard: Guard, named: dict[object, Footprint], writer: Wri
     indices = [site.fresh(stem) for stem in "ijklmnpq"[: max(len(side.scans) for side in named.values())]]
     with ExitStack() as stack:
         if conditions:
-            _write_all(writer, f"int {safe} = ", conditions, ";")
+            write_conjunction(writer, f"int {safe} = ", conditions, ";")
             stack.enter_context(writer.nested(f"if ({safe}) {{", "}"))
         else:
             writer.line(f"int {safe};")
@@ -115,7 +115,7 @@ def _tests(site: Site, guard: Guard, named: dict[object, Footprint], writer: Wri
         for key, side in named.items():
             if side.scans:
                 _write_scan(site, writer, with_indices(side, indices), names[key])
-        _write_all(writer, f"{safe} = ", tests or ["1"], ";")
+        write_conjunction(writer, f"{safe} = ", tests or ["1"], ";")
         for key, side in named.items():
             if _has_rows(side):
                 writer.line(f"pw_rows_free(&{names[key]});")

@@ -175,7 +175,7 @@ def threaded(
     """Threads over the loop, and over the ones nested in it where it is too short to occupy them."""
     if not can_direct(facts, exact=exact) or not isinstance(facts.loop, t.Loop):
         return None
-    collapsed = tuple(_collapsible(facts, facts_of, exact=exact))
+    collapsed = tuple(collapsible(facts, facts_of, exact=exact))
     if facts.loop.form == "concurrent":
         # Its indices change places, which takes the same independence as collapsing them.
         levels = [
@@ -211,8 +211,13 @@ def rescheduled(directive: Directive) -> Directive:
     return replace(directive, schedule=other.get(directive.schedule, directive.schedule))
 
 
-def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterator[LoopFacts]:
-    """Iterations of two parallel loops are all independent if whatever the outer one copies, the inner one does."""
+def collapsible(
+    outer: LoopFacts, facts_of: FactsOf, *, exact: bool, implied: Callable[[LoopFacts, Guard], bool] | None = None
+) -> Iterator[LoopFacts]:
+    """Iterations of two parallel loops are all independent if whatever the outer one copies, the inner one does.
+
+    With `implied`, which says that the outer guard covers an inner one, long loops are collapsed too.
+    """
     indices = set()
     facts, trips = outer, profit.estimate(outer.trips)
     while isinstance(facts.loop, t.Loop):
@@ -222,7 +227,8 @@ def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterato
             body = body[0].body
         if len(body) != 1 or not isinstance(loop := body[0], t.Loop):
             return
-        short = trips is not None and trips < FEW_TRIPS and loop.form == facts.loop.form == "plain"
+        few = implied is not None or (trips is not None and trips < FEW_TRIPS)
+        short = few and loop.form == facts.loop.form == "plain"
         if not (short or (loop.form == "concurrent" and loop.header == facts.loop.header)):
             return
         inner = facts_of(loop)
@@ -230,7 +236,7 @@ def _collapsible(outer: LoopFacts, facts_of: FactsOf, *, exact: bool) -> Iterato
         bounds = list(walk(loop.start, loop.stop, loop.step))
         if (
             not can_direct(inner, exact=exact)
-            or inner.guard.at_run_time
+            or (inner.guard.at_run_time and not (implied and implied(outer, inner.guard)))
             or converts_bound(loop)
             or any(private.first or private.last or needs_heap(private) for side in both for private in side.private)
             or any(reduction.form != "variable" for side in both for reduction in side.reductions)

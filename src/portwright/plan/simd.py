@@ -83,7 +83,7 @@ class Vectoriser:
         facts = self.facts_of(loop)
         if facts.needs_a_trip or converts_bound(loop) or any(map(normalises, facts.reductions)):
             return None
-        if facts.guard.at_run_time and not (within is not None and _guard_covers(within, facts.guard)):
+        if facts.guard.at_run_time and not (within is not None and guard_covers(within, facts.guard)):
             return None
         return self._with_simd(Directive(loop, facts, threads=False))
 
@@ -172,7 +172,7 @@ def constant_trips(loop: t.Loop | t.While) -> int | None:
     return max(0, int((stop - start) * step) + (loop.test in ("<=", ">=")))
 
 
-def _guard_covers(outer: LoopFacts, inner: Guard) -> bool:
+def guard_covers(outer: LoopFacts, inner: Guard) -> bool:
     """Whether an enclosing loop's guard implies an inner loop's, in every iteration.
 
     The outer footprints hold all the nest's accesses to an object, so objects that they keep apart are apart

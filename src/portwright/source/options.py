@@ -30,6 +30,7 @@ class Options(BaseModel):
     input: tuple[str, ...] = ()
     capture: tuple[Path, ...] = ()
     overlap: bool = False
+    extent: tuple[str, ...] = ()
     timeout: float = Field(default=300, gt=0)
     sandbox: bool = False
     sandbox_read: tuple[Path, ...] = ()

@@ -1,0 +1,1 @@
+"""A data plan as OpenMP target directives."""

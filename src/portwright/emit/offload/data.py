@@ -1,0 +1,81 @@
+"""Directives that move data."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from portwright.analysis.spelling import display_name
+from portwright.emit.device.flags import conjunction
+from portwright.emit.site import Site
+from portwright.emit.writer import Writer
+from portwright.ir import tree as t
+from portwright.plan.device.model import Section, Update
+
+Move = tuple[str, Section]
+"""A clause's opening, such as `map(to: `, and what it moves."""
+
+
+def is_vector(expr: t.Expr) -> bool:
+    return isinstance(expr.type, t.Array) and expr.type.shape == "vector"
+
+
+def _fortran_item(site: Site, section: Section) -> str:
+    if section.element:
+        return site.show(section.element)
+    if section.first is None or section.last is None or not isinstance(array := section.base.type, t.Array):
+        return site.show(section.base)
+    base, first, last = map(site.show, (section.base, section.first, section.last))
+    return f"{base}({':, ' * (len(array.dims) - 1)}{first}:{last})"
+
+
+def _c_item(site: Site, section: Section, declarations: list[str]) -> str:
+    """Compilers differ on what a section may be based on, and on whether a member brings its structure along.
+    A plain pointer means the same to all."""
+    base, name = section.base, site.show(section.base)
+    plain = isinstance(base, t.Ref) and not is_vector(base) and not getattr(base.type, "reference", False)
+    if section.first is None or section.count is None:
+        return name
+    if section.element and plain:
+        row, subscripts = section.element, list[str]()
+        while isinstance(row, t.Index):
+            subscripts.insert(0, f"[{site.show(row.subscripts[0])}{':1' * (not subscripts)}]")
+            row = row.base
+        if isinstance(row, t.Ref):
+            return name + "".join(subscripts)
+    if isinstance(base.type, t.Pointer) and base.type.reference:
+        return name.removeprefix("&")
+    if not (plain or section.rows):
+        pointer, name = name + ".data()" * is_vector(base), site.fresh(display_name(section.block))
+        declarations.append(f"{'auto *' if site.language == 'c++' else f'__typeof__(&*{pointer}) '}{name} = {pointer};")
+    return f"{name}[{site.show(section.first)}:{site.show(section.count)}]"
+
+
+def write_moves(site: Site, writer: Writer, construct: str, moves: Sequence[Move], flag: str = "") -> None:
+    """One directive for the moves that hold under the same conditions, and a loop for each set of rows."""
+    groups: dict[tuple[str, Section | None], list[Move]] = {}
+    for opening, section in moves:
+        test = " && ".join(filter(None, (flag, conjunction(site, section.when))))
+        groups.setdefault((test, section if section.rows else None), []).append((opening, section))
+    for (test, many), group in groups.items():
+        declarations: list[str] = []
+        clauses: dict[str, dict[str, None]] = {}
+        for opening, section in group:
+            item = _fortran_item(site, section) if site.fortran else _c_item(site, section, declarations)
+            clauses.setdefault(opening, {})[item] = None
+        parts = [f"{opening}{', '.join(items)})" for opening, items in clauses.items()]
+        with ExitStack() as stack:
+            if rows := many and many.rows:
+                index, first, last = rows.index.name, site.show(rows.first), site.show(rows.last)
+                header = f"for (long {index} = {first}; {index} <= {last}; {index}++) {{"
+                stack.enter_context(writer.nested(f"if ({test}) {header}" if test else header, "}"))
+            elif declarations:
+                stack.enter_context(writer.nested(f"if ({test}) {{" if test else "{", "}"))
+            elif test:
+                parts.append(f"if({test})")
+            for declaration in declarations:
+                writer.line(declaration)
+            writer.directive(" ".join(["target", construct, *parts]))
+
+
+def write_updates(site: Site, writer: Writer, updates: Sequence[Update]) -> None:
+    moves = [("from(" if update.direction == "to-host" else "to(", update.section) for update in updates]
+    write_moves(site, writer, "update", moves)

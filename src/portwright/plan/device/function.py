@@ -1,0 +1,130 @@
+"""One function's uses of the device: its kernels, and its calls to functions that have some."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+from portwright.analysis.program import Analysis
+from portwright.analysis.region import RegionAnalysis
+from portwright.analysis.summaries import is_unknown
+from portwright.analysis.trace import Access, Obstacle
+from portwright.analysis.updates import element_type
+from portwright.ir import tree as t
+from portwright.ir.walk import children, walk
+from portwright.plan.device.blocks import at_call, by_block, touches, type_of
+from portwright.plan.device.model import Block, Kernel
+from portwright.plan.device.origins import Flows
+from portwright.source.files import Language
+
+Run = tuple[t.Stmt, ...]
+
+
+@dataclass
+class Needs:
+    """What a function asks of its callers, in its own names. It works on the device's copy of each `resident` block,
+    writing those marked true. It uses the `hosted` ones on the host, and moves the `moved` ones by itself."""
+
+    resident: dict[Block, bool] = field(default_factory=dict)
+    hosted: list[Block] = field(default_factory=list)
+    moved: list[Block] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Use:
+    """A block that must be resident at a statement: for `kernel`, or as the callee's block `needed`."""
+
+    statement: t.Stmt
+    block: Block
+    written: bool
+    kernel: Kernel | None = None
+    call: t.Call | None = None
+    needed: tuple[t.Function, Block] | None = None
+
+
+def own_calls(statement: t.Stmt) -> list[t.Call]:
+    """Not those of the statements inside it."""
+    parts = [child for child in children(statement) if isinstance(child, t.Expr)]
+    return [node for node in walk(*parts) if isinstance(node, t.Call)]
+
+
+class DeviceFunction:
+    """Keeps the traces of its statements, which every round of planning asks for again."""
+
+    def __init__(self, analysis: Analysis, function: t.Function) -> None:
+        self.analysis, self.program, self.function = analysis, analysis.program, function
+        self.region: Callable[[Run], RegionAnalysis] = cache(lambda run: analysis.region(function, run))
+        self.flows: Callable[[Run], Flows] = cache(lambda run: Flows(self.program, run))
+        self.may_alias = cache(self._may_alias)
+        self.usage = self.region(function.body).usage
+        self.callees = {callee.key: callee for callee in self.program.functions}
+
+    def owns(self, var: t.Var) -> bool:
+        """Whether the variable begins and ends with a call."""
+        return var.storage is t.Storage.LOCAL and (not self.function.host or self.function.span.contains(var.span))
+
+    def blocks_in(self, run: Run) -> dict[Block, list[Access]]:
+        return by_block(self.program, self.region(run).trace.accesses)
+
+    def accesses(self, run: Run, block: Block) -> list[Access]:
+        return [access for access in self.region(run).trace.accesses if touches(self.program, access, block)]
+
+    def inside(self, run: Run, uses: Iterable[Use]) -> list[Use]:
+        return [use for use in uses if any(one in run for one in (use.statement, *self.usage.around(use.statement)))]
+
+    def _may_alias(self, left: Block, right: Block) -> bool:
+        if left.base == right.base:
+            return left.shape == right.shape and (None in left.subscripts or None in right.subscripts or left == right)
+        kinds = [element_type(type_of(self.program, block)) for block in (left, right)]
+        aliases = self.region(self.function.body).aliases
+        return aliases.places_may_alias(left, kinds[0], right, kinds[1], self.function, self.usage)
+
+    def at_calls(
+        self, run: Run, needs: Mapping[t.Function, Needs], pick: Callable[[Needs], list[Block]]
+    ) -> list[Block]:
+        """Some of the blocks of all the functions that the statements call, under this function's names."""
+        calls = (node for node in walk(*run) if isinstance(node, t.Call) and self.callees.get(node.key) in needs)
+        pairs = ((self.callees[call.key], call) for call in calls)
+        named = (at_call(self.program, b, callee, call) for callee, call in pairs for b in pick(needs[callee]))
+        return list(dict.fromkeys(filter(None, named)))
+
+    def unseen_code(self, run: Run, blocks: Sequence[Block]) -> Obstacle | None:
+        """Code that may use these blocks without naming them. Where all of a program's sources are given, a function
+        that is not among them is a library's, and reaches only what it has been handed."""
+        for obstacle in filter(is_unknown, self.region(run).trace.obstacles):
+            library = self.program.closed and obstacle.what.endswith("not visible") and not self._has_callbacks
+            if any(self._is_handed_out(block) if library else not self._is_private(block) for block in blocks):
+                return obstacle
+        return None
+
+    @cached_property
+    def _has_callbacks(self) -> bool:
+        """Whether a library may be given a function that uses a global array."""
+        passed = (f for f in self.callees.values() if f.address_taken and not f.library)
+        blocks = (block for f in passed for block in by_block(self.program, self.analysis.summary(f).accesses))
+        return any(block.root.storage is not t.Storage.PARAMETER for block in blocks)
+
+    def _is_handed_out(self, block: Block) -> bool:
+        points_to = self.region(self.function.body).aliases.points_to
+        return self.function.language is not Language.FORTRAN and points_to.is_handed_out(block)
+
+    def _is_private(self, block: Block) -> bool:
+        points_to = self.region(self.function.body).aliases.points_to
+        own = self.owns(block.root) and (not block.base_length or points_to.holds_fresh_memory(block.root))
+        return (
+            own
+            and not self._is_handed_out(block)
+            and not any(f.host == self.function.key for f in self.callees.values())
+        )
+
+    def escapes(self, run: Run) -> Iterator[t.Jump]:
+        """The jumps that leave these statements, or enter them, other than to end the program."""
+        nodes = [node for node in walk(*run) if isinstance(node, t.Stmt)]
+        targets = {node.id for node in nodes if isinstance(node, t.Loop | t.While)}
+        labels = {node.name for node in nodes if isinstance(node, t.Label)}
+        for jump in (node for node in nodes if isinstance(node, t.Jump)):
+            ends = jump.kind == "stop" or (jump.kind == "return" and self.function.is_main)
+            if not ends and jump.target not in (labels if jump.kind == "goto" else targets):
+                yield jump
+        own = set(nodes) if labels else self.usage.parents.keys()
+        others = (node for node in self.usage.parents if isinstance(node, t.Jump) and node not in own)
+        yield from (jump for jump in others if jump.kind == "goto" and jump.target in labels)

@@ -1,0 +1,200 @@
+"""The copies that host code needs while some arrays are resident."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from portwright.analysis.spelling import display_name
+from portwright.analysis.summaries import is_unknown
+from portwright.analysis.trace import DESCRIPTOR, Access, Place
+from portwright.analysis.usage import blocks_of
+from portwright.ir import tree as t
+from portwright.ir.walk import Node, children
+from portwright.plan.device import sections
+from portwright.plan.device.blocks import leads_to
+from portwright.plan.device.function import DeviceFunction, Run, Use
+from portwright.plan.device.model import Block, Kernel, Section, UnplannableError, Update
+
+Insertable = Callable[[t.Function, t.Stmt], bool]
+"""Whether code can be put just before and after a statement."""
+
+
+def stays_valid(section: Section, accesses: Sequence[Access]) -> bool:
+    """Whether its bounds mean the same after these accesses as before. A vector's size goes with its elements."""
+
+    def roots(node: Node) -> set[t.Var]:
+        if isinstance(node, t.Intrinsic) and node.name in ("size", "lbound", "ubound"):
+            return set()
+        return {node.var} if isinstance(node, t.Ref) else set().union(*map(roots, children(node)))
+
+    named = set().union(*map(roots, section.expressions))
+    changes = (access for access in accesses if access.write and getattr(access.type, "kind", "") != "real")
+    return not any(access.place.root in named and not leads_to(access.place, section.block) for access in changes)
+
+
+@dataclass
+class Hosting:
+    """Walks statements during which `members` are resident, and gathers `updates`. Raises `UnplannableError`.
+
+    The host's copy is only `stale` if the device writes it. `known` has the resident sections of `origins`,
+    where this function has them.
+    """
+
+    owner: DeviceFunction
+    run: Run
+    members: Sequence[Block]
+    origins: Sequence[Block]
+    uses: Sequence[Use]
+    stale: bool
+    insertable: Insertable
+    falling_back: Collection[str]
+    known: Mapping[Block, Section] = field(default_factory=dict)
+    updates: list[Update] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._swaps = self.owner.flows(self.run).swaps(self.origins)
+        self._walk(self.run)
+
+    def _walk(self, statements: Run) -> None:
+        hosted: list[t.Stmt] = []
+        current: set[Block] = set()
+        for statement in statements:
+            uses = self.owner.inside((statement,), self.uses)
+            swaps = any(statement is one or statement in self.owner.usage.around(one) for one in self._swaps)
+            leaves = isinstance(statement, t.Label) or any(self.owner.escapes((statement,)))
+            if not (uses or swaps or leaves):
+                hosted.append(statement)
+                continue
+            self._host(tuple(hosted), current)
+            hosted = []
+            if swaps or leaves or any(use.written for use in uses):
+                current.clear()
+            if kernel := next((use.kernel for use in uses if use.statement is statement), None):
+                self._kernel(kernel)
+            elif statement not in self._swaps:
+                self._header(statement, uses)
+                for block in dict.fromkeys(blocks_of(statement)):
+                    self._walk(block)
+        self._host(tuple(hosted), current)
+
+    def _touched(self, run: Run) -> dict[Block, list[Access]]:
+        """Each name under which the statements use a member."""
+        flows = self.owner.flows(self.run)
+        named = dict.fromkeys((*self.members, *self.owner.blocks_in(run)))
+        related = (block for block in named if any(one in self.members for one in flows.closure(block)))
+        return {block: accesses for block in related if (accesses := self.owner.accesses(run, block))}
+
+    def _host(self, statements: Run, current: set[Block]) -> None:
+        """`current` has the blocks that the host has whole and up to date."""
+        places: dict[Block, list[int]] = {}
+        for number, statement in enumerate(statements):
+            self._check_stays(statement, self.owner.region((statement,)).trace.accesses)
+            for block in self._touched((statement,)):
+                places.setdefault(block, []).append(number)
+        if not places:
+            return
+        # Under two names, a copy for one could undo what the host wrote through the other.
+        spans = [(min(numbers), max(numbers)) for numbers in places.values()]
+        first, last = min(start for start, _ in spans), max(end for _, end in spans)
+        run = statements[first : last + 1]
+        for block, accesses in self._touched(run).items():
+            self._around(run, block, accesses, current)
+
+    def _check_stays(self, statement: t.Stmt, accesses: Sequence[Access]) -> None:
+        """That the statement leaves each origin where it is, and uses none of them unseen."""
+        line, region = statement.span.line, self.owner.region((statement,))
+        for access in (access for access in accesses if access.write):
+            resized = access.place.steps[-1:] == (DESCRIPTOR,)
+            place = access.place.prefix(-1) if resized else access.place
+            for origin in self.origins:
+                if leads_to(place, origin) or (resized and place == origin) or self._may_repoint(access, origin):
+                    raise UnplannableError(f"line {line} changes where `{display_name(origin)}` is")
+        sites = {access.span for own in self._touched((statement,)).values() for access in own if access in accesses}
+        for obstacle in region.trace.obstacles:
+            named = any(obstacle.span.contains(site) or site.contains(obstacle.span) for site in sites)
+            if named and (is_unknown(obstacle) or (obstacle.code == "allocation" and self._may_free(obstacle.what))):
+                raise UnplannableError(f"line {obstacle.span.line} has {obstacle.what}")
+
+    @staticmethod
+    def _may_free(what: str) -> bool:
+        return not what.endswith(("`malloc`", "`calloc`", "`new`"))
+
+    def _may_repoint(self, access: Access, origin: Block) -> bool:
+        if not (origin.base_length and isinstance(access.type, t.Pointer)) or access.place.root == origin.root:
+            return False
+        holder: Place = origin.prefix(origin.base_length - 1)
+        aliases, owner = self.owner.region(self.run).aliases, self.owner
+        return aliases.places_may_alias(access.place, access.type, holder, access.type, owner.function, owner.usage)
+
+    def _header(self, statement: t.Stmt, uses: Sequence[Use]) -> None:
+        """What the statement itself evaluates, apart from the calls that use the device."""
+        run, calls = (statement,), {(use.call.span, use.call.name) for use in uses if use.call}
+        all_own = [a for a in self.owner.region(run).trace.accesses if len(a.statements) == 1]
+        if any(use.statement is statement for use in uses):
+            self._check_pointers_only(statement, all_own)
+        for block, accesses in self._touched(run).items():
+            if not (own := [a for a in accesses if a in all_own and (a.span, a.callee) not in calls]):
+                continue
+            compound, writes = bool(blocks_of(statement)), any(access.write for access in own)
+            repeats = isinstance(statement, t.Loop | t.While)
+            changes = any(use.written for use in uses if repeats or use.statement is statement)
+            if (writes and (compound or isinstance(statement, t.Jump))) or changes:
+                name = display_name(block)
+                raise UnplannableError(f"line {statement.span.line} uses `{name}` on the host and the device at once")
+            self._around(run, block, own, set())
+
+    def _check_pointers_only(self, statement: t.Stmt, accesses: Sequence[Access]) -> None:
+        self._check_stays(statement, [a for a in accesses if a.write and not isinstance(a.type, t.Scalar | t.Array)])
+
+    def _kernel(self, kernel: Kernel) -> None:
+        """The host evaluates the bounds and the guard, holds the element that a reduction goes into, and runs the
+        loop if the guard fails."""
+        run, guard = (kernel.loop,), kernel.facts.guard
+        sites = {site for one in kernel.facts.reductions if one.form == "element" for site in one.sites}
+        scans = guard.loads or any(side.scans for pair in guard.apart for side in (pair.left, pair.right))
+        for block, accesses in self._touched(run).items():
+            indexes = [a for a in accesses if not a.write and getattr(a.type, "kind", "int") == "int"]
+            read = indexes if scans or guard.distinct_rows else [a for a in accesses if len(a.statements) == 1]
+            self._around(run, block, read, set())
+            self._around(run, block, reduced := [a for a in accesses if a.span in sites], set())
+            if reduced and block in kernel.written and not self.updates[-1].section.element:
+                raise UnplannableError(f"the element of `{display_name(block)}` that it sums into cannot be named")
+            if guard.at_run_time or kernel.loop.id in self.falling_back:
+                self._around(run, block, accesses, set(), in_fallback=True)
+
+    def _around(
+        self, run: Run, block: Block, accesses: Sequence[Access], current: set[Block], *, in_fallback: bool = False
+    ) -> None:
+        writes = [access for access in accesses if access.write]
+        if not accesses or not (writes or self.stale):
+            return
+        function, name, line = self.owner.function, display_name(block), accesses[0].span.line
+        if not (in_fallback or (self.insertable(function, run[0]) and self.insertable(function, run[-1]))):
+            raise UnplannableError(f"no copy of `{name}` can be put around line {line}")
+        actor = "the serial fallback" if in_fallback else f"line {line}"
+        brought = self._sections(run, block, accesses) if self.stale else []
+        sent = self._sections(run, block, writes) if writes else []
+        if any(one.entire or one in self.known.values() for one in sent):
+            sent = brought or sent  # what was not brought to the host is stale there
+        for section in brought if block not in current else ():
+            if not (section.block == block and sections.overwrites(self.owner.region(run), section, accesses)):
+                why = f"{actor} {'reads it' if len(writes) < len(accesses) else 'writes only a part of it'} on the host"
+                self.updates.append(Update(function, run[0], "to-host", section, why, in_fallback))
+                current.update([section.block] * section.entire)
+        for section in sent:
+            why = f"{actor if in_fallback else f'line {writes[0].span.line}'} writes it on the host"
+            self.updates.append(Update(function, run[-1], "to-device", section, why, in_fallback))
+
+    def _sections(self, run: Run, block: Block, accesses: Sequence[Access]) -> list[Section]:
+        """The part that is used, or else all."""
+        region = self.owner.region(run)
+        if not self.owner.flows(run).is_assigned(block):
+            found = sections.reached(region, block, accesses)
+            if found and not found[1] and stays_valid(found[0], region.trace.accesses):
+                return [found[0]]
+            if (whole := sections.entire(region, block, accesses)) and stays_valid(whole, region.trace.accesses):
+                return [whole]
+        origins = [one for one in self.owner.flows(self.run).closure(block) if one in self.origins]
+        if not all(origin in self.known for origin in origins):
+            name = display_name(block)
+            raise UnplannableError(f"the part of `{name}` that line {accesses[0].span.line} uses cannot be derived")
+        return [self.known[origin] for origin in origins]

@@ -1,0 +1,148 @@
+"""Which loops become kernels, and the shape of each."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from portwright.analysis.facts import LoopFacts
+from portwright.analysis.poly import ONE, Atom
+from portwright.analysis.program import Analysis
+from portwright.analysis.spelling import display_name
+from portwright.analysis.stack import Stacks
+from portwright.analysis.trace import Access, Trace
+from portwright.analysis.updates import element_type
+from portwright.analysis.usage import blocks_of
+from portwright.ir import tree as t
+from portwright.ir.walk import loops_in, walk
+from portwright.plan import profit
+from portwright.plan.device.blocks import by_block, type_of
+from portwright.plan.device.model import Block, Kernel, UnplannableError
+from portwright.plan.directives import can_direct, collapsible, copied_vars, needs_heap
+from portwright.plan.simd import guard_covers
+
+_FEW_THREADS = 32
+
+Objection = Callable[[Kernel], str]
+"""Why a target cannot have this kernel; "" if it can."""
+
+
+def choose_kernels(analysis: Analysis, objection: Objection, refused: dict[str, str]) -> list[Kernel]:
+    """The outermost parallel loops that a device can run. Adds to `refused` why others cannot."""
+    stacks = Stacks(analysis.program)
+
+    def outermost(statements: Sequence[t.Stmt]) -> Iterator[Kernel]:
+        for statement in statements:
+            if isinstance(statement, t.Loop) and (kernel := attempt(analysis.facts(statement))):
+                yield kernel
+            else:
+                yield from outermost(tuple(dict.fromkeys(s for block in blocks_of(statement) for s in block)))
+
+    def attempt(facts: LoopFacts) -> Kernel | None:
+        if facts.loop.id in refused or not can_direct(facts, exact=analysis.options.exact):
+            return None
+        try:
+            kernel = _kernel(analysis, facts, stacks)
+            if why := objection(kernel):
+                raise UnplannableError(why)
+        except UnplannableError as error:
+            refused[facts.loop.id] = str(error)
+            return None
+        return kernel
+
+    found = [kernel for function in analysis.functions() for kernel in outermost(function.body)]
+    called = {callee.span for kernel in found for callee in kernel.callees}
+    for kernel in (kernel for kernel in found if kernel.facts.function.span in called):
+        refused[kernel.loop.id] = "its function is called by a kernel, so it runs inside one"
+    return [kernel for kernel in found if kernel.facts.function.span not in called]
+
+
+def _kernel(analysis: Analysis, facts: LoopFacts, stacks: Stacks) -> Kernel:
+    program, loop = analysis.program, facts.loop
+    nest = (facts, *collapsible(facts, analysis.facts, exact=analysis.options.exact, implied=guard_covers))
+    trace = analysis.trace(facts.function, [loop])
+    _check(analysis, nest, trace)
+    whole = {reduction.name for reduction in facts.reductions if not _is_scalar(reduction.target.type, reduction.form)}
+    atomics = [a for a in trace.accesses if a.update and a.write and display_name(a.place) in whole]
+    if {display_name(access.place) for access in atomics if not access.callee} != whole:
+        raise UnplannableError("an array is updated in a function that it calls, where that cannot be made atomic")
+    copied = {var for var in copied_vars(facts) if var.name not in whole}
+    sites = {site for reduction in facts.reductions if reduction.form == "element" for site in reduction.sites}
+    outside = [a for a in trace.accesses if not trace.is_local(a.place) and a.span not in sites]
+    outside = [a for a in outside if a.place.base_length or a.place.root not in copied]
+    outside = [a for a in outside if not (a.place.root.constant and a.hidden)]
+    blocks = by_block(program, (a for a in outside if not (a.place.root in copied and _is_reference(a.place.root))))
+    parameters = [block for block, accesses in blocks.items() if _is_parameter(program, block, accesses)]
+    arrays = {block: accesses for block, accesses in blocks.items() if block not in parameters}
+    accesses = [access for own in arrays.values() for access in own]
+    indices = {trace.scopes[one.loop].index: one.loop for one in nest if isinstance(one.loop, t.Loop)}
+    fastest = max(reversed(indices), key=lambda index: sum(_coalescing(access, index) for access in accesses))
+    if any(private.last for one in nest for private in one.private):
+        fastest = list(indices)[-1]
+    return Kernel(
+        facts,
+        nest,
+        (*(loop for index, loop in indices.items() if index != fastest), indices[fastest]),
+        tuple(arrays),
+        frozenset(block for block, own in arrays.items() if any(access.write for access in own)),
+        tuple(parameters),
+        tuple(dict.fromkeys(a.place.root for a in outside if a.write and isinstance(a.place.root.type, t.Scalar))),
+        tuple(dict.fromkeys(access.update.statement for access in atomics if access.update)),
+        tuple(callee for callee in stacks.reachable([loop]) if not callee.library),
+        tuple(dict.fromkeys(display_name(a.place) for a in accesses if _coalescing(a, fastest) < 0)),
+    )
+
+
+def _is_scalar(type_: t.Type, form: str) -> bool:
+    return form == "element" or (form == "variable" and isinstance(type_, t.Scalar))
+
+
+def _is_reference(var: t.Var) -> bool:
+    return isinstance(var.type, t.Pointer) and var.type.reference
+
+
+def _check(analysis: Analysis, nest: Sequence[LoopFacts], trace: Trace) -> None:
+    facts = nest[0]
+    if heap := next((private for private in facts.private if private.count is not None or needs_heap(private)), None):
+        raise UnplannableError(f"each thread would need its own copy of the array `{heap.var.name}`")
+    for access in trace.accesses:
+        scalar = element_type(access.type)
+        if isinstance(scalar, t.Scalar) and scalar.kind == "real" and scalar.bits > 64:
+            raise UnplannableError("devices have no arithmetic wider than double precision")
+        if access.hidden and not access.place.root.constant:
+            name = access.place.root.name
+            raise UnplannableError(f"`{access.callee}` uses the global `{name}`; pass that as an argument")
+    if len(analysis.instances(facts.loop)) > 1:
+        raise UnplannableError("it stands in several instantiations of a template, or after an ENTRY")
+    threads: float = 1
+    for one in nest:
+        known = profit.estimate(one.trips) if one.trips and profit.is_literal(one.trips) else None
+        threads *= _FEW_THREADS if known is None else known
+    nested = (loop for loop in loops_in(*nest[-1].loop.body) if can_direct(analysis.facts(loop), exact=False))
+    if threads < _FEW_THREADS and (any(nested) or not any(loops_in(*nest[-1].loop.body))):
+        raise UnplannableError(f"it has only {threads:g} iterations, too few for a device")
+    if any(isinstance(node, t.Declare) and _is_sized_at_run_time(node.var.type) for node in walk(facts.loop)):
+        raise UnplannableError("it declares an array whose size is only known at run time")
+
+
+def _is_sized_at_run_time(type_: t.Type) -> bool:
+    if not isinstance(type_, t.Array):
+        return False
+    bounds = (bound for dim in type_.dims for bound in (dim.lower, dim.upper) if bound)
+    varying = any(isinstance(node, t.Ref) and not node.var.constant for node in walk(*bounds))
+    return varying or type_.shape in ("vector", "allocatable") or _is_sized_at_run_time(type_.element)
+
+
+def _is_parameter(program: t.Program, block: Block, accesses: Sequence[Access]) -> bool:
+    """A structure, or a scalar behind a reference, that is only read, and at no varying place."""
+    kind = type_of(program, block)
+    single = isinstance(kind, t.Record) or (_is_reference(block.root) and isinstance(kind, t.Scalar | t.Pointer))
+    fixed = all(sub is not None and sub.constant == 0 for access in accesses for sub in access.place.subscripts)
+    return single and fixed and not any(access.write for access in accesses)
+
+
+def _coalescing(access: Access, index: Atom) -> int:
+    """1 where neighbouring values of the index touch neighbouring elements, -1 where they do not, 0 for the same."""
+    subscripts = [sub for sub in access.place.subscripts if sub is not None]
+    moving = [number for number, sub in enumerate(subscripts) if index in sub.parts()]
+    if not moving:
+        return 0
+    stride = subscripts[-1].coefficients().get((index,))
+    return 1 if moving == [len(subscripts) - 1] and stride in (ONE, -ONE) else -1
