@@ -8,6 +8,7 @@ from portwright.analysis.program import Analysis
 from portwright.analysis.scops import can_restructure
 from portwright.emit.candidate import Candidate, Region
 from portwright.emit.openmp.array_statements import array_candidates
+from portwright.emit.openmp.dense import dense_candidates
 from portwright.emit.openmp.directed import directed_candidate
 from portwright.emit.openmp.loops import directed_loop
 from portwright.emit.openmp.nests import restructured_candidates, stepped_candidates
@@ -88,7 +89,11 @@ class CompilerEngine:
         # A time loop that swaps buffers is tiled alone.
         if any(self._stepped(function, statement) for statement in run):
             return len(run) == 1
-        return can_restructure(self._analysis, function, run)
+        if can_restructure(self._analysis, function, run):
+            return True
+        return len(run) == 1 and any(
+            dense_candidates(self._analysis, Region(function, run, run[0].span), self._options)
+        )
 
     def _is_stepped(self, function: t.Function, statement: t.Stmt) -> bool:
         region = Region(function, (statement,), statement.span)
@@ -102,6 +107,7 @@ class CompilerEngine:
         variants = [variant for variant in self._planner.variants(region.statements) if variant.directives]
         yield from self._directed(region, [variant for variant in variants if not variant.minor])
         if restructure and self._restructures(region.function, region.statements):
+            yield from dense_candidates(self._analysis, region, self._options)
             for candidate in restructured_candidates(self._analysis, region, self._options):
                 yield with_vector_maths(self._analysis.program, region, candidate, exact=self._options.exact)
         yield from self._directed(region, [variant for variant in variants if variant.minor])

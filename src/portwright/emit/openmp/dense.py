@@ -1,0 +1,116 @@
+"""Candidates whose contractions run in register tiles on packed operands."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from portwright.analysis.program import Analysis
+from portwright.analysis.quota import TooHardError, quota
+from portwright.analysis.scop import Scop
+from portwright.analysis.scop_webs import Opened, find_opened
+from portwright.emit.candidate import Candidate, Change, Region
+from portwright.emit.guards import HEADER, guarded, include_runtime
+from portwright.emit.openmp.dense_code import BlockedCode
+from portwright.emit.openmp.dense_loops import Loops
+from portwright.emit.openmp.dense_work import Workspace
+from portwright.emit.openmp.nests_bounds import Printer
+from portwright.emit.openmp.nests_hoist import hoist_bounds
+from portwright.emit.openmp.nests_job import knobs_of, setting_for
+from portwright.emit.openmp.nests_printer import CPrinter, FortranPrinter
+from portwright.emit.openmp.nests_source import quote_statements
+from portwright.emit.openmp.nests_tree import Code, Nests, code_in
+from portwright.emit.site import Site
+from portwright.ir import tree as t
+from portwright.ir.printer import UnprintableError
+from portwright.plan.blocking import plan_blocks
+from portwright.plan.blocks import Blocked, Kernel, Pivots, Split, Tiles, steps_in
+from portwright.plan.scratch_rows import expand_scratch_rows
+from portwright.run.machine import this_machine
+from portwright.source.options import Options
+
+TILES_HEADER = "portwright_tiles.h"
+
+_OPERATIONS = 20_000_000
+_FOR_PIVOTS = {"tile_rows": 96, "tile_depth": 64}  # the pivots' rows and columns run at a fraction of the speed
+_MOST_NODES, _MOST_NODES_FOR_EACH_STATEMENT = 100, 30
+
+
+def dense_candidates(analysis: Analysis, region: Region, options: Options) -> Iterator[Candidate]:
+    opened = find_opened(analysis, region.function, region.statements)
+    if opened is None:
+        return
+    with suppress(TooHardError, UnprintableError):
+        site = Site(analysis.program, region)
+        with quota(_OPERATIONS):
+            opened = expand_scratch_rows(opened)
+        plan = plan_blocks(opened, exact=options.exact)
+        if plan:
+            yield _blocked(site, opened, plan)
+
+
+def _blocked(site: Site, opened: Opened, plan: Blocked) -> Candidate:
+    steps = list(steps_in(plan.steps))
+    kernels = [step for step in steps if isinstance(step, Kernel | Pivots)]
+    waves = any(isinstance(step, Tiles) and step.waves for step in steps)
+    split = any(isinstance(step, Split | Pivots) for step in steps)
+    loops = _open_loops(
+        site, opened.written, kernels[0].contraction.formula.target.type, 0.25 if waves or split else 0.6
+    )
+    if any(isinstance(step, Pivots) for step in steps):
+        loops.work.wishes |= _FOR_PIVOTS
+    written = quote_statements(opened.written, site.file, site.region.span)
+    assert written is not None
+    with quota(_OPERATIONS):
+        code = BlockedCode(loops, opened, plan, written).code()
+    done = {
+        "blocked": split,
+        "tiled": not split,
+        "temporaries expanded": any(isinstance(step, Tiles) and step.homes for step in steps),
+        "packed": True,
+        "register tiles": True,
+        "threads over wavefronts of tiles" if waves else "threads": True,
+    }
+    return _candidate(loops, opened.written, code, [step for step, is_done in done.items() if is_done], plan.reorders)
+
+
+def _open_loops(site: Site, scop: Scop, element: t.Type, share: float) -> Loops:
+    """A tile's sums start at this share of the second cache, and one block's operands at most of the first."""
+    assert isinstance(element, t.Scalar)
+    machine, size = this_machine(), element.bits // 8
+    side = int((share * machine.second_cache / size) ** 0.5)
+    depth = machine.first_cache // (4 * machine.vector_bytes)
+    inner = min(32, 3 * machine.vector_bytes // size)
+    wishes = {"tile_rows": side, "tile_columns": side, "tile_depth": depth, "tile_inner": inner, "bytes": size}
+    setting = setting_for(site, scop)
+    return Loops(
+        Workspace(site, setting.fresh, Printer(setting.fresh("wide") if site.fortran else ""), wishes), setting
+    )
+
+
+def _candidate(loops: Loops, scop: Scop, code: tuple[Code, ...], steps: Sequence[str], reorders: bool) -> Candidate:
+    work, site = loops.work, loops.work.site
+    if sum(1 for _ in code_in(code)) > _MOST_NODES + _MOST_NODES_FOR_EACH_STATEMENT * len(scop.statements):
+        raise UnprintableError("code too long to maintain")
+    nests = replace(loops.named, code=hoist_bounds(code, work.bounds, work.fresh) if site.fortran else code)
+    summary = "restructured: " + ", ".join(steps)
+    changes = tuple(Change(loop.id, summary) for loop in dict.fromkeys(s.loops[0] for s in scop.statements if s.loops))
+    printer = FortranPrinter if site.fortran else CPrinter
+    texts = [
+        printer(site, site.writer(), work.bounds, loops.quotes, count).text(nests, f"{summary.capitalize()}.")
+        for count in (0, len(changes))
+    ]
+    final, traced = (guarded(site, work.guard(scop.guard), text, around=work.around) for text in texts)
+    includes = () if site.fortran else include_runtime(site.file, TILES_HEADER)
+    scratch = (var for s in scop.statements for var in (*s.private, *(loop.index for loop in s.loops)))
+    return Candidate(
+        summary,
+        final.text,
+        traced.text,
+        changes,
+        reorders,
+        restructures=True,
+        support=tuple(dict.fromkeys((*final.support, *includes))),
+        headers=() if site.fortran else (HEADER, TILES_HEADER),
+        scratch=tuple(dict.fromkeys(scratch)),
+        knobs=(*knobs_of(Nests((), work.sizes, choices=work.choices)), *knobs_of(nests)),
+    )

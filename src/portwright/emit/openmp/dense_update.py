@@ -1,0 +1,89 @@
+"""The micro-kernel itself: it updates a packed tile from packed operands, a block of registers at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from portwright.analysis.contractions import Formula
+from portwright.analysis.updates import structure
+from portwright.emit.openmp.dense_text import spell, vector_formula
+from portwright.emit.openmp.dense_work import Buffer, Workspace
+from portwright.emit.openmp.nests_bounds import Sum
+from portwright.emit.openmp.nests_printer import NestPrinter
+from portwright.emit.openmp.nests_tree import Custom
+from portwright.ir import tree as t
+from portwright.run.machine import this_machine
+
+Layout = Literal["IK", "KI", "KJ"]  # a buffer's subscripts: the row i, the column j and the step k
+
+
+@dataclass(frozen=True, slots=True)
+class TileUpdate:
+    """`operands` is keyed by the structure of each."""
+
+    work: Workspace
+    formula: Formula
+    sums: Buffer
+    operands: Mapping[str, tuple[Buffer, Layout]]
+    height: Sum
+    width: Sum
+    depth: Sum
+
+    def code(self) -> Custom:
+        return Custom(self._fortran if self.work.site.fortran else self._c)
+
+    @property
+    def _element(self) -> t.Scalar:
+        assert isinstance(self.formula.target.type, t.Scalar)
+        return self.formula.target.type
+
+    def _c(self, printer: NestPrinter) -> None:
+        site, kind = self.work.site, self.work.type_name(self._element)
+        height, width, depth = map(printer.bounds.text, (self.height, self.width, self.depth))
+
+        def names(prefix: str) -> dict[str, str]:
+            operands = {key: f"{prefix}{layout}({buffer.at()})" for key, (buffer, layout) in self.operands.items()}
+            return operands | {structure(self.formula.target): f"{prefix}SUM"}
+
+        vectors, lanes = names("PW_"), names("PW_LANE_")
+        formula = vector_formula(site, self.formula.value, self._element, lambda part: vectors.get(structure(part)))
+        formula = formula or f"PW_BY_LANE({spell(site, self.formula.value, lambda part: lanes.get(structure(part)))})"
+        for buffer, layout in self.operands.values():
+            if layout == "KJ":
+                printer.writer.line(f"PW_PAD({kind}, {buffer.at()}, {depth}, {width});")
+        printer.writer.line(f"PW_UPDATE_TILE({kind}, {self.sums.at()}, {height}, {width}, {depth}, {formula});")
+
+    def _fortran(self, printer: NestPrinter) -> None:
+        work, writer, text = self.work, printer.writer, printer.bounds.text
+        held, row, column, step, down, lane = map(work.fresh, ("held", "row", "column", "level", "down", "lane"))
+        rows, columns = (text(work.size(f"block_{side}")) for side in ("rows", "columns"))
+        last_row, last_column, last_step = (
+            text(size + -1, wide=True) for size in (self.height, self.width, self.depth)
+        )
+        own_row, span = f"min({row} + {down}, {last_row})", f"{column}:{column} + {columns} - 1"
+        subscripts = {"IK": (own_row, step), "KI": (step, own_row), "KJ": (step, f"{column} + {lane}")}
+        names = {key: buffer.at(*subscripts[layout]) for key, (buffer, layout) in self.operands.items()}
+        names[structure(self.formula.target)] = cell = f"{held}({lane}, {down})"
+        formula = spell(work.site, self.formula.value, lambda part: names.get(structure(part)))
+        padded = [(self.sums, last_row), *((b, last_step) for b, layout in self.operands.values() if layout == "KJ")]
+        with writer.nested("block", "end block"):
+            writer.line(f"{work.type_name(self._element)} :: {held}(0:{columns} - 1, 0:{rows} - 1)")
+            writer.line(f"integer({printer.bounds.kind}) :: {row}, {column}, {step}, {down}, {lane}")
+            writer.comment("Spare lanes and rows repeat the last real one.")
+            end = f"({last_column}) / {columns} * {columns} + {columns} - 1"
+            with writer.nested(f"do {column} = {text(self.width)}, {end}", "end do"):
+                for buffer, last in padded:
+                    writer.line(f"{buffer.at(f':{last}', column)} = {buffer.at(f':{last}', f'{column} - 1')}")
+            with (
+                writer.nested(f"do {column} = 0, {last_column}, {columns}", "end do"),
+                writer.nested(f"do {row} = 0, {last_row}, {rows}", "end do"),
+            ):
+                with writer.nested(f"do {down} = 0, {rows} - 1", "end do"):
+                    writer.line(f"{held}(:, {down}) = {self.sums.at(own_row, span)}")
+                with writer.nested(f"do {step} = 0, {last_step}", "end do"):
+                    writer.paste(f"{'' if work.site.file.fixed_form else writer.margin}!GCC$ unroll 8")
+                    with writer.nested(f"do {down} = 0, {rows} - 1", "end do"):
+                        writer.directive(f"simd simdlen({this_machine().vector_bytes * 8 // self._element.bits})")
+                        with writer.nested(f"do {lane} = 0, {columns} - 1", "end do"):
+                            writer.line(f"{cell} = {formula}")
+                writer.line(f"{self.sums.at(f'{row}:{row} + {rows} - 1', span)} = {held}")
