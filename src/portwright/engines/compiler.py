@@ -30,7 +30,7 @@ class CompilerEngine:
         self._options = options
         functions = {function.key: function for function in analysis.program.functions}
         self._planner = Planner(
-            analysis.facts, functions, self._writable, options.exact, options.keep == "all", not options.directives_only
+            analysis, functions, self._writable, options.exact, options.keep == "all", not options.directives_only
         )
         self._regions: list[Region] | None = None
         self._selected = cache(self._selected_ids)
@@ -60,7 +60,7 @@ class CompilerEngine:
                 yield candidate
 
     def _regions_of(self, function: t.Function) -> Iterator[Region]:
-        abilities = Abilities(self._planner.may_pay, partial(self._restructures, function))
+        abilities = Abilities(self._planner.may_pay, partial(self._restructures, function), self._planner.shares_team)
         for run in find_regions(function.body, abilities):
             first, last = run[0].span, run[-1].span
             yield Region(function, run, Span(first.file, first.start, last.end, first.line, first.exact and last.exact))

@@ -13,10 +13,12 @@ _MOST_NESTS = 8
 
 @dataclass(frozen=True, slots=True)
 class Abilities:
-    """`directs`: the loop can take a directive. `restructures`: the statements can be rescheduled together."""
+    """`directs`: the loop can take a directive. `restructures`: the statements can be rescheduled together.
+    `teams`: one parallel region can enclose the loop."""
 
     directs: Callable[[t.Loop], bool]
     restructures: Callable[[Run], bool]
+    teams: Callable[[t.Loop], bool]
 
 
 def bodies(statement: t.Stmt) -> tuple[Run, ...]:
@@ -51,8 +53,12 @@ def find_regions(statements: Sequence[t.Stmt], can: Abilities) -> Iterator[Run]:
         if isinstance(statement, t.Loop) and can.directs(statement):
             yield (statement,)
         else:
-            for body in bodies(statement):
-                yield from find_regions(body, can)
+            inner = [run for body in bodies(statement) for run in find_regions(body, can)]
+            # Regions never overlap, so a time loop is one only where its steps have no better prospect alone.
+            whole = isinstance(statement, t.Loop) and len(inner) > 1 and can.teams(statement)
+            if whole and not any((run[1:] or depth(run[0]) > 1) and can.restructures(run) for run in inner):
+                inner = [(statement,)]
+            yield from inner
         position += 1
 
 

@@ -3,22 +3,28 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from portwright.analysis.program import Analysis
 from portwright.ir import tree as t
 from portwright.plan import directives, profit
-from portwright.plan.directives import Directive, FactsOf
+from portwright.plan.directives import Directive
 from portwright.plan.filters import find_filter
 from portwright.plan.regions import bodies, depth
 from portwright.plan.simd import Vectoriser
+from portwright.plan.teams import TimeLoop, time_loop
 
 
 @dataclass(frozen=True, slots=True)
 class Variant:
-    """With `one_team`, neighbouring loops share a parallel region. A `minor` variant rarely wins."""
+    """With `one_team`, neighbouring loops share a parallel region, as do those in each of `time_loops`.
+
+    A `minor` variant rarely wins.
+    """
 
     label: str
     directives: tuple[Directive, ...]
     one_team: bool = False
     minor: bool = False
+    time_loops: tuple[TimeLoop, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +32,7 @@ class Planner:
     """`writable` says whether a directive can be put into the text. With `keep_all`, tiny loops get one too.
     With `rewrites`, a variant may do more than add directives."""
 
-    facts_of: FactsOf
+    analysis: Analysis
     functions: Mapping[str, t.Function]
     writable: Callable[[Directive], bool]
     exact: bool
@@ -34,7 +40,9 @@ class Planner:
     rewrites: bool = False
 
     def threaded(self, loop: t.Loop, *, exact: bool = False) -> Directive | None:
-        directive = directives.threaded(self.facts_of(loop), self.facts_of, self.functions, exact=exact or self.exact)
+        directive = directives.threaded(
+            self.analysis.facts(loop), self.analysis.facts, self.functions, exact=exact or self.exact
+        )
         if directive is None or not self.writable(directive):
             return None
         work = directive.facts.work
@@ -46,6 +54,12 @@ class Planner:
         directive = self.threaded(loop)
         return directive is not None and (self.keep_all or not profit.never_pays(directive.threshold))
 
+    def shares_team(self, loop: t.Loop) -> bool:
+        """Whether a serial loop holds several loops that one team around it could run."""
+        inner = tuple(_first(loop.body, self.threaded))
+        worthy = sum(self.may_pay(directive.loop) for directive in inner) > 1
+        return worthy and time_loop(self.analysis, loop, inner) is not None
+
     def variants(self, statements: Sequence[t.Stmt]) -> Iterator[Variant]:
         """The smallest diff first, then the most promising. Some may be equal or empty."""
         outermost = tuple(_first(statements, self.threaded))
@@ -56,11 +70,14 @@ class Planner:
         if self.rewrites:
             yield Variant("parallel loops rewritten for simd", self._with_simd(outermost, rewrites=True))
             yield Variant("parallel loops with a filter", tuple(map(self._filtered, vector, outermost)))
+        inside = ((s, [d for d in vector if s.span.contains(d.loop.span)]) for s in statements if isinstance(s, t.Loop))
+        if around := tuple(filter(None, (time_loop(self.analysis, loop, own) for loop, own in inside))):
+            yield Variant("one team around the time loop", vector, minor=True, time_loops=around)
         yield Variant("parallel loops, another schedule", tuple(map(directives.rescheduled, vector)), minor=True)
         if any(map(_doubtful, outermost)):
             inner = (d for outer in outermost for d in self._next_level(outer))
             yield Variant("inner parallel loops", self._with_simd(tuple(inner)), minor=True)
-        alone = Vectoriser(self.facts_of, self.functions, self.exact).alone(statements)
+        alone = Vectoriser(self.analysis.facts, self.functions, self.exact).alone(statements)
         yield Variant("simd", tuple(filter(self.writable, alone)), minor=bool(outermost))
         if any(directive.reorders for directive in vector):
             in_order = _first(statements, lambda loop: self.threaded(loop, exact=True))
@@ -73,7 +90,9 @@ class Planner:
     def _with_simd(
         self, chosen: tuple[Directive, ...], *, exact: bool = False, outer: bool = False, rewrites: bool = False
     ) -> tuple[Directive, ...]:
-        added = map(Vectoriser(self.facts_of, self.functions, exact or self.exact, outer, rewrites).added_to, chosen)
+        added = map(
+            Vectoriser(self.analysis.facts, self.functions, exact or self.exact, outer, rewrites).added_to, chosen
+        )
         return tuple(new if self.writable(new) else old for new, old in zip(added, chosen, strict=True))
 
     def _filtered(self, otherwise: Directive, directive: Directive) -> Directive:

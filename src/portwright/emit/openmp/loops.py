@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from portwright.analysis.facts import Guard
-from portwright.analysis.spelling import joined
 from portwright.emit.candidate import Region
 from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.openmp import clauses, headers, sweeps, updates, vectors
-from portwright.emit.openmp.clauses import Sharing, listed
+from portwright.emit.openmp.clauses import listed
 from portwright.emit.openmp.concurrent import Concurrent
 from portwright.emit.openmp.copies import Copies, copies_for
 from portwright.emit.openmp.copies_c import CCopies
@@ -19,9 +17,8 @@ from portwright.emit.writer import Writer, writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
-from portwright.plan.directives import Directive, converts_bound, copied_vars, loses_infinity
+from portwright.plan.directives import Directive, converts_bound, loses_infinity
 from portwright.source.edits import Edit
-from portwright.source.files import Span
 
 
 def directed_loop(program: t.Program, directive: Directive, traces: Sequence[int] | None = None) -> Guarded:
@@ -107,7 +104,7 @@ class _Rewrite:
 
     def _write_construct(self) -> None:
         site, writer, directive, names = self.site, self.writer, self.directive, self.sharing
-        edits = _inner_edits(site, directive) + refusals(site, directive.guard.inactive)[0]
+        edits = inner_edits(site, directive) + refusals(site, directive.guard.inactive)[0]
         if self.elements:
             edits += updates.renamed_sites(site, [(e.reduction, e.name) for e in self.elements])
         if self.copies:
@@ -144,7 +141,7 @@ def _write_loop(site: Site, writer: Writer, directive: Directive, code: str, pre
         writer.directive(f"end {name}")
 
 
-def _inner_edits(site: Site, directive: Directive) -> list[Edit]:
+def inner_edits(site: Site, directive: Directive) -> list[Edit]:
     edits = []
     jumps = any(isinstance(node, t.Jump) and node.kind == "goto" for node in walk(directive.loop))
     for inner in directive.vectorised:
@@ -183,70 +180,3 @@ def _unwrapped(site: Site, inner: Directive) -> Edit:
         writer.directive(clauses.simd_directive(site, inner))
         writer.paste(parts.middle(vectors.body_edits(site, inner)))
     return Edit(span.file, span.start, span.end, writer.text())
-
-
-def can_share_team(directives: Sequence[Directive]) -> bool:
-    """Whether loops need nothing around them, and none reads a variable that the team would make private."""
-    for directive in directives:
-        facts = directive.facts
-        if not directive.threads or directive.guard != Guard() or facts.needs_a_trip or converts_bound(directive.loop):
-            return False
-        if directive.rewrites or any(
-            private.last or private.first or private.count is not None for private in facts.private
-        ):
-            return False
-        if any(
-            r.form != "variable" or r.op not in ("+", "*") or r.element.bits > 64 or r.element.kind == "complex"
-            for r in facts.reductions
-        ):
-            return False
-        if not (directive.loop.span.exact and directive.loop.header.exact) or directive.loop.form == "concurrent":
-            return False
-        named = {node.var for node in walk(directive.loop) if isinstance(node, t.Ref)} - copied_vars(facts)
-        named |= copied_vars(facts) - {private.var for private in facts.private} - {directive.loop.index}
-        for other in directives:
-            if named & {other.loop.index, *(private.var for private in other.facts.private)}:
-                return False
-    return True
-
-
-def team(program: t.Program, directives: Sequence[Directive], traces: Sequence[int] | None = None) -> Guarded:
-    """New text for neighbouring loops in one parallel region, from the first one's start to the last one's end."""
-    function, loops = directives[0].facts.function, tuple(directive.loop for directive in directives)
-    first, last = loops[0].span, loops[-1].span
-    site = Site(program, Region(function, loops, Span(first.file, first.start, last.end, first.line)))
-    edits: list[Edit] = []
-    names = Sharing()
-    for directive in directives:
-        own = clauses.sharing(site, directive)
-        names.shared += [*own.shared, *own.exchanged]
-        name = ("do" if site.fortran else "for") + " simd" * directive.simd
-        parts = [name, *listed("private", own.private), *own.exchange_clauses(), *clauses.loop_clauses(directive)]
-        # The end of the region is the last loop's barrier.
-        nowait = ["nowait"] * (directive is directives[-1] and not site.fortran)
-        at = directive.loop.header if site.fortran else directive.loop.span
-        edits += [headers.directive_before(site, at, " ".join(parts + nowait)), *_inner_edits(site, directive)]
-    writer = site.writer()
-    with ExitStack() as stack:
-        if traces is not None and not site.fortran:
-            stack.enter_context(writer.nested("{", "}"))
-        for change in traces or ():
-            writer.trace(change)
-        profit = [f"if({test})" for test in _team_threshold(site, directives) if traces is None]
-        writer.directive(" ".join(["parallel", *listed("shared", names.shared), *profit]))
-        if site.fortran:
-            writer.paste(site.code(edits))
-            writer.directive("end parallel")
-        else:
-            with writer.nested("{", "}"):
-                writer.paste(site.code(edits))
-    return Guarded(site.finish(writer.text()))
-
-
-def _team_threshold(site: Site, directives: Sequence[Directive]) -> list[str]:
-    """A later loop's test is evaluated early, so it counts only if it reads nothing but variables."""
-    tests = [directive.threshold for directive in directives if directive.threshold is not None]
-    if len(tests) < len(directives) or any(isinstance(n, t.Index | t.Deref | t.Call) for n in walk(*tests[1:])):
-        return []
-    distinct = {site.show(test): test for test in tests}.values()
-    return [site.show(joined("||", list(distinct)))]
