@@ -1,0 +1,1 @@
+"""CUDA as C++ for the CPU."""

@@ -1,0 +1,1 @@
+"""Device code, read by libclang as the C++ that it is once its launches are rewritten."""

@@ -1,0 +1,1 @@
+"""How the threads of a CUDA block become loops."""

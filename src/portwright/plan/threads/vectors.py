@@ -1,0 +1,89 @@
+"""How a region's loop over threads may run."""
+
+import re
+
+from portwright.ir.device import Function, Node
+from portwright.plan.threads import names
+from portwright.plan.threads.reach import Reach
+from portwright.plan.threads.steps import Region, Split
+from portwright.plan.threads.uses import Uses, container, is_own, jumps_out_of, root
+
+_GLOBAL_THREAD = re.compile(r"::\s*threadIdx\b")
+
+
+def settle_regions(split: Split, reach: Reach, uses: Uses) -> None:
+    function = split.function
+    unnamed = reach.unnamed(function)
+    header = reach.written(function.file, function.start, function.body.start) - {function.name}
+    volatile = "volatile" in reach.written(function.file, function.start, function.body.end) | reach.through(header)
+    for region in split.regions:
+        nodes = [*region.nodes, *(each.value for each in region.needs if each in split.recomputed and each.value)]
+        written = {word for node in nodes for word in reach.written(function.file, node.start, node.end)}
+        typed = {word for each in region.needs for word in re.findall(r"\w+", each.type_text)}
+        reached = reach.through(written | typed | header) | unnamed
+        region.publishes = bool(names.READS_THREAD & (reached | (written - {"threadIdx"})))
+        region.publishes |= any(_GLOBAL_THREAD.search(function.file.text, node.start, node.end) for node in nodes)
+        ordered = volatile or region.publishes or any(map(names.ORDERED.fullmatch, written | reached))
+        bodies = [*nodes, *(callee.body for callee in reach.callees(written | reached))]
+        leaves = any(any(jumps_out_of(node)) for node in region.nodes) and not region.last
+        region.guard = _guard(region, split, uses)
+        if region.guard and is_exit(region.guard):
+            leaves = any(any(jumps_out_of(node)) for node in region.nodes if node is not region.guard) and not region.last
+        scratch = any(_uses_own_memory(node, split) for body in bodies for node in body.walk())
+        region.independent = not (ordered or scratch or leaves)
+
+
+def _uses_own_memory(node: Node, split: Split) -> bool:
+    """Threads that run side by side in a vector would share the one copy of such memory that the loop has."""
+    if node.kind == "unary" and node.name == "&" or node.kind == "cast" and node.name == "&":
+        variable = root(node.children[-1])
+        return variable is not None and is_own(variable) and not variable.reference and variable not in split.stored
+    if node.shape != "array" or node.kind == "literal":
+        return False
+    while inner := container(node):
+        node = inner
+    variable = node.variable
+    if variable is None:
+        return bool(node.children) and node.children[0].kind == "this"
+    constant_argument = variable.storage == "parameter" and variable not in split.varying and variable in split.function.parameters
+    return is_own(variable) and variable not in split.stored and not constant_argument
+
+
+def is_exit(statement: Node) -> bool:
+    """Whether this is `if (...) return;`."""
+    body = statement.parts["body"]
+    only = body.children[0] if body.kind == "block" and len(body.children) == 1 else body
+    return only.kind == "return" and not only.children and only.exact
+
+
+def _guard(region: Region, split: Split, uses: Uses) -> Node | None:
+    """All before it is run twice for each thread, and so may only declare values."""
+    if split.whole and _has_conditional_text(split.function):
+        return None
+    for rank, node in enumerate(region.nodes):
+        if node.kind == "if" and node.parts and "otherwise" not in node.parts:
+            condition = node.parts["condition"]
+            if not (condition.exact and uses.is_arithmetic(condition) and condition.variables() & _varying(split, node)):
+                return None
+            if "constexpr" in split.function.file.text[node.start : condition.start]:
+                return None
+            return node if is_exit(node) or rank == len(region.nodes) - 1 else None
+        declarators = node.children if node.kind == "declaration" else [node]
+        for each in declarators:
+            if each.kind != "declarator" or not each.variable or each.variable.shape == "object" and each.children:
+                return None
+            if is_own(each.variable) and not all(map(uses.is_arithmetic, each.children)):
+                return None
+    return None
+
+
+def _varying(split: Split, statement: Node) -> set[object]:
+    return {
+        each
+        for each in statement.variables()
+        if each.name == "threadIdx" or each in split.varying or (split.whole and each.storage == "local")
+    }
+
+
+def _has_conditional_text(function: Function) -> bool:
+    return bool(re.search(r"^[ \t]*#[ \t]*if", function.file.text[function.body.start : function.body.end], re.MULTILINE))

@@ -1,0 +1,134 @@
+"""A CUDA program as C++: first with every kernel on fibers, and from that with kernels split."""
+
+import os
+import re
+import tempfile
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from portwright.emit.cpu import folder
+from portwright.emit.cpu.kernels import split_files
+from portwright.emit.cpu.lockstep import in_lockstep
+from portwright.front.cuda.reading import read_device_code
+from portwright.ir.device import DeviceCode, Function
+from portwright.plan.threads.program import Plan, plan_threads
+from portwright.porting.translation import Translation
+from portwright.run import trees
+from portwright.run.project import Project
+from portwright.run.sources import needed_files
+from portwright.runtime import cuda as runtime
+from portwright.source.commands import map_paths, search_path
+from portwright.source.cuda import refuse_unsupported
+from portwright.source.files import CompileUnit, decode
+
+_USES_CUDA = re.compile(rb"\b(__global__|__device__|cuda[A-Z]\w*|cuda_\w+\.h|cuda\.h)")
+_DEVICE_CODE = re.compile(rb"__global__|__device__")
+_OWN_HEADERS = {
+    "thread_loops.h": "pw::Block",
+    "warp_loops.h": "pw::(Exchange|Votes)",
+    "block_atomics.h": "pw::in_block",
+    "warp.h": "pw::converge",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`lines` gives the file and the lines that each split function has in the translation."""
+
+    translation: Translation
+    plan: Plan | None
+    lines: Mapping[Function, tuple[Path, range]]
+
+
+class Drafter:
+    def __init__(self, project: Project) -> None:
+        """Raises for what the runtime lacks, by name and line."""
+        self._project = project
+        self.borrowed = _borrowed_headers(project)
+        originals = {**{name: file.read_bytes() for name, file in self.borrowed.items()}, **project.files}
+        for name, data in originals.items():
+            refuse_unsupported(decode(data), self.borrowed.get(name, project.root / name))
+        compiled = {project.relative(unit.path) for unit in project.units}
+        self._renamed = folder.new_names(originals, compiled)
+        self._originals = originals
+        self._sources = {
+            self._renamed[name]: folder.as_cpp(
+                name, data, self._renamed, runtime.TOOLKIT_HEADERS, implicit=name in compiled and name.suffix == ".cu"
+            )
+            for name, data in originals.items()
+        }
+        self._tree = Path(tempfile.mkdtemp(prefix="draft-", dir=project.scratch))
+        self._code: DeviceCode | None = None
+
+    def read(self) -> None:
+        """Raises if clang cannot read the program."""
+        self._code = self._parse()
+        if changed := in_lockstep(self._code):
+            self._sources |= self._by_name(changed)
+            self._code = self._parse()
+
+    def on_fibers(self) -> Draft:
+        return Draft(self._translation(self._sources), None, {})
+
+    def split(self, barred: Collection[Function] = ()) -> Draft:
+        assert self._code
+        plan = plan_threads(self._code, barred)
+        done = split_files(plan)
+        lines = {function: (self._name(function.file.path), found) for function, found in done.lines.items()}
+        return Draft(self._translation({**self._sources, **self._by_name(done.texts)}), plan, lines)
+
+    @property
+    def kernels(self) -> list[Function]:
+        return [function for function in self._code.functions if function.kernel] if self._code else []
+
+    def origin(self, function: Function, line: int) -> tuple[str, int]:
+        """The user's file and line. The text that was read may have gained an `#include` at its top."""
+        name = next(old for old, new in self._renamed.items() if new == self._name(function.file.path))
+        gained = function.file.text.count("\n") - self._originals[name].count(b"\n")
+        shown = os.path.relpath(self.borrowed[name], self._project.root) if name in self.borrowed else str(name)
+        return shown, line - gained
+
+    def _name(self, path: str) -> Path:
+        return Path(path).relative_to(self._tree)
+
+    def _by_name(self, texts: Mapping[str, str]) -> dict[Path, bytes]:
+        return {self._name(path): text.encode("latin-1") for path, text in texts.items()}
+
+    def _parse(self) -> DeviceCode:
+        root, translation = self._project.root, self._translation(self._sources)
+        for name, data in translation.files.items():
+            trees.write_file(self._tree / name, data)
+
+        def moved(path: Path) -> Path:
+            return self._tree / path.relative_to(root) if path.is_relative_to(root) else path
+
+        units = [CompileUnit(moved(u.path), u.language, tuple(map_paths(u.flags, moved))) for u in translation.units]
+        texts = {str(self._tree / name): data for name, data in self._sources.items()}
+        wanted = [u for u in units if any(_DEVICE_CODE.search(texts.get(str(f), b"")) for f in needed_files([u])[0])]
+        return read_device_code(wanted, texts)
+
+    def _translation(self, sources: Mapping[Path, bytes]) -> Translation:
+        project = self._project
+        texts = [decode(data) for data in sources.values()]
+        headers = runtime.headers_for([*texts, *map(decode, self._originals.values())])
+        headers += [name for name, mark in _OWN_HEADERS.items() if name not in headers and re.search(mark, "".join(texts))]
+        files = {**sources, **runtime.carried(headers), folder.UMBRELLA: folder.umbrella_text(runtime.FOLDER, headers)}
+        nearest = (f"-I{project.root}",) if self.borrowed else ()
+        units = [
+            replace(unit, path=project.root / self._renamed[project.relative(unit.path)], flags=(*nearest, *unit.flags))
+            for unit in project.units
+        ]
+        replaced = tuple(old for old, new in self._renamed.items() if old != new and old in project.files)
+        return Translation(files, tuple(units), replaced)
+
+
+def _borrowed_headers(project: Project) -> dict[Path, Path]:
+    """The headers in `-I` folders outside the project, by the name that includes them, if any has CUDA in it."""
+    outside = [file for file in sorted(needed_files(project.units)[0]) if not file.is_relative_to(project.root)]
+    found = {}
+    for searched in dict.fromkeys(each for unit in project.units for each in search_path(unit.flags)):
+        inside = [file for file in outside if file.is_relative_to(searched) and file.name not in runtime.TOOLKIT_HEADERS]
+        if not (searched / "cuda_runtime.h").exists() and any(_USES_CUDA.search(file.read_bytes()) for file in inside):
+            found |= {file.relative_to(searched): file for file in inside}
+    return {name: file for name, file in found.items() if name not in project.files}

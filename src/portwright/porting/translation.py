@@ -1,0 +1,37 @@
+"""What the ports into another language share: a set of new files, built as a program of its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from portwright.run.plain import PlainBuilder
+from portwright.run.project import Build, Project, Recipe
+from portwright.source.errors import InputError
+from portwright.source.files import CompileUnit
+
+
+@dataclass(frozen=True)
+class Translation:
+    """`files` has the whole program by relative path, and `replaced` the original's files that it has no more."""
+
+    files: Mapping[Path, bytes]
+    units: tuple[CompileUnit, ...]
+    replaced: tuple[Path, ...]
+
+
+def check_can_build(project: Project) -> None:
+    options = project.options
+    if project.own_build and not options.port_build:
+        remedy = "add --port-build with the command that builds the C++ files, and --port-run if that differs too"
+        raise InputError("the project's own build does not know the translated files", remedy)
+
+
+def build_translation(project: Project, translation: Translation, recipe: Recipe) -> Build:
+    """It runs as the original does, with the same data files."""
+    recipe = replace(recipe, side="port")
+    if project.own_build:
+        return project.build(translation.files, recipe)
+    builder = PlainBuilder(
+        project.root, translation.units, translation.files, project.libraries, project.cases, project.options, project.scratch
+    )
+    return builder.build({}, recipe)
