@@ -5,9 +5,11 @@ Offsets count bytes. Text is decoded as Latin-1, so that they count its characte
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 Shape = Literal["int", "unsigned", "scalar", "pointer", "array", "object", "dependent"]
@@ -117,6 +119,16 @@ class Function:
     member: bool
     returns_value: bool
     editable: bool
+
+    @cached_property
+    def own_names(self) -> set[str]:
+        """Those that stand for nothing but its own variables."""
+        nodes = list(self.body.walk())
+        variables = {*self.parameters, *(node.variable for node in nodes if node.variable)}
+        inner = {each.name for each in variables if each.declarator and self.start <= each.declarator.start}
+        outer = {each.name for each in variables if not each.declarator}
+        types = {word for each in variables for word in re.findall(r"\w+", each.type_text)}
+        return inner - outer - types - {node.name for node in nodes if node.kind in ("call", "method", "member")}
 
     @property
     def line(self) -> int:

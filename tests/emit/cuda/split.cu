@@ -7,7 +7,7 @@ namespace cg = cooperative_groups;
 #define TILE 64
 #define AT(row, column) tile[row][column]
 #define SYNC __syncthreads()
-#define SWAP(a, b) { int kept = a; a = b; b = kept; }
+#define SWAP(a, b) { int old = a; a = b; b = old; }
 
 __global__ void guarded(const int *in, int *out, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;

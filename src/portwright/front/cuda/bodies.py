@@ -113,7 +113,7 @@ class Bodies:
     def _block(self, node: Node) -> d.Node:
         """Statements that come from one macro become one node."""
         made = self._make("block", node, [])
-        for statement in map(self._statement, node.children):
+        for statement in (self._statement(child) for child in node.children if child.kind != k.NULL_STMT):
             previous = made.children[-1] if made.children else None
             if previous and statement.start < previous.end:
                 if previous.kind != "macro":

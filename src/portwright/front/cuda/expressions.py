@@ -116,7 +116,7 @@ class Expressions:
         return found[1] if found else ""
 
     def _call(self, node: Node) -> d.Node:
-        operands = node.operands
+        operands = [each for each in node.operands if each.extent.begin]  # not default arguments
         target = node.follow(lib.getCursorReferenced)
         callee = operands[0].bare() if operands else None
         if target and (target.kind in k.METHODS or target.name.startswith("operator")):
@@ -130,8 +130,7 @@ class Expressions:
             named = callee.follow(lib.getCursorReferenced)
             overloads = [child.name for child in callee.children if child.kind == _OVERLOADED_DECL_REF]
             if overloads or (named and named.kind == k.FUNCTION_DECL):
-                written = [each for each in operands[1:] if each.extent.begin]  # not default arguments
-                made = self._make("call", node, self._children(written))
+                made = self._make("call", node, self._children(operands[1:]))
                 made.name = overloads[0] if overloads else callee.name
                 made.header_end = self._make("name", callee, []).end
                 return made

@@ -100,12 +100,6 @@ class _Reader:
             return
         owner = node.follow(lib.getCursorSemanticParent)
         member = owner is not None and owner.kind in k.RECORDS | k.CLASS_TEMPLATES
-        if "global" not in marks:
-            self.mentions[name] |= words
-            if owner and member:
-                self.mentions[owner.name] |= words
-            elif name.startswith("operator"):
-                self.unnamed |= words
         if body is None or (file.path, start, name) in self.functions:
             return
         bodies = Bodies(self._places, file)
@@ -116,9 +110,16 @@ class _Reader:
         editable = not (body.extent.begin | body.extent.end) & MACRO_BIT and statement.end > statement.start
         returns_value = lib.getCanonicalType(lib.getCursorResultType(node.cursor)).kind != k.TYPE_VOID
         head = self._head(node, file, start)
-        self.functions[file.path, start, name] = Function(
+        function = self.functions[file.path, start, name] = Function(
             name, file, start, head, name_at, statement, parameters, "global" in marks, member, returns_value, editable
         )
+        if not function.kernel:
+            words -= function.own_names
+            self.mentions[name] |= words
+            if owner and member:
+                self.mentions[owner.name] |= words
+            elif name.startswith("operator"):
+                self.unnamed |= words
 
     def _head(self, node: Node, file: File, start: int) -> int:
         """The offset past `template <...>`."""

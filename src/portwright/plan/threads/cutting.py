@@ -65,7 +65,7 @@ class Cutter:
             for jump, loop in (found for node in region.nodes for found in jumps_out_of(node)):
                 if not jump.exact and (loop or jump.children or not region.last):
                     raise self._refuse(f"a macro holds a `{jump.kind}` that passes a barrier", jump)
-        return Split(function, steps, self._regions, self._uniform.varying, callees=self._callees)
+        return Split(function, steps, self._regions, self._uniform.varying, callees=self._callees, hoisted=self._handled)
 
     def _refuse(self, reason: str, node: Node) -> UnsplittableError:
         return UnsplittableError(reason, self._function, node)
@@ -76,7 +76,7 @@ class Cutter:
         inactive = [(start, end) for start, end in file.skipped if body.start < start < body.end]
         for at, word in file.words_in(body.start, body.end):
             if not any(start <= at < end for start, end in (*self._handled, *inactive)):
-                words = reach.written(file, at, at + 1)
+                words = reach.written(file, at, at + 1) - function.own_names
                 if waits := reach.waits_in(words | reach.through(words)):
                     place = "" if waits[0] == word else f" through `{word}`"
                     reason = f"it uses `{waits[0]}`{place} in a way that loops cannot express"
@@ -97,7 +97,7 @@ class Cutter:
                 steps.append(s.Barrier(statement))
             elif statement in self._opened:
                 steps.append(self._open(statement))
-            elif statement in self._uniform.for_block and not (statement.kind == "empty" and current):
+            elif statement in self._uniform.for_block:
                 ahead = current is not None and self._can_go_ahead(statement, current)
                 steps.insert(len(steps) - ahead, s.Once(statement))
             elif before := self._collectives(statement):

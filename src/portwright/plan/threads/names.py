@@ -22,7 +22,7 @@ GROUP_WAITS = re.compile(
     r"|coalesced_group|grid_group|memcpy_async"
 )
 READS_THREAD = frozenset({"threadIdx", "thread_rank", "thread_index"})
-ORDERED = re.compile(r"atomic\w*|volatile|printf|assert|malloc|free|new|delete|clock(64)?|__threadfence\w*|static|goto")
+ORDERED = re.compile(r"atomic\w*|volatile|printf|assert|malloc|free|new|delete|clock(64)?|__threadfence\w*|goto")
 """With one of these, threads may depend on each other between two barriers."""
 
 VECTOR_MATHS = re.compile(r"u?(ll)?(min|max|abs)|(fmin|fmax|fabs|sqrt|rsqrt|floor|ceil|fma)f?|__u?mul24|__fdividef")

@@ -50,7 +50,7 @@ class Reach:
 
     def reached(self, function: Function) -> set[str]:
         words = self.written(function.file, function.start, function.body.end)
-        words -= {function.name}
+        words -= {function.name, *function.own_names}
         return words | self.through(words)
 
     def callees(self, words: Iterable[str]) -> list[Function]:

@@ -115,7 +115,10 @@ Step = Region | Once | Barrier | Collective | Deduced | Scope | Branch | Loop | 
 
 @dataclass
 class Split:
-    """`stored` variables become arrays. The others that regions need are `recomputed`, or else declared afresh."""
+    """`stored` variables become arrays. The others that regions need are `recomputed`, or else declared afresh.
+
+    A `whole` kernel is one region. `hoisted` has the text of the barriers, and of the names of the collectives.
+    """
 
     function: Function
     steps: list[Step]
@@ -125,3 +128,4 @@ class Split:
     stored: set[Variable] = field(default_factory=set)
     recomputed: set[Variable] = field(default_factory=set)
     callees: set[Function] = field(default_factory=set)
+    hoisted: list[tuple[int, int]] = field(default_factory=list)

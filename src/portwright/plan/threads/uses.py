@@ -103,7 +103,7 @@ class Uses:
             return "read" if parent.kind == "literal" else "expose"
         if parent.kind == "declarator":
             return "expose" if parent.variable and parent.variable.reference else "read"
-        if node.read_only:
+        if node.read_only or (parent.kind == "list" and parent.shape == "array"):
             return "read"
         first = parent.children[0] is node
         if parent.kind in ("assign", "step"):

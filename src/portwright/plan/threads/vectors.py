@@ -4,6 +4,7 @@ import re
 
 from portwright.ir.device import Function, Node
 from portwright.plan.threads import names
+from portwright.plan.threads.cutting import DIRECTIVE
 from portwright.plan.threads.reach import Reach
 from portwright.plan.threads.steps import Region, Split
 from portwright.plan.threads.uses import Uses, container, is_own, jumps_out_of, root
@@ -14,11 +15,12 @@ _GLOBAL_THREAD = re.compile(r"::\s*threadIdx\b")
 def settle_regions(split: Split, reach: Reach, uses: Uses) -> None:
     function = split.function
     unnamed = reach.unnamed(function)
-    header = reach.written(function.file, function.start, function.body.start) - {function.name}
+    header = reach.written(function.file, function.start, function.body.start) - {function.name, *function.own_names}
     volatile = "volatile" in reach.written(function.file, function.start, function.body.end) | reach.through(header)
     for region in split.regions:
         nodes = [*region.nodes, *(each.value for each in region.needs if each in split.recomputed and each.value)]
-        written = {word for node in nodes for word in reach.written(function.file, node.start, node.end)}
+        written = {word for node in nodes for word in reach.written(function.file, node.start, node.end, split.hoisted)}
+        written -= function.own_names
         typed = {word for each in region.needs for word in re.findall(r"\w+", each.type_text)}
         reached = reach.through(written | typed | header) | unnamed
         region.publishes = bool(names.READS_THREAD & (reached | (written - {"threadIdx"})))
@@ -86,4 +88,9 @@ def _varying(split: Split, statement: Node) -> set[object]:
 
 
 def _has_conditional_text(function: Function) -> bool:
-    return bool(re.search(r"^[ \t]*#[ \t]*if", function.file.text[function.body.start : function.body.end], re.MULTILINE))
+    """Whether other settings may add statements: through `#if`, or a macro that now expands to nothing."""
+    body, file = function.body, function.file
+    edges = [body.start, *(edge for each in body.children for edge in (each.start, each.end)), body.end]
+    between = [at for gap in zip(edges[::2], edges[1::2], strict=True) for at, _ in file.words_in(*gap)]
+    stray = any("pragma" not in file.text[file.text.rfind("\n", 0, at) : at + len("pragma")] for at in between)
+    return stray or bool(DIRECTIVE.search(file.text, body.start, body.end))

@@ -82,6 +82,7 @@ inline thread_local Roster roster;
 // One value for each thread of the block.
 template <class T> class PerThread {
   using Value = std::remove_cv_t<T>;
+  using Given = std::conditional_t<std::is_scalar_v<Value>, Value, const Value &>;
   struct Slot {
     Value value;
   };
@@ -119,14 +120,14 @@ template <class T> class PerThread {
   PW_INLINE const Value &operator[](const Thread &thread) const { return at(thread.rank); }
   PW_INLINE const Value &at(int rank) const { return store_.slots[rank].value; }
 
-  PW_INLINE void set(int rank, const Value &value) {
+  PW_INLINE void set(int rank, Given value) {
     if constexpr (std::is_array_v<Value>) __builtin_memcpy((void *)&store_.slots[rank], &value, sizeof value);
     else if constexpr (std::is_scalar_v<Value>) store_.slots[rank].value = value;
     else new (&store_.slots[rank]) Slot{value};
   }
 
   // What a declaration does, with a value and without.
-  PW_INLINE Value &init(const Thread &thread, const Value &value) { return set(thread.rank, value), (*this)[thread]; }
+  PW_INLINE Value &init(const Thread &thread, Given value) { return set(thread.rank, value), (*this)[thread]; }
   PW_INLINE Value &init(const Thread &thread) {
     if constexpr (!std::is_trivially_default_constructible_v<Slot>) new (&store_.slots[thread.rank]) Slot;
     return (*this)[thread];
