@@ -14,7 +14,8 @@ from portwright.source.errors import InputError, PortwrightError
 from portwright.source.files import decode
 from portwright.source.options import Options
 
-_LATER_TARGETS = ("offload", "cuda", "mpi", "cpp", "cpu")
+_LATER_TARGETS = ("offload", "cuda", "mpi", "cpp")
+_TARGETS = ("openmp", "cpu")
 
 
 def port(
@@ -23,16 +24,17 @@ def port(
     """Ports to the target `to`. A verified port is in the report's `diff`, and is written if `output` or `in_place`."""
     named, settings = settle(paths, config, options)
     _check_supported(settings)
+    job = _translate if "cpu" in settings.to else _port
     if settings.output is None:
-        return _port(named, settings, None, progress)
+        return job(named, settings, None, progress)
     folder = delivery.OutputFolder(settings.output, named)
     folder.clear()
-    folder.write(_unfinished("The port did not finish."), {})
+    folder.write(_unfinished(settings, "The port did not finish."), {})
     try:
-        return _port(named, settings, folder, progress)
+        return job(named, settings, folder, progress)
     except PortwrightError as error:
         with suppress(PortwrightError):
-            folder.write(_unfinished(str(error)), {})
+            folder.write(_unfinished(settings, str(error)), {})
         raise
 
 
@@ -40,11 +42,13 @@ def _check_supported(options: Options) -> None:
     if not options.to:
         raise InputError("no target was given", "add --to openmp")
     for target in options.to:
-        if target != "openmp":
+        if target not in _TARGETS:
             problem = (
                 f"this version cannot port to {target}" if target in _LATER_TARGETS else f"`{target}` is not a target"
             )
-            raise InputError(problem, "use --to openmp")
+            raise InputError(problem, "use --to openmp, or --to cpu for CUDA")
+    if len(set(options.to)) > 1:
+        raise InputError("--to cpu cannot be combined with another target", "port to cpu, and then port its output")
     if options.engine != "compiler":
         raise InputError(f"--engine {options.engine}: this version has no model engine", "use --engine compiler")
 
@@ -84,6 +88,32 @@ def _port(
         return report
 
 
-def _unfinished(summary: str) -> PortReport:
-    versions = toolchain.versions()
-    return PortReport(status="inconclusive", target="openmp", summary=summary, loops=[], checks=[], toolchain=versions)
+def _translate(
+    named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
+) -> PortReport:
+    from portwright.porting.cuda.job import port_to_cpu
+
+    with opened(named, options, progress) as project:
+        translated = port_to_cpu(project, progress)
+        verified = translated.report.status == "verified"
+        files = translated.translation.files if verified else {}
+        removed = translated.translation.replaced if verified else ()
+        changed = {name: data for name, data in files.items() if project.files.get(name) != data}
+        if not folder:
+            delivery.check_names_free(project, changed)
+        additions = {
+            "diff": decode(delivery.diff_of(project, {**dict.fromkeys(removed), **changed})),
+            "files": sorted(map(str, files if folder else changed)),
+            "root": str(project.home),
+        }
+        report = translated.report.model_copy(update=additions)
+        if folder:
+            folder.write(report, files)
+        elif options.in_place and verified:
+            delivery.write_in_place(project, changed, removed)
+        return report
+
+
+def _unfinished(options: Options, summary: str) -> PortReport:
+    versions, target = toolchain.versions(), options.to[-1]
+    return PortReport(status="inconclusive", target=target, summary=summary, loops=[], checks=[], toolchain=versions)

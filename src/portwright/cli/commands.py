@@ -80,7 +80,7 @@ def analyze(
 def port(
     context: typer.Context,
     paths: Paths,
-    to: Annotated[list[str] | None, Option(metavar="TARGET", help="The target: openmp.")] = None,
+    to: Annotated[list[str] | None, Option(metavar="TARGET", help="The target: openmp, or cpu for CUDA.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Write the port to this folder.")
     ] = None,

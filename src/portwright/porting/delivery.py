@@ -30,8 +30,8 @@ def _before(project: Project, name: Path) -> bytes | None:
     return (project.home / name).read_bytes() if (project.home / name).is_file() else None
 
 
-def diff_of(project: Project, files: Mapping[Path, bytes]) -> bytes:
-    """To apply in the current folder if that holds the files, and otherwise in the project's."""
+def diff_of(project: Project, files: Mapping[Path, bytes | None]) -> bytes:
+    """To apply in the current folder if that holds the files, and otherwise in the project's. None removes a file."""
     places = {name: (project.home / name).resolve() for name in sorted(files)}
     for base in (Path.cwd(), project.home):
         if all(place.is_relative_to(base) for place in places.values()):
@@ -42,18 +42,24 @@ def diff_of(project: Project, files: Mapping[Path, bytes]) -> bytes:
     return b"".join(unified_diff(place, _before(project, name), files[name]) for name, place in places.items())
 
 
-def write_in_place(project: Project, files: Mapping[Path, bytes]) -> None:
+def write_in_place(project: Project, files: Mapping[Path, bytes], removed: Iterable[Path] = ()) -> None:
     """Refuses if a source has changed since it was read: the port was verified against what was read."""
     for name, data in project.files.items():
         path = project.home / name
         if name not in project.fixed and (not path.is_file() or path.read_bytes() != data):
             raise InputError("it changed while the port was being made; nothing was written", "port again", path)
+    check_names_free(project, files)
+    _write_all({(project.home / name).resolve(): data for name, data in files.items()})
+    for name in removed:
+        (project.home / name).unlink()
+
+
+def check_names_free(project: Project, files: Mapping[Path, bytes]) -> None:
     for name, data in files.items():
         if name not in project.files and _before(project, name) not in (None, data):
-            raise InputError(
-                "the port needs this name for a header; nothing was written", "rename it", project.home / name
-            )
-    _write_all({(project.home / name).resolve(): data for name, data in files.items()})
+            kind = "source" if language_of(name) else "header"
+            message = f"the port needs this name for a {kind}; nothing was written"
+            raise InputError(message, "rename it", project.home / name)
 
 
 def _write_all(files: Mapping[Path, bytes]) -> None:

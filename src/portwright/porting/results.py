@@ -133,6 +133,17 @@ class MachineLimits(_Result):
     bandwidth: float
 
 
+class Kernel(_Result):
+    """`why` says why it runs on fibers. `ran` is None where a launch through a pointer may have been of it."""
+
+    name: str
+    file: str
+    line: int
+    form: Literal["loops", "fibers"]
+    why: str
+    ran: bool | None
+
+
 class PortReport(_Result):
     """`files` lists the ported sources and runtime headers, by relative path. `withdrawn` lists candidates
     that failed verification."""
@@ -142,6 +153,7 @@ class PortReport(_Result):
     target: str
     summary: str
     loops: list[PortedLoop]
+    kernels: list[Kernel] = []
     checks: list[Check]
     ran_on: Literal["cpu", "emulator", "host-device", "gpu"] = "cpu"
     timings: Timings | None = None

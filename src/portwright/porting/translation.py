@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from portwright.porting.results import PortReport
 from portwright.run.plain import PlainBuilder
 from portwright.run.project import Build, Project, Recipe
 from portwright.source.errors import InputError
@@ -19,6 +20,12 @@ class Translation:
     replaced: tuple[Path, ...]
 
 
+@dataclass(frozen=True)
+class Translated:
+    report: PortReport
+    translation: Translation
+
+
 def check_can_build(project: Project) -> None:
     options = project.options
     if project.own_build and not options.port_build:
@@ -32,6 +39,12 @@ def build_translation(project: Project, translation: Translation, recipe: Recipe
     if project.own_build:
         return project.build(translation.files, recipe)
     builder = PlainBuilder(
-        project.root, translation.units, translation.files, project.libraries, project.cases, project.options, project.scratch
+        project.root,
+        translation.units,
+        translation.files,
+        project.libraries,
+        project.cases,
+        project.options,
+        project.scratch,
     )
     return builder.build({}, recipe)

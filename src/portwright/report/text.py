@@ -11,8 +11,8 @@ from portwright.porting.results import AnalysisReport, Loop, PortedLoop, PortRep
 from portwright.report.plain import from_here, printable
 
 _STYLES = {
-    **dict.fromkeys(("parallel", "passed", "verified", "changed"), "green"),
-    **dict.fromkeys(("serial", "unchanged", "inconclusive", "not-run"), "yellow"),
+    **dict.fromkeys(("parallel", "passed", "verified", "changed", "loops"), "green"),
+    **dict.fromkeys(("serial", "unchanged", "inconclusive", "not-run", "fibers"), "yellow"),
     **dict.fromkeys(("failed", "differs"), "red"),
     "guarded": "cyan",
     "unknown": "magenta",
@@ -104,6 +104,11 @@ def port_lines(report: PortReport) -> Iterator[Text]:
     """The verdict comes last, where a terminal leaves it in view."""
     for loop in sorted(report.loops, key=lambda loop: loop.changed):
         yield from _fate(loop, report.root)
+    for kernel in report.kernels:
+        place = f"{from_here(report.root, kernel.file)}:{kernel.line}"
+        yield line(_label(kernel.form), (place, "bold"), f" {kernel.name}", ", never launched" * (kernel.ran is False))
+        if kernel.why:
+            yield line(_INDENT, kernel.why)
     yield from _skipped(report.skipped, report.root)
     yield line()
     for check in report.checks:

@@ -150,7 +150,11 @@ class Body:
         for jump, _ in jumps_out_of(body):
             text.replace(jump.start, jump.end, "return;")
         inner = f"if (threadIdx.selected({text.of(condition)})){text.between(statement.header_end, statement.end)}"
-        lines = [*self._regions.statement(declarator), f"{counter.name} += {offset};", *text.lines(inner, statement.start)]
+        lines = [
+            *self._regions.statement(declarator),
+            f"{counter.name} += {offset};",
+            *text.lines(inner, statement.start),
+        ]
         header = f"for ({counter.type_text} {offset} = 0; {self._block}.busy(); {offset} += {text.of(sweep.step)})"
         trip = self._regions.run(name, sweep.region, lines, guarded=True)
         return self._braces("", [declaration, *header.split("\n"), *indented(trip, self._step)])
@@ -180,11 +184,12 @@ class Body:
             if region := collective.operands.get(rank):
                 callee = next(each for each in self._reach.functions[call.name] if rank < len(each.parameters))
                 address = by_address(callee.parameters[rank])
-                if argument.variable in self._split.stored and argument.variable and not argument.variable.reference:
-                    if not address and argument.shape != "array":
-                        arguments.append(self._names.array(argument.variable))
-                        continue
-                arguments.append("\n".join(self._regions.expression(region, f"{block}.values(", ")", address=address)))
+                variable = argument.variable if argument.variable in self._split.stored else None
+                if variable and not (variable.reference or address or argument.shape == "array"):
+                    arguments.append(self._names.array(variable))
+                else:
+                    values = self._regions.expression(region, f"{block}.values(", ")", address=address)
+                    arguments.append("\n".join(values))
             else:
                 arguments.append(text.of(argument))
         line = f"{text.between(call.start, call.header_end)}({', '.join(arguments)});"

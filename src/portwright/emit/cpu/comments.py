@@ -39,7 +39,9 @@ class Comments:
         return [line for line in self._above.pop(node, []) if keep_pragma or not _UNROLL.match(line)]
 
     def above_statement_of(self, node: Node) -> Lines:
-        statement = next((each for each in (node, *node.ancestors()) if each in self._beside or each in self._above), node)
+        statement = next(
+            (each for each in (node, *node.ancestors()) if each in self._beside or each in self._above), node
+        )
         return self.above(statement, keep_pragma=False)
 
     def around(self, node: Node, lines: Lines, *, keep_pragma: bool = True) -> Lines:

@@ -10,7 +10,9 @@ from portwright.source import cuda
 UMBRELLA = Path("portwright_cuda.h")
 
 _INCLUDE = re.compile(r'^((?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*)(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
-_OPENING_COMMENTS = re.compile(r"(?:\xef\xbb\xbf)?(?:\s*(?://(?:\\\r?\n|[^\n])*\n|/\*(?:(?!\*/).)*\*/[ \t]*\r?\n))*", re.DOTALL)
+_OPENING_COMMENTS = re.compile(
+    r"(?:\xef\xbb\xbf)?(?:\s*(?://(?:\\\r?\n|[^\n])*\n|/\*(?:(?!\*/).)*\*/[ \t]*\r?\n))*", re.DOTALL
+)
 
 
 def new_names(names: Collection[Path], compiled: Collection[Path]) -> dict[Path, Path]:
@@ -30,7 +32,9 @@ def as_cpp(name: Path, data: bytes, renamed: Mapping[Path, Path], toolkit: Colle
     def include(found: re.Match[str]) -> str:
         wanted = found[2] or found[3]
         beside = Path(os.path.normpath(name.parent / wanted))
-        target = beside if beside in renamed else next((n for n in renamed if n.match(wanted.lstrip("./") or "/")), None)
+        target = (
+            beside if beside in renamed else next((n for n in renamed if n.match(wanted.lstrip("./") or "/")), None)
+        )
         if wanted in toolkit and not (found[2] and beside in renamed):
             return found[1] + umbrella
         if target is None or renamed[target] == target:

@@ -36,8 +36,12 @@ def split_text(split: Split, reach: Reach, text: Text) -> str:
         opening.append(f"pw::Divergence {names.of(None, 'running')}({block});")
     if function.kernel:
         stored = [parameter for parameter in function.parameters if parameter in split.stored]
-        opening += [f"pw::PerThread<decltype(+{p.name})> {names.array(p)}({p.name});" for p in stored if p.shape == "pointer"]
-        opening += [f"pw::PerThread<decltype({p.name})> {names.array(p)}({p.name});" for p in stored if p.shape != "pointer"]
+        opening += [
+            f"pw::PerThread<decltype(+{p.name})> {names.array(p)}({p.name});" for p in stored if p.shape == "pointer"
+        ]
+        opening += [
+            f"pw::PerThread<decltype({p.name})> {names.array(p)}({p.name});" for p in stored if p.shape != "pointer"
+        ]
         header = _kernel_header(function, reach, text)
     else:
         header = _block_header(split, reach, text, names, opening, lines)
@@ -61,7 +65,9 @@ def _block_header(split: Split, reach: Reach, text: Text, names: Names, opening:
     for parameter in function.parameters:
         if parameter in split.varying and parameter.declarator:
             type_ = stored_type(parameter) + " *" * by_address(parameter)
-            text.replace(parameter.declarator.start, parameter.declarator.end, f"pw::PerThread<{type_}> {names.array(parameter)}")
+            text.replace(
+                parameter.declarator.start, parameter.declarator.end, f"pw::PerThread<{type_}> {names.array(parameter)}"
+            )
     bracket = file.text.index("(", function.name_at) + 1
     rest = re.sub(r"^\s*void\s*\)", ")", text.between(bracket, function.body.start))
     parameters = f"const pw::Block &{names.of(None, 'block')}{'' if rest.lstrip().startswith(')') else ', '}{rest}"

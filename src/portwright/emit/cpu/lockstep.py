@@ -26,4 +26,6 @@ def _is_volatile_store(statement: Node) -> bool:
         return False
     place, value = statement.children[0].children
     in_header = statement.parent is not None and statement.start < statement.parent.header_end
-    return place.volatile and is_memory(place) and place.exact and value.exact and value.kind != "list" and not in_header
+    return (
+        place.volatile and is_memory(place) and place.exact and value.exact and value.kind != "list" and not in_header
+    )

@@ -18,7 +18,9 @@ def sign_indices(function: Function, uses: Uses, text: Text) -> None:
     """
     lanes = Lanes(uses)
     for node in function.body.walk():
-        variable, value = (node.variable, node.variable.value) if node.kind == "declarator" and node.variable else (None, None)
+        variable, value = (
+            (node.variable, node.variable.value) if node.kind == "declarator" and node.variable else (None, None)
+        )
         if node.kind == "assign" and node.name == "=":
             variable, value = node.children[0].variable, node.children[1]
         if not (variable and value and re.fullmatch(r"(const )?int( const)?", variable.type_text)):
@@ -44,7 +46,11 @@ def relax_shared_atomics(function: Function, uses: Uses, text: Text) -> None:
     for call in function.body.walk():
         if call.kind != "call" or call.name not in names.ATOMICS or not call.exact or not call.children:
             continue
-        polls = any(each.kind in ("while", "do") for each in call.ancestors()) and call.parent and call.parent.kind != "evaluate"
+        polls = (
+            any(each.kind in ("while", "do") for each in call.ancestors())
+            and call.parent
+            and call.parent.kind != "evaluate"
+        )
         spelled = text.file.text[call.start : call.header_end] == call.name
         if spelled and not polls and not uses.is_overloaded(call.name) and _is_shared(call.children[0], uses):
             text.replace(call.start, call.header_end, f"pw::in_block::{call.name}")

@@ -59,7 +59,9 @@ class Expressions:
         if made.shape in ("object", "array"):
             converted = bool(lib.isConstQualifiedType(outer.type)) and made.shape == "object"
         made.read_only = converted
-        made.volatile = bool(lib.isVolatileQualifiedType(lib.getCanonicalType(node.type))) or _leads_to_volatile(made, node)
+        made.volatile = bool(lib.isVolatileQualifiedType(lib.getCanonicalType(node.type))) or _leads_to_volatile(
+            made, node
+        )
         return made
 
     def _children(self, nodes: list[Node]) -> list[d.Node]:
@@ -122,7 +124,9 @@ class Expressions:
         if target and (target.kind in k.METHODS or target.name.startswith("operator")):
             if callee and callee.kind == k.MEMBER_REF_EXPR and callee.name == target.name:
                 operands = [*callee.operands[:1], *operands[1:]]
-            operands = [each for each in operands if not each.bare().name.startswith("operator") or each.bare().children]
+            operands = [
+                each for each in operands if not each.bare().name.startswith("operator") or each.bare().children
+            ]
             made = self._make("method", node, self._children(operands))
             made.name = target.name
             return made

@@ -88,7 +88,7 @@ class _Reader:
             self.classes.add(node.name)
         if node.kind in _SCOPES | k.RECORDS | k.CLASS_TEMPLATES:
             for child in node.children:
-                if child.kind != k.FIELD_DECL and child.kind < k.CXX_BASE_SPECIFIER or child.kind == k.FRIEND_DECL:
+                if (child.kind != k.FIELD_DECL and child.kind < k.CXX_BASE_SPECIFIER) or child.kind == k.FRIEND_DECL:
                     self._declare(child)
 
     def _function(self, node: Node, file: File, start: int, words: set[str]) -> None:

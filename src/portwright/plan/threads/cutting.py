@@ -65,7 +65,9 @@ class Cutter:
             for jump, loop in (found for node in region.nodes for found in jumps_out_of(node)):
                 if not jump.exact and (loop or jump.children or not region.last):
                     raise self._refuse(f"a macro holds a `{jump.kind}` that passes a barrier", jump)
-        return Split(function, steps, self._regions, self._uniform.varying, callees=self._callees, hoisted=self._handled)
+        return Split(
+            function, steps, self._regions, self._uniform.varying, callees=self._callees, hoisted=self._handled
+        )
 
     def _refuse(self, reason: str, node: Node) -> UnsplittableError:
         return UnsplittableError(reason, self._function, node)
@@ -200,9 +202,9 @@ class Cutter:
         divergent = statement in self._uniform.divergent
         header = [piece for name in ("init", "increment") if name in parts for piece in pieces(parts[name])]
         plain = not divergent and all(piece in self._uniform.for_block for piece in header)
-        if not plain and any(j.kind == "continue" and loop is statement for j, loop in jumps_out_of(parts["body"])):
-            if statement not in self._uniform.continued:
-                raise self._refuse("`continue` would skip the increment of each thread's own variable", statement)
+        continues = any(jump.kind == "continue" for jump, _ in jumps_out_of(parts["body"]))
+        if continues and not plain and statement not in self._uniform.continued:
+            raise self._refuse("`continue` would skip the increment of each thread's own variable", statement)
         if not plain and not all(piece.exact for piece in header):
             raise self._refuse("a macro holds part of the header of a loop around a barrier", statement)
         init = self._steps(parts["init"]) if "init" in parts and not plain else []

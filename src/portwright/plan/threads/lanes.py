@@ -4,6 +4,10 @@ from portwright.ir.device import LOOPS, Function, Node, Variable
 from portwright.plan.threads import names
 from portwright.plan.threads.uses import Uses, container, is_load, is_memory, is_own, jumps_out_of
 
+_STRAIGHT = frozenset(
+    {"block", "declaration", "declarator", "evaluate", "assign", "step", "literal", "name", "member", "subscript"}
+    | {"unary", "binary", "select", "cast"}
+)
 _FAR = 64
 """Elements; from this step on, one thread's accesses share no cache line with its next."""
 _UNROLLED = 16
@@ -66,7 +70,9 @@ class Lanes:
         for write in writes:
             change = write.parent
             assert change
-            stepped = change.name in ("++", "--") or (change.name in ("+=", "-=") and self._is_steady(change.children[1]))
+            stepped = change.name in ("++", "--") or (
+                change.name in ("+=", "-=") and self._is_steady(change.children[1])
+            )
             if not stepped:
                 return None
         return self.stride(variable.value)
@@ -112,15 +118,15 @@ class Lanes:
         """Whether all threads make the same trips, with plain arithmetic on consecutive or common elements."""
         counter, _ = counter_of(loop) or (None, None)
         condition, body = loop.parts.get("condition"), loop.parts.get("body")
-        if not (counter and counter.value and condition and body and loop.kind == "for" and len(condition.children) == 2):
+        if not (
+            counter and counter.value and condition and body and loop.kind == "for" and len(condition.children) == 2
+        ):
             return False
         trips = self._number(condition.children[1])
         if (trips or _UNROLLED + 1) <= _UNROLLED or not self._is_common(loop):
             return False
         nodes = list(body.walk())
-        plain = ("block", "declaration", "declarator", "evaluate", "assign", "step", "literal", "name", "member")
-        plain += ("subscript", "unary", "binary", "select", "cast")
-        if not all(n.kind in plain or (n.kind == "call" and names.VECTOR_MATHS.fullmatch(n.name)) for n in nodes):
+        if not all(n.kind in _STRAIGHT or (n.kind == "call" and names.VECTOR_MATHS.fullmatch(n.name)) for n in nodes):
             return False
         places = [node for node in nodes if is_load(node) and is_memory(node)]
         owned = any(each.shape in ("array", "object") and each.storage == "local" for each in body.variables())

@@ -15,7 +15,9 @@ COLLECTIVES = frozenset({*SHUFFLES, *WARP_VOTES, *BLOCK_VOTES})
 
 ATOMICS = frozenset(f"atomic{op}" for op in ("Add", "Sub", "Min", "Max", "Inc", "Dec", "And", "Or", "Xor"))
 
-WAITS = re.compile(r"__(syncthreads|syncwarp|shfl|ballot|activemask|match_|reduce_|barrier|nanosleep)\w*|__(any|all|uni)(_sync)?|converge")
+WAITS = re.compile(
+    r"__(syncthreads|syncwarp|shfl|ballot|activemask|match_|reduce_|barrier|nanosleep)\w*|__(any|all|uni)(_sync)?|converge"
+)
 """A thread that calls one of these waits for others."""
 GROUP_WAITS = re.compile(
     r"sync|tiled_partition|(labeled|binary)_partition|coalesced_threads|this_grid|thread_group|thread_block_tile"
@@ -26,7 +28,9 @@ ORDERED = re.compile(r"atomic\w*|volatile|printf|assert|malloc|free|new|delete|c
 """With one of these, threads may depend on each other between two barriers."""
 
 VECTOR_MATHS = re.compile(r"u?(ll)?(min|max|abs)|(fmin|fmax|fabs|sqrt|rsqrt|floor|ceil|fma)f?|__u?mul24|__fdividef")
-_MATHS = r"(exp2?|log(2|10)?|pow|a?(sin|cos|tan)h?|atan2|round|trunc|fmod|erfc?|cbrt|hypot)f?|__(popc|clz|ffs|brev)(ll)?"
+_MATHS = (
+    r"(exp2?|log(2|10)?|pow|a?(sin|cos|tan)h?|atan2|round|trunc|fmod|erfc?|cbrt|hypot)f?|__(popc|clz|ffs|brev)(ll)?"
+)
 PURE = re.compile(rf"{VECTOR_MATHS.pattern}|{_MATHS}|__(exp|log2?|pow|sin|cos)f")
 """These read nothing but their arguments."""
 TAKES_REFERENCES = frozenset({"swap", "tie", "exchange", "addressof", "ref", "forward", "move", "get", "begin", "end"})

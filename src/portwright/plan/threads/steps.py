@@ -20,9 +20,10 @@ class UnsplittableError(Exception):
 class Region:
     """Statements, or one expression, that each thread runs before any thread goes on.
 
-    `needs` are the threads' own variables from other regions, in the order of their declarations. `guard` is an `if`
-    whose condition may be evaluated ahead, to run the loop over just the threads that get past it. In the `last` region,
-    a thread that returns need not be remembered.
+    `needs` are the threads' own variables from other regions, in the order of their declarations. `guard` is an
+    `if` whose condition may be evaluated ahead, to run the loop over just the threads that get past it. In the `last`
+    region, a thread that returns need not be remembered. `independent` threads may run side by side in a vector. A
+    region that `publishes` calls something that reads `threadIdx`.
     """
 
     nodes: list[Node]

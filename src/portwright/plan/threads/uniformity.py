@@ -21,7 +21,9 @@ def pieces(statement: Node) -> list[Node]:
 
 def _is_divisible(statement: Node) -> bool:
     children = statement.children
-    return statement.kind == "declaration" and bool(children) and all(c.kind == "declarator" and c.exact for c in children)
+    return (
+        statement.kind == "declaration" and bool(children) and all(c.kind == "declarator" and c.exact for c in children)
+    )
 
 
 class Uniformity:

@@ -25,7 +25,9 @@ def container(node: Node) -> Node | None:
         return node.children[0]
     if node.kind in ("subscript", "member") or (node.kind == "unary" and node.name == "*"):
         base = node.children[0]
-        return base if base.shape in ("array", "object") or (base.shape == "dependent" and not _is_loaded(base)) else None
+        return (
+            base if base.shape in ("array", "object") or (base.shape == "dependent" and not _is_loaded(base)) else None
+        )
     return None
 
 

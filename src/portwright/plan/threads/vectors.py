@@ -30,14 +30,16 @@ def settle_regions(split: Split, reach: Reach, uses: Uses) -> None:
         leaves = any(any(jumps_out_of(node)) for node in region.nodes) and not region.last
         region.guard = _guard(region, split, uses)
         if region.guard and is_exit(region.guard):
-            leaves = any(any(jumps_out_of(node)) for node in region.nodes if node is not region.guard) and not region.last
+            leaves = (
+                any(any(jumps_out_of(node)) for node in region.nodes if node is not region.guard) and not region.last
+            )
         scratch = any(_uses_own_memory(node, split) for body in bodies for node in body.walk())
         region.independent = not (ordered or scratch or leaves)
 
 
 def _uses_own_memory(node: Node, split: Split) -> bool:
     """Threads that run side by side in a vector would share the one copy of such memory that the loop has."""
-    if node.kind == "unary" and node.name == "&" or node.kind == "cast" and node.name == "&":
+    if (node.kind == "unary" and node.name == "&") or (node.kind == "cast" and node.name == "&"):
         variable = root(node.children[-1])
         return variable is not None and is_own(variable) and not variable.reference and variable not in split.stored
     if node.shape != "array" or node.kind == "literal":
@@ -47,7 +49,9 @@ def _uses_own_memory(node: Node, split: Split) -> bool:
     variable = node.variable
     if variable is None:
         return bool(node.children) and node.children[0].kind == "this"
-    constant_argument = variable.storage == "parameter" and variable not in split.varying and variable in split.function.parameters
+    constant_argument = (
+        variable.storage == "parameter" and variable not in split.varying and variable in split.function.parameters
+    )
     return is_own(variable) and variable not in split.stored and not constant_argument
 
 
@@ -65,14 +69,16 @@ def _guard(region: Region, split: Split, uses: Uses) -> Node | None:
     for rank, node in enumerate(region.nodes):
         if node.kind == "if" and node.parts and "otherwise" not in node.parts:
             condition = node.parts["condition"]
-            if not (condition.exact and uses.is_arithmetic(condition) and condition.variables() & _varying(split, node)):
+            if not (
+                condition.exact and uses.is_arithmetic(condition) and condition.variables() & _varying(split, node)
+            ):
                 return None
             if "constexpr" in split.function.file.text[node.start : condition.start]:
                 return None
             return node if is_exit(node) or rank == len(region.nodes) - 1 else None
         declarators = node.children if node.kind == "declaration" else [node]
         for each in declarators:
-            if each.kind != "declarator" or not each.variable or each.variable.shape == "object" and each.children:
+            if each.kind != "declarator" or not each.variable or (each.variable.shape == "object" and each.children):
                 return None
             if is_own(each.variable) and not all(map(uses.is_arithmetic, each.children)):
                 return None

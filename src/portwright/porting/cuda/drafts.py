@@ -112,7 +112,9 @@ class Drafter:
         project = self._project
         texts = [decode(data) for data in sources.values()]
         headers = runtime.headers_for([*texts, *map(decode, self._originals.values())])
-        headers += [name for name, mark in _OWN_HEADERS.items() if name not in headers and re.search(mark, "".join(texts))]
+        headers += [
+            name for name, mark in _OWN_HEADERS.items() if name not in headers and re.search(mark, "".join(texts))
+        ]
         files = {**sources, **runtime.carried(headers), folder.UMBRELLA: folder.umbrella_text(runtime.FOLDER, headers)}
         nearest = (f"-I{project.root}",) if self.borrowed else ()
         units = [
@@ -126,9 +128,11 @@ class Drafter:
 def _borrowed_headers(project: Project) -> dict[Path, Path]:
     """The headers in `-I` folders outside the project, by the name that includes them, if any has CUDA in it."""
     outside = [file for file in sorted(needed_files(project.units)[0]) if not file.is_relative_to(project.root)]
-    found = {}
+    found: dict[Path, Path] = {}
     for searched in dict.fromkeys(each for unit in project.units for each in search_path(unit.flags)):
-        inside = [file for file in outside if file.is_relative_to(searched) and file.name not in runtime.TOOLKIT_HEADERS]
+        inside = [
+            file for file in outside if file.is_relative_to(searched) and file.name not in runtime.TOOLKIT_HEADERS
+        ]
         if not (searched / "cuda_runtime.h").exists() and any(_USES_CUDA.search(file.read_bytes()) for file in inside):
             found |= {file.relative_to(searched): file for file in inside}
     return {name: file for name, file in found.items() if name not in project.files}

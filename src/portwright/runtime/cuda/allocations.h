@@ -12,6 +12,8 @@ namespace pw {
 struct Allocation {
   size_t bytes;
   Memory kind;
+  // Counts allocations in the order in which they were made.
+  size_t number = 0;
 };
 
 // By first byte. Never destroyed, since the destructors of globals may free memory.
@@ -38,8 +40,9 @@ inline Allocation allocation_from(const void *pointer) {
 }
 
 inline void enter(const void *start, size_t bytes, Memory kind) {
+  static size_t made;
   TableLock lock;
-  allocations()[static_cast<const char *>(start)] = {bytes, kind};
+  allocations()[static_cast<const char *>(start)] = {bytes, kind, ++made};
 }
 
 template <class T> cudaError_t allocate(T **pointer, size_t bytes, Memory kind) {
@@ -138,7 +141,7 @@ template <class T> cudaError_t cudaHostGetDevicePointer(T **device_pointer, void
 }
 
 inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *attributes, const void *pointer) {
-  auto [bytes, kind] = pw::allocation_from(pointer);
+  auto [bytes, kind, number] = pw::allocation_from(pointer);
   cudaMemoryType type = !bytes                                                    ? cudaMemoryTypeUnregistered
                         : kind == pw::Memory::managed                             ? cudaMemoryTypeManaged
                         : kind == pw::Memory::device || kind == pw::Memory::symbol ? cudaMemoryTypeDevice

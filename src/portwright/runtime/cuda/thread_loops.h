@@ -5,7 +5,7 @@
 #include "language.h"
 
 // A loop over threads is only vectorized once all that it calls is inlined.
-#define PW_FLATTEN __attribute__((flatten))
+#define PW_FLATTEN __attribute__((flatten, noinline))
 
 #ifdef _OPENMP
 #define PW_SIMD(clauses) _Pragma(#clauses)
@@ -68,6 +68,18 @@ struct Roster {
             run[runs++] = {first, end, y, z, rank};
           }
       }
+  }
+
+  // Wakes the threads at `level`, and puts those that were awake at `for_awake`.
+  __attribute__((noinline)) void exchange(short level, short for_awake) {
+    short now_sleeping = 0;
+    for (int rank = 0, end = threads; rank < end; rank++) {
+      short was = asleep[rank], now = was == level ? 0 : was ? was : for_awake;
+      asleep[rank] = now;
+      now_sleeping += now != 0;
+    }
+    stale |= for_awake || now_sleeping != sleeping;
+    sleeping = now_sleeping;
   }
 
   PW_INLINE void put_to_sleep(int first, int end, int level) {
@@ -227,7 +239,7 @@ class Divergence {
 
   PW_INLINE ~Divergence() {
     roster.depth--;
-    if (roster.sleeping) exchange(0);
+    if (roster.sleeping) roster.exchange(level_, 0);
   }
 
   PW_INLINE void leave(const Thread &thread) const { roster.put_to_sleep(thread.rank, thread.rank + 1, level_); }
@@ -247,7 +259,7 @@ class Divergence {
   }
 
   // For `else`: those that left come back, and the others leave.
-  PW_INLINE bool swap() const { return exchange(level_), block_.busy(); }
+  PW_INLINE bool swap() const { return roster.exchange(level_, level_), block_.busy(); }
 
   // Threads that fail the guard leave.
   template <unsigned how, class Body> PW_INLINE void for_each_thread(const Body &body) const {
@@ -255,17 +267,6 @@ class Divergence {
   }
 
  private:
-  PW_INLINE void exchange(short for_awake) const {
-    short sleeping = 0, level = level_, *asleep = roster.asleep;
-    for (int rank = 0, end = roster.threads; rank < end; rank++) {
-      short was = asleep[rank], now = was == level ? 0 : was ? was : for_awake;
-      asleep[rank] = now;
-      sleeping += now != 0;
-    }
-    roster.stale |= for_awake || sleeping != roster.sleeping;
-    roster.sleeping = sleeping;
-  }
-
   const Block &block_;
   const int level_;
 };
