@@ -25,8 +25,13 @@ def new_names(names: Collection[Path], compiled: Collection[Path]) -> dict[Path,
     return renamed
 
 
-def as_cpp(name: Path, data: bytes, renamed: Mapping[Path, Path], toolkit: Collection[str], *, implicit: bool) -> bytes:
-    """`toolkit` has the headers that the runtime stands for. nvcc includes them unasked in an `implicit` file."""
+def as_cpp(
+    name: Path, data: bytes, renamed: Mapping[Path, Path], toolkit: Collection[str], *, is_cuda: bool, is_host: bool
+) -> bytes:
+    """`toolkit` has the headers that the runtime stands for. nvcc includes them unasked in a CUDA source.
+
+    A source that `is_host` includes them too, but is not CUDA, and so must not see `__CUDACC__`.
+    """
     umbrella = f'"{os.path.relpath(UMBRELLA, name.parent)}"'
 
     def include(found: re.Match[str]) -> str:
@@ -45,8 +50,11 @@ def as_cpp(name: Path, data: bytes, renamed: Mapping[Path, Path], toolkit: Colle
     text = _INCLUDE.sub(include, text)
     opening = _OPENING_COMMENTS.match(text)
     at = opening.end() if opening else 0
-    if implicit and not re.match(rf"\s*#\s*include\s*{re.escape(umbrella)}", text[at:]):
-        text = f"{text[:at]}#include {umbrella}{chr(13) * (chr(13) in text)}\n{text[at:]}"
+    newline = "\r\n" if "\r\n" in text else "\n"
+    if is_host:
+        text = f"{text[:at]}#define PW_HOST_ONLY{newline}{text[at:]}"
+    if is_cuda and not re.match(rf"\s*#\s*include\s*{re.escape(umbrella)}", text[at:]):
+        text = f"{text[:at]}#include {umbrella}{newline}{text[at:]}"
     return text.encode("latin-1")
 
 

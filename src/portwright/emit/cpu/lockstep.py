@@ -25,6 +25,8 @@ def _is_volatile_store(statement: Node) -> bool:
     if statement.kind != "evaluate" or not statement.exact or statement.children[0].kind != "assign":
         return False
     place, value = statement.children[0].children
+    if place.kind != "subscript" or value.kind == "literal":
+        return False  # a flag, which no order among lanes can change
     in_header = statement.parent is not None and statement.start < statement.parent.header_end
     return (
         place.volatile and is_memory(place) and place.exact and value.exact and value.kind != "list" and not in_header

@@ -75,10 +75,8 @@ class _Placer:
         if not all(_declares(region, variable) for region in regions):
             return True
         declarator = variable.declarator
-        if (
-            variable not in self._uses.exposed
-            or (declarator not in regions[0].nodes
-            and not _is_loose(regions[0], variable))
+        if variable not in self._uses.exposed or (
+            declarator not in regions[0].nodes and not _is_loose(regions[0], variable)
         ):
             return False
         assert declarator

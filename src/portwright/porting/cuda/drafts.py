@@ -15,12 +15,12 @@ from portwright.ir.device import DeviceCode, Function
 from portwright.plan.threads.program import Plan, plan_threads
 from portwright.porting.translation import Translation
 from portwright.run import trees
+from portwright.run.cuda import calls_runtime, host_flags
 from portwright.run.project import Project
 from portwright.run.sources import needed_files
 from portwright.runtime import cuda as runtime
-from portwright.source.commands import map_paths, search_path
-from portwright.source.cuda import refuse_unsupported
-from portwright.source.files import CompileUnit, decode
+from portwright.source.commands import CUDA_FLAG, is_cuda_unit, map_paths, search_path
+from portwright.source.files import CompileUnit, Language, decode
 
 _USES_CUDA = re.compile(rb"\b(__global__|__device__|cuda[A-Z]\w*|cuda_\w+\.h|cuda\.h)")
 _DEVICE_CODE = re.compile(rb"__global__|__device__")
@@ -43,18 +43,17 @@ class Draft:
 
 class Drafter:
     def __init__(self, project: Project) -> None:
-        """Raises for what the runtime lacks, by name and line."""
         self._project = project
         self.borrowed = _borrowed_headers(project)
         originals = {**{name: file.read_bytes() for name, file in self.borrowed.items()}, **project.files}
-        for name, data in originals.items():
-            refuse_unsupported(decode(data), self.borrowed.get(name, project.root / name))
+        cuda = {project.relative(unit.path) for unit in project.units if is_cuda_unit(unit)}
+        hosts = {project.relative(u.path) for u in project.units if calls_runtime(u.path, u.flags, project.root)} - cuda
         compiled = {project.relative(unit.path) for unit in project.units}
         self._renamed = folder.new_names(originals, compiled)
         self._originals = originals
         self._sources = {
             self._renamed[name]: folder.as_cpp(
-                name, data, self._renamed, runtime.TOOLKIT_HEADERS, implicit=name in compiled and name.suffix == ".cu"
+                name, data, self._renamed, runtime.TOOLKIT_HEADERS, is_cuda=name in cuda, is_host=name in hosts
             )
             for name, data in originals.items()
         }
@@ -118,11 +117,18 @@ class Drafter:
         files = {**sources, **runtime.carried(headers), folder.UMBRELLA: folder.umbrella_text(runtime.FOLDER, headers)}
         nearest = (f"-I{project.root}",) if self.borrowed else ()
         units = [
-            replace(unit, path=project.root / self._renamed[project.relative(unit.path)], flags=(*nearest, *unit.flags))
+            replace(
+                unit, path=project.root / self._renamed[project.relative(unit.path)], flags=(*nearest, *_flags(unit))
+            )
             for unit in project.units
         ]
         replaced = tuple(old for old, new in self._renamed.items() if old != new and old in project.files)
         return Translation(files, tuple(units), replaced)
+
+
+def _flags(unit: CompileUnit) -> list[str]:
+    own = [flag for flag in unit.flags if flag != CUDA_FLAG]
+    return host_flags(own) if unit.language is Language.CPP else own
 
 
 def _borrowed_headers(project: Project) -> dict[Path, Path]:

@@ -13,8 +13,9 @@ from portwright.porting.results import Check, PortReport
 from portwright.porting.translation import Translated, build_translation, check_can_build
 from portwright.run import toolchain
 from portwright.run.project import BuildError, Project, Recipe
+from portwright.source.cuda import refuse_unsupported
 from portwright.source.errors import InputError
-from portwright.source.files import CompileUnit, Language
+from portwright.source.files import CompileUnit, Language, decode
 from portwright.verify.cuda import examine, uses_cuda
 
 _MAIN = re.compile(rb"\bmain\s*\(")
@@ -112,6 +113,8 @@ class _Job:
 
     def _without_main(self) -> Translated:
         """Only a program knows how its kernels are launched, so no caller can be generated."""
+        for file, data in self._project.files.items():
+            refuse_unsupported(decode(data), self._project.root / file)
         draft = self._first_draft()
         translation, name = draft.translation, Path("portwright_main.cpp")
         units = (*translation.units, CompileUnit(self._project.root / name, Language.CPP))
