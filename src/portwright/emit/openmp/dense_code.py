@@ -152,7 +152,7 @@ class BlockedCode:
             ahead.append((variable, even))
         first, values[cut.first] = self.loops.variable(f"{cut.name}_from", values)
         end, values[cut.end] = self.loops.variable(f"{cut.name}_to", values)
-        step = "-" * (work.site.fortran and cut.way < 0) + work.bounds.text(size)
+        step = work.bounds.text(size)
         if cut.way > 0:
             return For(first, low, high, 2, (), step), [(end, Sum.apply("min", values[cut.first] + size, high + 1))]
         return For(end, high + 1, low + 1, -2, (), step), [(first, Sum.apply("max", values[cut.end] + size * -1, low))]
