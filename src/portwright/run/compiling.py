@@ -4,7 +4,6 @@ import functools
 import os
 import platform
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -12,13 +11,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from portwright.run import cache, cuda, toolchain
+from portwright.run.cuda_driver import CudaDriver
 from portwright.run.process import Outcome
-from portwright.source.commands import Command, Source, driver_language, groups, module_folder, search_path
-from portwright.source.cuda_emulated import emulated
-from portwright.source.cuda_refusals import UnsupportedCudaError
-from portwright.source.files import Language, decode, encode
+from portwright.source.commands import (
+    Command,
+    Source,
+    dependency_flags,
+    driver_language,
+    groups,
+    module_folder,
+    search_path,
+)
+from portwright.source.files import Language
 from portwright.source.includes import fortran_modules, included_files
-from portwright.source.nvcc import is_nvcc, nvcc_words
+from portwright.source.nvcc import is_nvcc
 
 Launch = Callable[[Sequence[str], Path], Outcome]
 
@@ -115,7 +121,7 @@ class Driver:
             if not fortran:
                 compiler = setup.clang[source.language]
                 words += _CLANG_LENIENCE
-        words += _dependency_flags(dependency, output)
+        words += dependency_flags(dependency, output)
         argv = [compiler, *words, *source.dialect, source.name]
         content: list[bytes] | None = None
         modules: list[Path] = []
@@ -196,86 +202,6 @@ class Driver:
         ]
         made = [search[-1] / (name + suffix) for name in sorted(defined) for suffix in (".mod", ".smod")]
         return [*texts, *(file.read_bytes() for file in used)], made
-
-
-@dataclass(frozen=True)
-class CudaDriver:
-    """Does the work of `driver` where CUDA is involved."""
-
-    driver: Driver
-
-    @property
-    def _host(self) -> Driver:
-        """g++, with the recipe's flags left to the caller."""
-        setup = replace(self.driver.setup, c_flags=(), clang={}, objects=())
-        return replace(self.driver, compiler=toolchain.require(Language.CPP), setup=setup)
-
-    def compile(self, source: Source, options: Sequence[str], output: str, dependency: Sequence[str]) -> Outcome:
-        setup = self.driver.setup
-        options = [*options, *setup.c_flags]
-        if setup.device == "gpu":
-            return self._nvcc([*options, *source.dialect, "-c", source.name, "-o", output])
-        flags = [*cuda.header_flags(setup.device, host_only=not source.is_cuda), *cuda.host_flags(options)]
-        if not source.is_cuda:
-            flags += cuda.code_flags(setup.device, lockstep=False)
-            return self._host.compile_host(source, flags, output, dependency)
-        try:
-            return self._emulate(source, flags, output, dependency)
-        except UnsupportedCudaError as error:
-            error.file = os.path.normpath(self.driver.cwd / (error.file or source.name))
-            return Outcome(1, b"", encode(error.diagnostic()), 0.0)
-
-    def _emulate(self, source: Source, flags: Sequence[str], output: str, dependency: Sequence[str]) -> Outcome:
-        host, setup = self._host, self.driver.setup
-        mapping = f"-ffile-prefix-map={setup.tree}={setup.home}"
-        words = [*flags, *_dependency_flags(dependency, output), mapping, "-ftrack-macro-expansion=0", "-w", "-dI"]
-        preprocessed = host.launch([host.compiler, *words, "-E", "-xc++", source.name], host.cwd)
-        if not preprocessed.ok:
-            cuda.refuse_missing_library(preprocessed.stderr)
-            return replace(preprocessed, stdout=b"")
-
-        def read(name: str) -> str:
-            return decode((host.cwd / name).read_bytes()) if (host.cwd / name).is_file() else ""
-
-        text, lockstep = emulated(decode(preprocessed.stdout), cuda.EMULATOR.parent, read)
-        # The same name each time, so that the object is found in the cache.
-        name = cache.key(f"{host.cwd}/{source.name} {flags}".replace(setup.tree, ""))[:16]
-        rewritten = Path(setup.tree, f".portwright-{name}.cpp")
-        rewritten.write_bytes(encode(text))
-        try:
-            flags = [*cuda.without_preprocessor(flags), *cuda.code_flags(setup.device, lockstep=lockstep)]
-            return host.compile_host(Source(str(rewritten), Language.CPP, (), 0), flags, output, ())
-        finally:
-            rewritten.unlink(missing_ok=True)
-
-    def link(self, options: Sequence[str], linked: Sequence[str], output: str) -> Outcome:
-        driver, setup = self.driver.for_host(Language.CPP), self.driver.setup
-        if setup.device == "gpu":
-            return self._nvcc([*options, *setup.objects, *linked, *setup.link_flags, "-o", output])
-        linked = cuda.without_toolkit(linked)
-        if "-shared" in linked or not cuda.needs_emulator(linked, driver.cwd):
-            return driver.link_host(options, linked, output)
-        with tempfile.TemporaryDirectory(dir=Path(setup.tree).parent) as folder:
-            library, source = f"{folder}/emulator.o", Source("emulator.cpp", Language.CPP, (), 0)
-            maker = replace(self._host, cwd=cuda.EMULATOR)
-            if not (outcome := maker.compile_host(source, cuda.LIBRARY_FLAGS, library, ())).ok:
-                return outcome
-            # It comes first, so that its copies of templates are kept, and not the program's instrumented ones.
-            return driver.link_host(options, [library, *linked, "-lstdc++", "-lm", "-ldl", "-pthread"], output)
-
-    def _nvcc(self, words: Sequence[str]) -> Outcome:
-        nvcc = cuda.gpu_compiler() or shutil.which("nvcc") or "nvcc"
-        return self.driver.launch([nvcc, *cuda.GPU_FLAGS, *nvcc_words(words)], self.driver.cwd)
-
-
-def _dependency_flags(given: Sequence[str], output: str) -> list[str]:
-    """With the names that gcc would take from `-o`."""
-    words = list(given)
-    if given and not any(word.startswith("-MF") for word in given):
-        words += ["-MF", str(Path(output).with_suffix(".d"))]
-    if given and not any(word.startswith(("-MT", "-MQ")) for word in given):
-        words += ["-MQ", output]
-    return words
 
 
 def _restore(files: Iterable[Path], contents: Iterable[bytes | None]) -> None:

@@ -1,4 +1,4 @@
-"""Building CUDA sources: for the emulator with g++, or for a GPU with nvcc."""
+"""Whether there is a GPU, and the flags and libraries that CUDA needs with it and without."""
 
 import functools
 import os
@@ -32,7 +32,7 @@ _PREPROCESSOR = ("-D", "-U", "-I", "-include", "-imacros", "-iquote", "-isystem"
 _AS_NVCC = ("-w", "-Wno-narrowing", "-fno-strict-aliasing", "-fwrapv", "-fno-lto")
 # The order of instructions then follows the source, which is how lanes in lockstep are kept together.
 _INSTRUMENTED = (
-    *("-O1", "-g1", "-fsanitize=thread", "--param=tsan-distinguish-volatile=1", "-fno-reorder-blocks"),
+    *("-O1", "-gdwarf-4", "-g1", "-fsanitize=thread", "--param=tsan-distinguish-volatile=1", "-fno-reorder-blocks"),
     *("--param=tsan-instrument-func-entry-exit=0", "-fno-tree-loop-im", "-fno-thread-jumps"),
 )
 _CHECKED = (*_INSTRUMENTED, "-fsanitize=object-size", *(f"-fno-builtin-mem{name}" for name in ("cpy", "move", "set")))

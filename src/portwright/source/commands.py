@@ -198,3 +198,13 @@ def flags_for(language: Language, flags: Iterable[str]) -> tuple[str, ...]:
         return Language.FORTRAN if re.fullmatch(r"-std=(f\d+\w*|legacy|gnu)", flag) else Language.C
 
     return tuple(flag for flag in flags if not flag.startswith("-std=") or standard(flag) is language)
+
+
+def dependency_flags(given: Sequence[str], output: str) -> list[str]:
+    """With the names that gcc would take from `-o`."""
+    words = list(given)
+    if given and not any(word.startswith("-MF") for word in given):
+        words += ["-MF", str(Path(output).with_suffix(".d"))]
+    if given and not any(word.startswith(("-MT", "-MQ")) for word in given):
+        words += ["-MQ", output]
+    return words

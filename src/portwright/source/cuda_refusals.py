@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from portwright.source.errors import InputError
@@ -11,11 +12,10 @@ REFUSAL = re.compile(r"^(.+?):(\d+): error: (.+) \[remedy: (.+)\]$", re.MULTILIN
 
 _LIBRARY_HEADER = re.compile(
     r"(?:thrust|cub|cutlass|cute|cuda|nvtx3)/.*|(?:cublas|cufft|curand|cusparse|cusolver|cudnn|cutensor|cupti|cufile"
-    r"|nccl|nvml|nvrtc|nvjpeg|nvshmem|nvToolsExt|npp|mma|cuda_pipeline|cuda_gl_interop|cuda_fp[468])(?:[A-Z_is]\w*)?\.h"
+    r"|nccl|nvml|nvrtc|nvjpeg|nvshmem|nvToolsExt|npp|mma|cuda_pipeline|cuda_gl_interop)(?:[A-Z_is]\w*)?\.h"
 )
 _TEXTURE = re.compile(
-    r"(?:tex|surf)(?:[123]D|Cubemap)(?:Layered|Lod|Grad|fetch|gather|read|write)*"
-    r"|cuda(?:\w*(?:Texture|Surface)(?:Object|Desc|To|Ref)\w*|(?:Bind|Unbind)Texture\w*|Malloc(?:3D)?Array|Array(?:_t)?)"
+    r"cuda(?:\w*(?:Texture|Surface)(?:Object|Desc|To|Ref)\w*|(?:Bind|Unbind)Texture\w*|Malloc(?:3D)?Array|Array(?:_t)?)"
 )
 _OTHER = {
     re.compile(r"cudaLaunchCooperativeKernel\w*"): "a launch whose blocks wait for each other",
@@ -42,6 +42,8 @@ def refuse_unsupported(text: str, file: Path | str) -> None:
 
 
 def library_refusal(header: str) -> tuple[str, str] | None:
+    if re.fullmatch(r"cuda_fp[468]\.h", header):
+        return f"`{header}` has floating-point types under 16 bits, which need a GPU", "use __half or __nv_bfloat16"
     if not _LIBRARY_HEADER.fullmatch(header):
         return None
     return (
@@ -63,9 +65,9 @@ def unsupported(text: str, words: Sequence[Token]) -> Iterator[tuple[int, str, s
                 yield word.start, *refusal
         elif name in ("asm", "__asm", "__asm__") and _is_ptx(words, at):
             yield word.start, "inline PTX (`asm`) cannot run without a GPU", "write it in C++ or with an intrinsic"
-        elif _TEXTURE.fullmatch(name) and (name[0] == "c" or _next(words, at) in ("(", "<")):
+        elif _TEXTURE.fullmatch(name):
             yield word.start, f"`{name}` uses textures, which cannot run without a GPU", "read a plain array instead"
-        elif name == "texture" and _next(words, at) == "<" and words[at - 1].text in (";", "}", "static", ">", '"'):
+        elif name == "texture" and _declares_texture(words, at):
             yield word.start, "`texture` declares a texture, which cannot run without a GPU", "use a plain array"
         elif name.startswith("cu"):
             for pattern, part in _OTHER.items():
@@ -73,8 +75,11 @@ def unsupported(text: str, words: Sequence[Token]) -> Iterator[tuple[int, str, s
                     yield word.start, f"`{name}` is {part}, which needs a GPU", "use plain `<<<...>>>` launches"
 
 
-def _next(words: Sequence[Token], at: int) -> str:
-    return words[at + 1].text if at + 1 < len(words) else ""
+def _declares_texture(words: Sequence[Token], at: int) -> bool:
+    """`texture<float, 2> name`, unless the program has a template of its own by that name."""
+    if at + 1 == len(words) or words[at + 1].text != "<" or matching(words, at + 1) == at + 1:
+        return False
+    return not any(b.text == "texture" and a.text in ("struct", "class", "using") for a, b in pairwise(words))
 
 
 def _is_ptx(words: Sequence[Token], at: int) -> bool:

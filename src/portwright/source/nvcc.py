@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 # Options for the device alone, with a value and without.
@@ -18,6 +19,7 @@ _DEVICE_SWITCH = re.compile(
     r"|--?expt-relaxed-constexpr|--?(Wno-deprecated-gpu-targets|allow-unsupported-compiler|extra-device-vectorization)"
     r"|--?forward-unknown-[\w-]+|--resource-usage|--?restrict|-dlto|-src-in-ptx|--source-in-ptx|--?disable-warnings"
 )
+_WARNING_KINDS = re.compile(r"[a-z][a-z,-]*")
 _SWITCHES = {"--compile": "-c", "-dc": "-c", "--device-c": "-c", "-dw": "-c", "--debug": "-g", "--shared": "-shared"}
 _RENAMED = {
     **{"--include-path": "-I", "--define-macro": "-D", "--undefine-macro": "-U", "--library": "-l", "-l": "-l"},
@@ -39,9 +41,13 @@ def is_nvcc_option(word: str) -> bool:
 
 def host_words(words: Iterable[str], cwd: Path) -> Iterator[str]:
     rest = iter(words)
-    for word in rest:
+    while (word := next(rest, None)) is not None:
         name, has_value, value = word.partition("=")
-        if word == "-Werror" or not (_DEVICE_VALUE.fullmatch(name) or name in _RENAMED or name in _HOST_LISTS):
+        if word == "-Werror":  # nvcc's takes a value, and gcc's none
+            following = list(islice(rest, 1))
+            rest = chain([word for word in following if not _WARNING_KINDS.fullmatch(word)], rest)
+            continue
+        if not (_DEVICE_VALUE.fullmatch(name) or name in _RENAMED or name in _HOST_LISTS):
             if not _DEVICE_SWITCH.fullmatch(word):
                 yield _SWITCHES.get(word, word)
             continue

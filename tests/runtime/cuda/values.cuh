@@ -13,6 +13,10 @@ __global__ void integers() {
   EXPECT(__funnelshift_l(0x80000000, 1, 33) == 3 && __funnelshift_r(2, 1, 1) == 0x80000001 && __funnelshift_rc(2, 1, 40) == 1);
   EXPECT(__mul24(0x1ffffff, 3) == -3 && __umul24(0x1000002, 3) == 6 && __umulhi(1u << 31, 6) == 3 && __mulhi(-1, 1) == -1);
   EXPECT(__sad(2, 7, 1) == 6 && __rhadd(1, 2) == 2 && __dp4a(0x01ff0203, 0x01010101, 10) == 15);
+  EXPECT(__vadd4(0xff0100ff, 0x01010101) == 0x00020100 && __vaddus4(0xff0100ff, 0x01010101) == 0xff0201ff);
+  EXPECT(__vabs2(0x8000ffff) == 0x80000001 && __vabsss2(0x8000ffff) == 0x7fff0001 && __vsadu4(0x0a000005, 0x00030001) == 17);
+  EXPECT(__vcmplts4(0xff000100, 0x00000200) == 0xff00ff00 && __vsetltu4(0xff000100, 0x00000200) == 0x00000100);
+  EXPECT(__vimax3_s32(-15, 8, 5) == 8 && __viaddmax_s32_relu(-5, 6, -2) == 1 && __vimax3_u16x2(0x00050002, 0x00070004, 0x00020006) == 0x00070006);
   EXPECT(min(-1, 1u) == 1 && max(-1, 1) == 1 && max(2.5f, 1.0) == 2.5 && min(NAN, 1.0f) == 1 && min(size_t(3), size_t(2)) == 2);
 }
 

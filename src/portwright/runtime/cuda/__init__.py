@@ -32,6 +32,7 @@ _NAMES = {
     "maths.h": r"(u|ll|ull)?(min|max)|(rsqrt|rcbrt|(sin|cos|sincos)pi|sincos|erfcx|erfc?inv|normcdf(inv)?|rhypot)f?"
     r"|(fdivide|r?norm([34]d)?)f?|__(fdivide|saturate|exp(10)?|log(2|10)?|pow|sin|cos|tanh?|sincos)f|CUDART_\w+",
     "memory.h": r"(make_)?cuda[A-Z]\w*",
+    "packed.h": r"__v[a-z]+[24]|__vi[a-z]+3?_\w+",
     "rounding.h": r"__\w+_r[nzud]",
     "vectors.h": r"(make_)?(u?(char|short|int|long|longlong)|float|double)[1-4](_\d\da)?",
     "warp.h": r"__(shfl\w*|(ballot|any|all|uni)(_sync)?|(match|reduce)_\w+_sync|syncwarp|activemask)",
@@ -48,7 +49,7 @@ def headers_for(texts: Iterable[str]) -> list[str]:
     text = "\n".join(texts)
     if re.search(r"\b(__\w+|atomic\w*|make_\w*|cuda\w*|u?(char|short|int|long)|float|double)\s*##", text):
         # A macro pastes names together, so the text does not show them.
-        text += " atomicAdd __syncthreads __popc min __fadd_rn float4 __shfl cudaFree"
+        text += " atomicAdd __syncthreads __popc min __fadd_rn float4 __vadd2 __shfl cudaFree"
     words = set(re.findall(r"\w+", text))
     needed = [name for name, pattern in _NAMES.items() if any(map(re.compile(pattern).fullmatch, words))]
     return needed or ["language.h"]
@@ -63,11 +64,3 @@ def carried(names: Iterable[str]) -> dict[Path, bytes]:
             texts[name] = (directory() / name).read_bytes()
             pending += _OWN_INCLUDE.findall(texts[name].decode())
     return {Path(FOLDER, name): texts[name] for name in sorted(texts)}
-
-
-def stand_ins(folder: Path) -> Path:
-    """Fills `folder` with headers that have the toolkit's names and lead to ours."""
-    for name, ours in TOOLKIT_HEADERS.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(f'#include "{directory() / ours}"\n')
-    return folder

@@ -30,9 +30,6 @@ PW_SCHEDULER uint64_t exchange(unsigned mask, uint64_t value, int source, Combin
 // Waits until no lane of the warp is at an earlier `place`, and gives the lanes that are at this one.
 PW_SCHEDULER unsigned converge(uintptr_t place = __builtin_LINE());
 
-// Lets the other threads of the block run, for a thread that may be waiting for one of them.
-PW_SCHEDULER void give_way();
-
 PW_INLINE unsigned thread_rank() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
 PW_INLINE int lane() { return thread_rank() % 32; }
 

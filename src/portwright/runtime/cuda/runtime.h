@@ -7,6 +7,7 @@
 #include "launch.h"
 #include "maths.h"
 #include "memory.h"
+#include "packed.h"
 #include "rounding.h"
 #include "vectors.h"
 #include "warp.h"

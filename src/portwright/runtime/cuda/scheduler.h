@@ -52,7 +52,7 @@ class Scheduler {
     // The first fiber starts each block, since only it has the large stack.
     if (!made_) make_fiber();
     running = this;
-    give_way_hook = give_way;
+    give_way_hook = [] { running->poll(); };
     first_is_idle_ = false;
     fiber_ = &fibers_[0];
     host_.switch_to(*fiber_);
@@ -93,7 +93,10 @@ class Scheduler {
     return warp.lanes.result[lane];
   }
 
-  void pause() {
+  void made_progress() { polls_[current_] = 0; }
+
+  void poll() {
+    if (++polls_[current_] % 256) return;
     paused_[pauses_++] = current_;
     block_current();
     wait();
@@ -119,6 +122,7 @@ class Scheduler {
     for (;;) {
       do {
         self.enter(self.order[self.started_++]);
+        self.made_progress();
         self.body_(self.closure_);
         self.finish();
       } while (self.head_ == self.tail_ && self.started_ < self.count_);
@@ -248,7 +252,7 @@ class Scheduler {
   unsigned head_ = 0, tail_ = 0;
   bool first_is_idle_ = true;
   Fiber *fiber_ = nullptr;
-  uint16_t ready_[most_threads], at_barrier_[most_threads], paused_[most_threads];
+  uint16_t ready_[most_threads], at_barrier_[most_threads], paused_[most_threads], polls_[most_threads];
   uint3 index_[most_threads];
   Fiber *holder_[most_threads], *idle_[most_threads];
   Fiber host_, fibers_[most_threads];
@@ -267,9 +271,5 @@ PW_SCHEDULER uint64_t exchange(unsigned mask, uint64_t value, int source, Combin
 }
 
 PW_SCHEDULER unsigned converge(uintptr_t place) { return running_block().converge(place); }
-
-PW_SCHEDULER void give_way() {
-  if (!ran_whole_block) running_block().pause();
-}
 
 }  // namespace pw

@@ -13,5 +13,6 @@ void *malloc(size_t) noexcept asm("pw_checked_malloc");
 void sincos(double, double *, double *) noexcept asm("pw_checked_sincos");
 void sincosf(float, float *, float *) noexcept asm("pw_checked_sincosf");
 }
-void *operator new(size_t) asm("pw_checked_new");
-void *operator new[](size_t) asm("pw_checked_new");
+
+// operator new and new[]. Declaring them again would crash gcc 12.
+asm(".set _Znwm, pw_checked_new\n.set _Znam, pw_checked_new");

@@ -28,14 +28,15 @@ class Conflicts {
       Access own{order.now, uint32_t(pc - report_.image.base), uint16_t(order.thread), mask, false, manner};
       auto clashes = [&](const Access &other) { return (other.bytes & mask) && !order.precedes(other, first_time); };
       if (clashes(cell->write)) conflict({own, cell->write, writes, true, shared, at}, address, bytes);
+      if (manner == Manner::atomic)
+        for (const Access &read : cell->reads)
+          if (read.manner == Manner::plain && read.time >= order.block_start && read.thread == order.thread) tests_.insert(read.code);
       if (!writes) {
         cell->reads[!order.precedes(cell->reads[0], first_time)] = own;
         continue;
       }
-      for (const Access &read : cell->reads) {
-        if (manner == Manner::atomic && read.time >= order.block_start && read.thread == order.thread) tests_.insert(read.code);
+      for (const Access &read : cell->reads)
         if (!doubt_bytes_ && clashes(read)) conflict({own, read, true, false, shared, at}, address, bytes);
-      }
       own.after_fence = manner != Manner::plain && (synchronizes || order.block_has_fence());
       cell->write = own;
     }
@@ -86,7 +87,7 @@ class Conflicts {
   Text message(const Pair &pair) {
     if (told_.count({pair.own.code, pair.other.code})) return "";
     auto verb = [](const Access &access, bool writes) {
-      return !writes ? "reads" : access.manner == Manner::atomic ? "updates atomically" : "writes";
+      return !writes ? "reads" : access.manner == Manner::atomic ? "atomically updates" : "writes";
     };
     unsigned n = pair.other.thread;
     bool same_block = pair.other.time >= order.block_start;

@@ -26,7 +26,8 @@ static void count_poll(bool changed_memory) {
 static void touch_volatile(void *address, size_t bytes, bool writes, uintptr_t pc) {
   if (in_kernel && !the_checker->stacks.holds(uintptr_t(address))) {
     count_poll(writes);
-    if (!writes) polled();
+    if (writes) Scheduler::running->made_progress();
+    else polled();
     unsigned lanes = converge(pc);
     hooks::warp_joined(the_checker->conflicts.order.thread / 32, lanes);
     if (static bool told; (lanes & (lanes - 1)) && writes && uintptr_t(address) - the_checker->spaces.base < Spaces::shared_end && !told)

@@ -1,10 +1,9 @@
 """Where a CUDA program runs, and in which order the emulator takes its threads."""
 
-from dataclasses import replace
 from typing import Literal
 
 from portwright.run.cuda import gpu_compiler
-from portwright.run.project import Project, Recipe
+from portwright.run.project import Project
 from portwright.source.commands import is_cuda_unit
 
 
@@ -15,11 +14,6 @@ def uses_cuda(project: Project) -> bool:
 def ran_on(project: Project) -> Literal["gpu", "emulator", "cpu"]:
     """Where the kernels of a build with the default recipe run."""
     return "cpu" if not uses_cuda(project) else "gpu" if gpu_compiler() else "emulator"
-
-
-def cuda_recipe(project: Project, recipe: Recipe) -> Recipe:
-    """The emulator is built with gcc, whatever the recipe asks for."""
-    return replace(recipe, family="gcc") if uses_cuda(project) else recipe
 
 
 def order_env(order: int) -> dict[str, str]:
