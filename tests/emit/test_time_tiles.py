@@ -135,6 +135,19 @@ FORTRAN_STENCILS = {
     end do
   end do
 """,
+    "array assignments": """
+  double precision, allocatable :: u(:, :), v(:, :)
+  allocate (u(n + 2, m + 2))
+  u = a(1:n + 2, 1:m + 2)
+  allocate (v(n + 2, 1 + n / 66:m + 2 + n / 66), source=2d0)
+  do t = 1, m
+    v(2:n + 1, 2:m + 1) = (u(1:n, 2:m + 1) + u(3:n + 2, 2:m + 1) &  ! across
+        + u(2:n + 1, 1:m) + sqrt(u(2:n + 1, 3:m + 2))) / 4
+    u = v
+    u(:, 1) = u(:, 2) / 2
+  end do
+  a(1:n + 2, 1:m + 2) = u
+""",
     "levels": """
   double precision :: time
   integer :: old, new
@@ -157,6 +170,11 @@ FORTRAN_STENCILS = {
 @pytest.mark.parametrize("kind", FORTRAN_STENCILS)
 def test_fortran(tmp_path, kind):
     check(tmp_path, fortran_kernel(FORTRAN_STENCILS[kind]), "t.f90")
+
+
+def test_an_array_assignment_that_reads_its_neighbours_is_not_cut(tmp_path):
+    body = "  do t = 1, m\n    a(2:n, 1) = a(3:n + 1, 1) + a(1:n - 1, 1)\n  end do\n"
+    assert not restructure(tmp_path, fortran_kernel(body), "t.f90")[2]
 
 
 @pytest.mark.parametrize(

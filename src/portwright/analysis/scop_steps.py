@@ -12,6 +12,7 @@ import islpy as isl
 
 from portwright.analysis.program import Analysis
 from portwright.analysis.quota import TooHardError, quota
+from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.scop import Scop, Statement, Stepping
 from portwright.analysis.scop_buffers import Change, rotate, swapped_vectors
 from portwright.analysis.scop_shape import draft_shape, finish_shape
@@ -27,9 +28,9 @@ _OPERATIONS = 2_000_000
 Statements = tuple[t.Stmt, ...]
 
 
-def find_stepped_scop(analysis: Analysis, function: t.Function, statements: Sequence[t.Stmt]) -> Scop | None:
-    loop = statements[0]
-    if len(statements) > 1 or not isinstance(loop, t.Loop) or loop_depth(loop) < 2:
+def find_stepped_scop(analysis: Analysis, function: t.Function, original: t.Loop, loop: t.Loop) -> Scop | None:
+    """`loop` is the `original`, or in Fortran one that does the same with more loops inside."""
+    if loop_depth(loop) < 2:
         return None
     body = loop.body
     while len(body) == 1 and isinstance(body[0], t.Block):
@@ -41,11 +42,11 @@ def find_stepped_scop(analysis: Analysis, function: t.Function, statements: Sequ
     head = tuple(takewhile(is_plain, body))
     tail = tuple(takewhile(is_plain, reversed(body[len(head) :])))[::-1]
     middle = body[len(head) : len(body) - len(tail)]
-    if not (head or tail) or not any(isinstance(statement, t.Loop) for statement in middle):
+    if not (head or tail or loop is not original) or not any(isinstance(statement, t.Loop) for statement in middle):
         return None
     try:
         with quota(_OPERATIONS):
-            return _describe(analysis, function, loop, head, middle, tail)
+            return _describe(analysis, analysis.region(function, (original,)), loop, head, middle, tail)
     except TooHardError:
         return None
 
@@ -80,8 +81,9 @@ def _assigned(accesses: Sequence[Access]) -> list[t.Var]:
 
 
 def _describe(
-    analysis: Analysis, function: t.Function, loop: t.Loop, head: Statements, middle: Statements, tail: Statements
+    analysis: Analysis, region: RegionAnalysis, loop: t.Loop, head: Statements, middle: Statements, tail: Statements
 ) -> Scop | None:
+    function = region.function
     vectors = tuple(dict.fromkeys(var for statement in head + tail for var in swapped_vectors(statement)))
     plain = tuple(statement for statement in head + tail if not swapped_vectors(statement))
     ends, start = analysis.trace(function, plain), analysis.trace(function, tuple(s for s in plain if s in head))
@@ -98,7 +100,6 @@ def _describe(
         return None
     if function.language == "fortran" and any(isinstance(var.type, t.Pointer) for var in state):
         return None
-    region = analysis.region(function, (loop,))
     trace = trace_statements(region.knowledge, function, (loop,), aside=frozenset(aside))
     replayed = [
         a

@@ -60,7 +60,8 @@ class CompilerEngine:
                 yield candidate
 
     def _regions_of(self, function: t.Function) -> Iterator[Region]:
-        abilities = Abilities(self._planner.may_pay, partial(self._restructures, function), self._planner.shares_team)
+        restructures, tiles = partial(self._restructures, function), partial(self._stepped, function)
+        abilities = Abilities(self._planner.may_pay, restructures, self._planner.shares_team, tiles)
         for run in find_regions(function.body, abilities):
             first, last = run[0].span, run[-1].span
             yield Region(function, run, Span(first.file, first.start, last.end, first.line, first.exact and last.exact))

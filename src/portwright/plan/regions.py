@@ -14,11 +14,13 @@ _MOST_NESTS = 8
 @dataclass(frozen=True, slots=True)
 class Abilities:
     """`directs`: the loop can take a directive. `restructures`: the statements can be rescheduled together.
-    `teams`: one parallel region can enclose the loop."""
+    `teams`: one parallel region can enclose the loop. `tiles`: it is a time loop that can be tiled, though its sweeps
+    may be array assignments."""
 
     directs: Callable[[t.Loop], bool]
     restructures: Callable[[Run], bool]
     teams: Callable[[t.Loop], bool]
+    tiles: Callable[[t.Stmt], bool]
 
 
 def bodies(statement: t.Stmt) -> tuple[Run, ...]:
@@ -63,7 +65,9 @@ def find_regions(statements: Sequence[t.Stmt], can: Abilities) -> Iterator[Run]:
 
 
 def _worth_restructuring(run: Run, can: Abilities) -> bool:
-    return any(depth(statement) > 1 or (isinstance(statement, t.Loop) and can.directs(statement)) for statement in run)
+    return can.tiles(run[0]) or any(
+        depth(statement) > 1 or (isinstance(statement, t.Loop) and can.directs(statement)) for statement in run
+    )
 
 
 def _longest_run(statements: Sequence[t.Stmt], first: int, can: Abilities) -> Run:

@@ -5,9 +5,9 @@ from itertools import chain
 
 from portwright.analysis.program import Analysis
 from portwright.analysis.quota import TooHardError
-from portwright.analysis.scop_steps import find_stepped_scop
 from portwright.emit.candidate import Candidate, Region
-from portwright.emit.openmp.nests_job import Job, job_for, open_job
+from portwright.emit.openmp.nests_job import Job, open_job
+from portwright.emit.openmp.nests_stepped import open_stepped_job
 from portwright.emit.openmp.nests_steps import reorders_sums, steps_of
 from portwright.ir.printer import UnprintableError
 from portwright.plan.schedule import Schedule
@@ -23,8 +23,8 @@ def restructured_candidates(analysis: Analysis, region: Region, options: Options
 
 
 def stepped_candidates(analysis: Analysis, region: Region, options: Options) -> Iterator[Candidate]:
-    """Time tiles for a loop that also swaps buffers or assigns other plain variables in each step."""
-    if job := job_for(analysis, region, options, find_stepped_scop(analysis, region.function, region.statements)):
+    """Time tiles for a loop that also swaps buffers, or assigns plain variables or whole arrays, in each step."""
+    if job := open_stepped_job(analysis, region, options):
         yield from _written(job, propose_patterns(job.scop, job.dependences, exact=job.exact))
 
 

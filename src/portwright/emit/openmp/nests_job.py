@@ -1,7 +1,7 @@
 """A region that is a scop, and the way from new loops for it to a candidate."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -40,6 +40,7 @@ class Job:
     dependences: Dependences
     setting: Setting
     exact: bool
+    requote: Callable[[Statement, Quote], Quote] | None = None
 
     def code(self, schedule: Schedule) -> Nests:
         """The loops for a schedule of some or all of the statements."""
@@ -67,6 +68,8 @@ class Job:
             raise UnprintableError("a statement that is needed both whole and in phases")
         parts = (part for s in scop.statements for part in ([p.statement for p in s.phases] if s in split else [s]))
         quotes = _quotes(site, replace(scop, statements=tuple(parts)))
+        if self.requote:
+            quotes = {statement: self.requote(statement, quote) for statement, quote in quotes.items()}
         changes = tuple(Change(loop.id, _action((by_loop or {}).get(loop, steps))) for loop in self.loops)
         summary = _action(steps)
         bounds = Printer(setting.fresh("wide") if site.fortran else "")
@@ -153,6 +156,7 @@ def setting_for(site: Site, scop: Scop) -> Setting:
 
     inside = {node.var for node in walk(*region.statements) if isinstance(node, t.Declare)}
     inside |= {node.index for node in walk(*region.statements) if isinstance(node, t.Loop) and node.declares_index}
+    inside |= {loop.index for s in scop.statements for loop in s.loops if loop.declares_index}
     parameters = {name: Sum.of(_parameter(site, value)) for name, value in scop.parameters.items()}
     return Setting(parameters, fresh, lambda var: var not in inside, lambda s: bool(quotes[s].held), site.fortran)
 
@@ -163,17 +167,7 @@ def _quotes(site: Site, scop: Scop) -> Mapping[Statement, Quote]:
     quotes = quote_statements(scop, site.file, site.region.span)
     if quotes is None:
         raise UnprintableError("text between the statements that is neither a loop nor a comment")
-    if not (steps and steps.vectors):
-        return quotes
-    # Only `std::swap` also takes the pointers that stand for vectors inside a tile.
-    names = "|".join(var.name for var in steps.vectors)
-    swap = re.compile(rf"\b({names})\s*\.\s*swap\s*\(|(?<![\w:.])swap\s*\((?=\s*(?:{names})\b)")
-    if re.search(rf"\b(?:{names})\s*\.\s*at\b", site.file.text(site.region.span)):
-        raise UnprintableError("a swapped vector whose subscripts are checked")
-    return {
-        s: replace(q, lines=tuple(swap.sub(lambda m: "std::swap(" + (f"{m[1]}, " if m[1] else ""), x) for x in q.lines))
-        for s, q in quotes.items()
-    }
+    return quotes
 
 
 def _names(*nodes: t.Stmt) -> Iterator[str]:
@@ -188,7 +182,11 @@ def _parameter(site: Site, value: t.Expr) -> Name:
     if not (isinstance(kind, t.Scalar) and kind.kind == "int" and kind.signed and kind.bits in (32, 64)):
         value = t.Convert(t.LONG, value.span, value)
     text = site.show(value)
-    is_operand = isinstance(value, t.Ref | t.Symbol | t.Member | t.Index) or re.fullmatch(r"(\(long\) ?)?\w+", text)
+    is_operand = (
+        isinstance(value, t.Ref | t.Symbol | t.Member | t.Index)
+        or (site.fortran and isinstance(value, t.Intrinsic) and value.name in ("size", "lbound", "ubound"))
+        or re.fullmatch(r"(\(long\) ?)?\w+", text)
+    )
     return Name(text if is_operand else f"({text})", wide=value.type == t.LONG)
 
 

@@ -419,8 +419,8 @@ class FortranPrinter(NestPrinter):
         self.writer.line(f"deallocate({', '.join(part.buffer.name for part in node.parts)})")
 
     def _statement(self, run: Run, quote: Quote) -> None:
-        if run.local:
-            self.writer.line(quote.held.replace(LOCAL, run.local))
+        if run.local or quote.rewritten:
+            self.writer.line(quote.rewritten or quote.held.replace(LOCAL, run.local))
             return
         file, lines = self.site.file, quote.lines
         surplus = len(quote.indent) - len(self.writer.margin)

@@ -29,6 +29,7 @@ class Quote:
     target: str = ""
     held: str = ""
     labels: bool = False
+    rewritten: str = ""  # one Fortran statement to print instead of `lines`
 
 
 LOCAL = "\0"

@@ -27,7 +27,8 @@ class TimeTiles:
     ) -> None:
         assert cover.nest.trapezoids
         self._cover, self._shape = cover, cover.nest.trapezoids
-        self._names, self._values, self._stepping = names, values, stepping
+        self._names, self._values = names, values
+        self._stepping = stepping if stepping and (stepping.head or stepping.tail) else None
         self._leader = max(self._shape.falling.rows, key=lambda s: s.depth)
         (self._time,) = cover.nest.axis.rows[self._leader].indices
         stem = self._leader.loops[self._time].index.name
