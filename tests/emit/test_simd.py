@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+import portwright
+from portwright.engines.compiler import CompilerEngine
 from portwright.plan.maths import APPROXIMATE
 from support.emitting import port
 
@@ -212,7 +214,7 @@ int main(void)
     assert_close(ported, OUTER, 0, warnings=["-Wall", "-Werror"])
 
 
-def test_fortran_passes_a_lanes_variables_by_value_and_owns_up_to_vector_maths(tmp_path):
+def test_fortran_passes_a_lanes_variables_by_value(tmp_path):
     source = """module m
 contains
   real(8) function weighted(q, v)
@@ -257,5 +259,65 @@ end
     ported = port(tmp_path, source, "t.f90")
     text = ported.function("moments", OUTER)
     assert "weighted((q), (rho))" in text and "bumped(rho)" in text and "!GCC$ unroll 4" in text
-    assert candidate(ported, "grown", "parallel loops").reorders
+    assert "simd" in candidate(ported, "grown").text
     assert_close(ported, OUTER, 2e-15, families=("gcc",))
+
+
+HELPERS = r"""#include <math.h>
+#include <stdio.h>
+static float x[40][900], y[900];
+static float logistic(float v) { return 1 / (1 + expf(-v)); }
+float swish(float v) { return v * logistic(v); }
+static float dot(int n, const float *a, const float *b)
+{
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += a[k] * b[k];
+    return sum;
+}
+static float counted(int n, const float *a)
+{
+    static const float *scale = &x[0][1];
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += a[k] * *scale;
+    return sum;
+}
+static float later(int n, const float *a);
+void activate(int n) { for (int i = 0; i < n; i++) y[i] = swish(x[1][i]); }
+void products(int m, int n) { for (int i = 0; i < m; i++) y[i] += dot(n, x[i], x[0]); }
+void stateful(int m, int n) { for (int i = 0; i < m; i++) y[i] += counted(n, x[i]); }
+void early(int m, int n) { for (int i = 0; i < m; i++) y[i] += later(n, x[i]); }
+static float later(int n, const float *a) { return dot(n, a, a); }
+int main(int argc, char **argv)
+{
+    /* portwright: skip */
+    for (int i = 0; i < 36000; i++) x[i / 900][i % 900] = 0.1f + i % 97 / 37.0f;
+    activate(899 + argc), products(39 + argc, 900), stateful(40, 9), early(40, 9);
+    for (int i = 0; i < 50; i++) printf("%.9g\n", y[i]);
+    return !argv;
+}
+"""
+
+
+def test_helpers_are_vectorized_in_copies_that_only_the_loop_calls(tmp_path):
+    ported, label = port(tmp_path, HELPERS, directives_only=False), "parallel loops rewritten for simd"
+    assert [name for name in ("activate", "products", "stateful", "early") if label in labels(ported, name)] == [
+        "activate",
+        "products",
+    ]
+    assert candidate(ported, "activate", label).reorders and candidate(ported, "products", label).reorders
+    text = ported.text(label)
+    assert "v * pw_logistic_lane(v)" in text and "+= pw_dot_simd(" in text
+    assert "float swish(float v) { return v * logistic(v); }" in text
+    assert_close(ported, label, 1e-5, warnings=STRICT)
+
+
+@pytest.mark.slow
+def test_the_verifier_allows_for_sums_that_a_helpers_copy_reorders(tmp_path, monkeypatch):
+    propose = CompilerEngine.propose
+    monkeypatch.setattr(
+        CompilerEngine, "propose", lambda *args: (c for c in propose(*args) if c.label.endswith("rewritten for simd"))
+    )
+    (tmp_path / "t.c").write_text(HELPERS.replace("900", "90000").replace("36000", "3600000").replace("899", "89999"))
+    report = portwright.port(tmp_path / "t.c", to="openmp", keep="all", budget=0)
+    assert (report.status, report.withdrawn) == ("verified", [])
+    assert "pw_dot_simd" in report.diff and "pw_swish_lane" in report.diff

@@ -9,7 +9,6 @@ from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 from portwright.plan import profit
 from portwright.plan.filters import Filter
-from portwright.plan.maths import approximates
 from portwright.plan.regions import depth
 from portwright.plan.wraps import Wrap
 from portwright.source.files import NOWHERE, Language
@@ -39,11 +38,14 @@ class Directive:
     sums: tuple[t.Stmt, ...] = ()  # statements inside it whose `sum`s become loops with `simd`
     wraps: tuple[Wrap, ...] = ()
     filter: Filter | None = None
+    helpers: tuple["Directive", ...] = ()  # `simd` for loops in copies of the functions that it calls
+    maths_in_helpers: bool = False  # under `simd`, it calls copies of helpers that use vector maths
 
     @property
     def rewrites(self) -> bool:
         """Whether it moves code, rather than only adding directives."""
-        return bool(self.sums or self.filter or any(directive.wraps for directive in self.with_simd))
+        inner = any(directive.wraps or directive.maths_in_helpers for directive in self.with_simd)
+        return bool(self.sums or self.filter or self.helpers or inner)
 
     @property
     def with_simd(self) -> tuple["Directive", ...]:
@@ -52,12 +54,16 @@ class Directive:
 
     @property
     def all_facts(self) -> tuple[LoopFacts, ...]:
-        return self.facts, *self.collapsed, *(inner.facts for inner in self.vectorised)
+        return self.facts, *self.collapsed, *(inner.facts for inner in (*self.vectorised, *self.helpers))
 
     @property
     def reorders(self) -> bool:
         sums = any(reduction.reorders for facts in self.all_facts for reduction in facts.reductions)
-        return sums or bool(self.sums) or any(directive.approximate for directive in (self, *self.vectorised))
+        return (
+            sums
+            or bool(self.sums)
+            or any(directive.approximate for directive in (self, *self.vectorised, *self.helpers))
+        )
 
     @property
     def guard(self) -> Guard:
@@ -186,12 +192,7 @@ def threaded(
     if not collapsed and (trips := profit.estimate(facts.trips)) is not None and trips <= 1:
         return None
     threshold = profit.worth_threads(facts, functions)
-    # gfortran calls vector maths in an innermost loop but not in its remainder, which threads move.
-    recut = facts.function.language is Language.FORTRAN and depth(facts.loop) == 1 + len(collapsed)
-    approximate = recut and not exact and approximates(facts.loop.body, functions)
-    return Directive(
-        facts.loop, facts, schedule=_schedule(facts), threshold=threshold, collapsed=collapsed, approximate=approximate
-    )
+    return Directive(facts.loop, facts, schedule=_schedule(facts), threshold=threshold, collapsed=collapsed)
 
 
 def _schedule(facts: LoopFacts) -> str:

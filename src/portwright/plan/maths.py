@@ -54,8 +54,11 @@ def with_callees(roots: Iterable[Node], functions: Functions) -> Iterator[Node]:
                 pending += functions[node.key].body
 
 
-def approximates(roots: Iterable[Node], functions: Functions) -> bool:
-    return any(maths_name(node, functions) in APPROXIMATE for node in with_callees(roots, functions))
+def approximates(language: Language, roots: Iterable[Node], functions: Functions) -> bool:
+    """Whether vectorizing this takes other functions than the original may call. In Fortran it never does."""
+    return language is not Language.FORTRAN and any(
+        maths_name(node, functions) in APPROXIMATE for node in with_callees(roots, functions)
+    )
 
 
 def vector_flags(program: t.Program, language: Language, roots: Iterable[Node]) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from portwright.plan.directives import (
     needs_heap,
     normalises,
 )
+from portwright.plan.helpers import copyable_helpers
 from portwright.plan.maths import APPROXIMATE, Functions, approximates, maths_name, with_callees
 from portwright.plan.regions import bodies
 from portwright.plan.sweeps import long_sums
@@ -35,7 +36,8 @@ _CHEAP_CALLS = frozenset({"abs", "labs", "llabs", "__builtin_popcount", "__built
 @dataclass(frozen=True, slots=True)
 class Vectoriser:
     """With `outer`, a loop that holds only short loops gets `simd` in their place.
-    With `rewrites`, so do periodic loops, once split, and Fortran's sums, once written as loops."""
+    With `rewrites`, so do periodic loops, once split; Fortran's sums, once written as loops; and what
+    is in C's helper functions, once they are copied."""
 
     facts_of: FactsOf
     functions: Functions
@@ -64,13 +66,27 @@ class Vectoriser:
             directive = replace(directive, collapsed=directive.collapsed[:-1])
         innermost = (facts, *directive.collapsed)[-1].loop
         directive = replace(directive, vectorised=tuple(self.alone(innermost.body, facts)))
+        if self.rewrites and not any(inner.wraps for inner in directive.vectorised):
+            directive = replace(directive, helpers=tuple(self._in_helpers(facts)))
         if self.rewrites and not self.exact and all(reduction.form != "element" for reduction in facts.reductions):
             return replace(directive, sums=tuple(_with_sums(innermost.body)))
         return directive
 
+    def _in_helpers(self, facts: LoopFacts) -> Iterator[Directive]:
+        """Only those that a compiler would not vectorize unasked."""
+        plainly = replace(self, rewrites=False)
+        for helper in copyable_helpers(facts.function, facts.loop.body, self.functions):
+            for inner in plainly.alone(helper.body):
+                if inner.facts.guard == Guard() and (inner.approximate or inner.facts.reductions):
+                    yield inner
+
     def _with_simd(self, directive: Directive) -> Directive:
-        approximate = approximates(directive.loop.body, self.functions)
-        return replace(directive, simd=True, approximate=approximate, wraps=self._wraps(directive.loop))
+        language = directive.facts.function.language
+        approximate = approximates(language, directive.loop.body, self.functions)
+        called = (self.functions.get(node.key) for node in walk(*directive.loop.body) if isinstance(node, t.Call))
+        in_helpers = any(approximates(language, callee.body, self.functions) for callee in filter(None, called))
+        wraps = () if in_helpers else self._wraps(directive.loop)
+        return replace(directive, simd=True, approximate=approximate, wraps=wraps, maths_in_helpers=in_helpers)
 
     def _wraps(self, loop: t.Loop) -> tuple[Wrap, ...]:
         facts = self.facts_of(loop)
@@ -98,7 +114,7 @@ class Vectoriser:
             and profit.estimate(loop.step) in (1, -1)
             and (trips is None or trips >= _LEAST_TRIPS)
             and all(self._vectorises(node, language) for node in walk(*loop.body))
-            and not (self.exact and approximates(loop.body, self.functions))
+            and not (self.exact and approximates(language, loop.body, self.functions))
             and not any(private.last and private.var == loop.index for private in facts.private)
             and all(isinstance(p.var.type, t.Scalar) and not p.first and p.count is None for p in facts.private)
             and not any(needs_declaring(reduction, language) for reduction in facts.reductions)
@@ -145,7 +161,7 @@ class Vectoriser:
                 return False
             if isinstance(node, t.Assign) and not isinstance(node.target, t.Ref):
                 return False
-            if language is not Language.FORTRAN and maths_name(node, self.functions) in APPROXIMATE:
+            if not (self.rewrites or language is Language.FORTRAN) and maths_name(node, self.functions) in APPROXIMATE:
                 return False
             returns = isinstance(node, t.Jump) and node.kind == "return"
             if not (returns or node in calls or self._vectorises(node, language)):

@@ -115,8 +115,8 @@ class Reference:
     def rounded(self, case: Case, more: Rounded | None = None) -> Iterable[Result]:
         def produce() -> Iterator[Result]:
             yield from more(case) if more else ()
-            for seed in (1, 2):
-                for executable in self._rounded:
+            for seed in (1, 2, 3, 4):
+                for executable in self._rounded[seed > 2 :]:
                     if not executable.build_error():
                         yield executable.run(case, {"PW_MATHS_SEED": str(seed)}, self.limit(case)).result
 

@@ -10,9 +10,11 @@ from functools import cached_property
 
 from portwright.analysis.updates import structure
 from portwright.emit import fortran_text
-from portwright.emit.candidate import Region
+from portwright.emit.candidate import Candidate, Region
 from portwright.emit.fortran_line import line_of
+from portwright.emit.helpers import HelperCopies, copy_name
 from portwright.emit.openmp.sweeps import write_sums
+from portwright.emit.openmp.vectors import LOOPS_SUFFIX
 from portwright.emit.site import Site
 from portwright.emit.writer import FortranWriter
 from portwright.ir import tree as t
@@ -72,7 +74,7 @@ def _c_edits(site: Site, statement: t.Eval, target: t.Expr, kind: t.Scalar) -> l
     add = "pw_add" if site.language is Language.CPP else f"pw_add{kind.bits}"
     before = f"{{ __typeof__({place}) pw_old = {place}; {place} = 0; "
     after = f" {place} = {add}(pw_old, {place}); }}"
-    return [Edit(span.file, span.start, span.end, before + site.file.text(span) + after)]
+    return [Edit(span.file, span.start, span.start, before), Edit(span.file, span.end, span.end, after)]
 
 
 def _fortran_edits(site: Site, statement: t.Eval, target: t.Expr, kind: t.Scalar) -> list[Edit]:
@@ -132,8 +134,27 @@ def _array_sums(site: Site, statement: t.Eval, update: tuple[t.Expr, t.Scalar] |
     return Edit(span.file, span.start, span.end, writer.text())
 
 
-def shaken_text(site: Site) -> str | None:
-    """None if the region has no sum that can be rewritten."""
+def shaken_helpers(site: Site, candidate: Candidate) -> tuple[list[Edit], tuple[Edit, ...]]:
+    """Calls of shaken copies of the helpers whose loops the candidate vectorizes, and the edits that define those."""
+
+    def changes(helper: t.Function) -> list[Edit]:
+        if not any(copy_name(helper, LOOPS_SUFFIX) in edit.text for edit in candidate.support):
+            return []
+        own = (Site(site.program, Region(helper, (s,), s.span)) for s in helper.body if s.span.exact)
+        return [edit for part in own for edit in _shaken_sums(part)]
+
+    # Regions may copy different helpers, so each has its own set.
+    copies = HelperCopies(site.program, f"shaken{site.region.span.start}", "with its sums rounded at random", changes)
+    return copies.redirect(site.region.function, site.region.statements), tuple(copies.support)
+
+
+def shaken_text(site: Site, calls: Sequence[Edit] = ()) -> str | None:
+    """None if the region has no sum that can be rewritten, and no `calls` of shaken helpers."""
+    edits = [*_shaken_sums(site), *calls]
+    return site.code(edits) if edits else None
+
+
+def _shaken_sums(site: Site) -> list[Edit]:
     edits = []
     updates = {statement: (target, kind) for statement, target, kind in _sums(site)}
     for statement in (node for node in walk(*site.region.statements) if isinstance(node, t.Eval)):
@@ -147,7 +168,7 @@ def shaken_text(site: Site) -> str | None:
             edits += (_fortran_edits if site.fortran else _c_edits)(site, statement, target, kind)
         except UnprintableError:
             continue
-    return site.code(edits) if edits else None
+    return edits
 
 
 class ShakenRuns:

@@ -17,7 +17,7 @@ from portwright.verify.probe import PROBE_RECIPE, Subject, build_probe, find_gui
 from portwright.verify.probe_text import Variants
 from portwright.verify.profile import Use
 from portwright.verify.reference import Reference, without_contraction
-from portwright.verify.shaking import ShakenRuns, shaken_text
+from portwright.verify.shaking import ShakenRuns, shaken_helpers, shaken_text
 from portwright.verify.table import Evidence, Finding, Order
 from portwright.verify.watching import notes_for, real_kinds
 
@@ -64,7 +64,11 @@ class Snapshots:
 
     def _variants_of(self, region: Region, candidate: Candidate) -> Variants:
         analysis = self._subject.analysis
-        shaken = shaken_text(Site(analysis.program, region)) if candidate.reorders else None
+        shaken = None
+        if candidate.reorders:
+            site = Site(analysis.program, region)
+            calls, helpers = shaken_helpers(site, candidate)
+            shaken, candidate = shaken_text(site, calls), replace(candidate, support=(*candidate.support, *helpers))
         notes = tuple(notes_for(analysis, region, candidate.scratch))
         return Variants(region, (candidate.traced, *filter(None, [shaken])), (candidate,), notes)
 

@@ -20,32 +20,30 @@ from portwright.plan.array_statements import (
     byte_move,
     computes,
 )
-from portwright.plan.maths import approximates
 from portwright.plan.sweeps import Section, long_sums, sections_in
 from portwright.source.files import NOWHERE
 from portwright.source.options import Options
 
-_WORKSHARE = "workshare"
+_WORKSHARE, _SUMS = "workshare", "sums as loops"
 
 Rewrite = Callable[[Site, Writer, bool], Guarded]
 
 
 def array_candidates(program: t.Program, region: Region, options: Options) -> Iterator[Candidate]:
     (statement,) = region.statements
-    reorders = not options.exact and approximates([statement], {})
     ways: list[tuple[str, Rewrite]] = []
     if (call := byte_move(program, statement)) is not None:
-        ways, reorders = [("bytes on threads", partial(_byte_move, call))], False
+        ways = [("bytes on threads", partial(_byte_move, call))]
     elif (assign := array_assignment(statement)) is not None:
         ways += [(_WORKSHARE, partial(_workshare, assign))] if computes(statement) else []
         ways += [] if options.directives_only else [("array assignment as loops", partial(_loops, assign))]
     elif long_sums(statement):
-        ways, reorders = [("sums as loops", _sums)], True
+        ways = [(_SUMS, _sums)]
     change = Change(f"the array assignment on line {region.span.line} of {region.function.name}", "runs on threads")
     for label, rewrite in ways:
         with suppress(UnprintableError):
             plain, traced = (_written(Site(program, region), rewrite, traced) for traced in (False, True))
-            restructures = label != _WORKSHARE
+            reorders, restructures = label == _SUMS, label != _WORKSHARE
             yield Candidate(
                 label, plain.text, traced.text, (change,), reorders, restructures, plain.support, plain.headers
             )

@@ -51,7 +51,7 @@ def directed_candidate(program: t.Program, region: Region, variant: Variant) -> 
         support=tuple(edit for edit in dict.fromkeys(support) if edit not in inside),
         headers=tuple(dict.fromkeys(headers)),
     )
-    in_simd = [statement for one in variant.directives for inner in one.with_simd for statement in inner.loop.body]
+    in_simd = [inner.loop for one in variant.directives for inner in (*one.with_simd, *one.helpers)]
     return vectors.equipped(program, region, candidate, in_simd)
 
 
@@ -100,6 +100,7 @@ def _changes(directive: Directive, *, shares_team: bool) -> Iterator[Change]:
         *(["vector maths functions"] if directive.simd and directive.approximate else []),
         *(["its periodic ends split off"] if directive.wraps else []),
         *(["a list of the iterations that pass its test"] if directive.filter else []),
+        *(f"a copy of {name} with simd" for name in dict.fromkeys(h.facts.function.name for h in directive.helpers)),
         *(["its sums as simd loops"] if directive.sums else []),
         *(["in one team with its neighbours"] if shares_team else []),
         *([f"schedule({directive.schedule})"] if directive.threads and directive.schedule != "static" else []),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from portwright.emit.candidate import Region
 from portwright.emit.guards import Guarded, guarded, refusals
@@ -46,6 +47,7 @@ class _Rewrite:
         self.unwrapped = Unwrapped(site, loop, directive.wraps) if directive.wraps else None
         if self.filtered and not loop.declares_index:
             self.sharing.private.insert(0, loop.index.name)
+        self.redirected, self.helpers = vectors.helper_copies(site, directive)
         self.keeps_index = not loop.declares_index and loop.index.name in self.sharing.last
 
     def result(self) -> Guarded:
@@ -88,8 +90,9 @@ class _Rewrite:
                 writer.line(element.store)
         private = self.directive.facts.private
         dead = {loop.index, *(p.var for p in private)} - {p.var for p in private if p.first or p.last}
-        uses_runtime = bool(self.heap) or self.directive.rewrites
-        return guarded(site, self.directive.guard, writer.text(), uses_runtime=uses_runtime, dead=dead)
+        uses_runtime = bool(self.heap or self.filtered or any(inner.wraps for inner in self.directive.with_simd))
+        result = guarded(site, self.directive.guard, writer.text(), uses_runtime=uses_runtime, dead=dead)
+        return replace(result, support=(*result.support, *self.helpers))
 
     def _needs_trip_test(self) -> bool:
         """Without an iteration, last values are unspecified, and what is copied in may not exist."""
@@ -104,7 +107,7 @@ class _Rewrite:
 
     def _write_construct(self) -> None:
         site, writer, directive, names = self.site, self.writer, self.directive, self.sharing
-        edits = inner_edits(site, directive) + refusals(site, directive.guard.inactive)[0]
+        edits = inner_edits(site, directive) + self.redirected + refusals(site, directive.guard.inactive)[0]
         if self.elements:
             edits += updates.renamed_sites(site, [(e.reduction, e.name) for e in self.elements])
         if self.copies:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from portwright.emit import fortran_text
 from portwright.emit.candidate import Candidate, Region
 from portwright.emit.guards import include_runtime
+from portwright.emit.helpers import HelperCopies
+from portwright.emit.openmp.clauses import simd_directive
 from portwright.emit.openmp.headers import directive_before
 from portwright.emit.site import Site
 from portwright.ir import tree as t
@@ -19,6 +21,7 @@ from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, decode
 
 HEADER = "portwright_simd.h"
+LOOPS_SUFFIX = "simd"
 
 _FLOAT = t.Scalar("real", 32)
 _RENAMED = APPROXIMATE | CHOICES
@@ -84,11 +87,34 @@ def _arguments_by_value(site: Site, directive: Directive, functions: Functions) 
             yield Edit(span.file, start, end, fortran_text.replace(decode(file.data[start:end]), file, changes))
 
 
+def helper_copies(site: Site, directive: Directive) -> tuple[list[Edit], list[Edit]]:
+    """Edits inside the loop that call vectorized copies of its helpers, and the edits that define those."""
+    program, function, functions = site.program, directive.facts.function, _functions(site.program)
+
+    def maths(helper: t.Function) -> list[Edit]:
+        return list(dict.fromkeys(_renamed_calls(site.file, site.language, helper.body, functions)))
+
+    def loops(helper: t.Function) -> list[Edit]:
+        edits = []
+        for inner in (one for one in directive.helpers if one.facts.function is helper):
+            own = Site(program, Region(helper, (inner.loop,), inner.loop.span))
+            edits += [directive_before(own, inner.loop.span, simd_directive(own, inner)), *body_edits(own, inner)]
+        return edits
+
+    in_lanes = HelperCopies(program, "lane", "with maths functions that vectorize", maths)
+    with_loops = HelperCopies(program, LOOPS_SUFFIX, "with its loops vectorized", loops)
+    lanes = [statement for inner in directive.with_simd if inner.maths_in_helpers for statement in inner.loop.body]
+    edits = in_lanes.redirect(function, lanes)
+    edits += with_loops.redirect(function, directive.loop.body) if directive.helpers else []
+    return edits, [*in_lanes.support, *with_loops.support]
+
+
 def equipped(program: t.Program, region: Region, candidate: Candidate, in_simd: Iterable[Node]) -> Candidate:
     """With the header that its text needs, and the flags for the code that it puts under `simd`."""
     language, file = region.function.language, program.files[region.span.file]
     flags = tuple(dict.fromkeys((*candidate.flags, *vector_flags(program, language, in_simd))))
-    if language is Language.FORTRAN or not _FROM_HEADER.search(candidate.text):
+    texts = (candidate.text, *(edit.text for edit in candidate.support))
+    if language is Language.FORTRAN or not any(map(_FROM_HEADER.search, texts)):
         return replace(candidate, flags=flags)
     if _clashes(file):
         raise UnprintableError("a name of the file's own that the header would take")
@@ -107,10 +133,10 @@ def with_vector_maths(program: t.Program, region: Region, candidate: Candidate, 
     ):
         return candidate
     language, file, functions = region.function.language, program.files[region.span.file], _functions(program)
-    approximate = approximates(region.statements, functions)
-    reorders = candidate.reorders or (approximate and not exact)
     if language is Language.FORTRAN:
-        return equipped(program, region, replace(candidate, reorders=reorders), region.statements)
+        return equipped(program, region, candidate, region.statements)
+    approximate = approximates(language, region.statements, functions)
+    reorders = candidate.reorders or approximate
     edits = list(_renamed_calls(file, language, region.statements, functions))
     names = {decode(file.data[edit.start : edit.end]): edit.text for edit in edits}
     spelled = re.compile(rf"(?<![\w.>:])({'|'.join(map(re.escape, names))})(?=\s*\()")

@@ -1,4 +1,5 @@
-/* Moves the results of the maths library by one unit in the last place, up or down by a hash of the result. */
+/* Moves the results of the maths library by one unit in the last place, up or down by a hash of the result.
+ * Seeds 3 and 4 move each by 4 units, in opposite directions, so one passes whatever a vector version returns. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdint.h>
@@ -12,13 +13,18 @@ __attribute__((constructor)) static void start(void) {
   seed = setting ? strtoull(setting, 0, 10) : 0;
 }
 
+static int units(uint64_t bits) {
+  if (seed < 3) return (int)(((bits + seed) * 0x9e3779b97f4a7c15u >> 40) % 3) - 1;
+  return ((bits * 0x9e3779b97f4a7c15u >> 40) + seed) % 2 ? 4 : -4;
+}
+
 /* Results with many trailing zero bits, such as pow(2, 10), are exact and stay so. */
 #define SHAKE(name, type, bits_type)                                     \
   static type name(type value) {                                         \
     bits_type bits;                                                      \
     memcpy(&bits, &value, sizeof bits);                                  \
     if (!seed || !(bits & 0xff) || value - value != 0) return value;     \
-    bits += (int)(((bits + seed) * 0x9e3779b97f4a7c15u >> 40) % 3) - 1;  \
+    bits += units(bits);                                                 \
     memcpy(&value, &bits, sizeof bits);                                  \
     return value;                                                        \
   }
