@@ -14,8 +14,8 @@ from portwright.source.errors import InputError, PortwrightError
 from portwright.source.files import decode
 from portwright.source.options import Options
 
-_LATER_TARGETS = ("offload", "cuda", "mpi", "cpp")
-_TARGETS = ("openmp", "cpu")
+_LATER_TARGETS = ("cuda", "mpi", "cpp")
+_TARGETS = ("openmp", "offload", "cpu")
 
 
 def port(
@@ -46,9 +46,9 @@ def _check_supported(options: Options) -> None:
             problem = (
                 f"this version cannot port to {target}" if target in _LATER_TARGETS else f"`{target}` is not a target"
             )
-            raise InputError(problem, "use --to openmp, or --to cpu for CUDA")
+            raise InputError(problem, "use --to openmp or offload, or --to cpu for CUDA")
     if len(set(options.to)) > 1:
-        raise InputError("--to cpu cannot be combined with another target", "port to cpu, and then port its output")
+        raise InputError("these targets cannot be combined", "port to one, and then port its output")
     if options.engine != "compiler":
         raise InputError(f"--engine {options.engine}: this version has no model engine", "use --engine compiler")
 
@@ -56,6 +56,8 @@ def _check_supported(options: Options) -> None:
 def _port(
     named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
 ) -> PortReport:
+    from portwright.porting.device import offload
+    from portwright.porting.device.job import port_to_device
     from portwright.porting.port import port_program
 
     with opened(named, options, progress) as project:
@@ -65,16 +67,21 @@ def _port(
         progress("Analysing the loops")
         out_of_reach = selection.loops_out_of_reach(loaded.program, project)
         options = options.model_copy(update={"exclude": (*options.exclude, *out_of_reach)})
-        ported = port_program(project, loaded, Analysis(loaded.program, options), options, progress)
+        analysis = Analysis(loaded.program, options)
+        if "offload" in options.to:
+            ported = port_to_device(project, analysis, offload.Offload(project, loaded.program), progress)
+        else:
+            ported = port_program(project, loaded, analysis, options, progress)
         verified = ported.report.status == "verified"
         changed = {Path(name): data for name, data in ported.files.items()} if verified else {}
-        files = {**project.files, **changed} if folder and verified else changed
+        kept = {name: data for name, data in project.files.items() if name not in ported.replaced}
+        files = {**kept, **changed} if folder and verified else changed
         notes = [
             f"Loops in {shown_path(file, project)} were left: the file is generated, or is outside the paths given."
             for file in dict.fromkeys(out_of_reach.values())
         ]
         additions = {
-            "diff": decode(delivery.diff_of(project, changed)),
+            "diff": decode(delivery.diff_of(project, {**dict.fromkeys(ported.replaced), **changed})),
             "files": sorted(map(str, files)),
             "skipped": skipped_files(loaded, project),
             "notes": [*ported.report.notes, *notes],
@@ -84,7 +91,7 @@ def _port(
         if folder:
             folder.write(report, files)
         elif options.in_place and verified:
-            delivery.write_in_place(project, changed)
+            delivery.write_in_place(project, changed, ported.replaced)
         return report
 
 

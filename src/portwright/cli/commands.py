@@ -80,7 +80,7 @@ def analyze(
 def port(
     context: typer.Context,
     paths: Paths,
-    to: Annotated[list[str] | None, Option(metavar="TARGET", help="The target: openmp, or cpu for CUDA.")] = None,
+    to: Annotated[list[str] | None, Option(metavar="TARGET", help="openmp, offload, or cpu for CUDA.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Write the port to this folder.")
     ] = None,
@@ -109,6 +109,9 @@ def port(
     pure: Pure = None,
     safe: Safe = None,
     config: Config = None,
+    extent: Annotated[
+        list[str] | None, Option(metavar="NAME=COUNT", help="An array's number of elements, for a device.")
+    ] = None,
     model: Annotated[str | None, Option(hidden=True)] = None,
     base_url: Annotated[str | None, Option(hidden=True)] = None,
 ) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from portwright.analysis.program import Analysis
@@ -43,13 +44,14 @@ _NOISE_SHARE, _NOISE_SECONDS = 0.03, 0.002
 
 @dataclass(frozen=True)
 class Ported:
-    """`files` has the changed and the new files, by relative path."""
+    """`files` has the changed and the new files, by relative path, and `replaced` those that it has no more."""
 
     report: PortReport
     files: Mapping[str, bytes]
+    replaced: tuple[Path, ...] = ()
 
 
-class _StopError(Exception):
+class StopError(Exception):
     """Ends the job without a port."""
 
     def __init__(self, status: Status, summary: str) -> None:
@@ -68,7 +70,7 @@ def port_program(
     job = _Job(project, analysis, options, progress, engine or CompilerEngine(analysis, options))
     try:
         return job.run()
-    except _StopError as stop:
+    except StopError as stop:
         status = "inconclusive" if stop.status == "unchanged" and loaded.failures else stop.status
         return Ported(job.report(status, stop.summary), {})
 
@@ -93,7 +95,7 @@ class _Job:
         self._progress("Building and running the original")
         reference = Reference(project, cases)
         if not regions:
-            raise _StopError("unchanged", "no loop can be changed safely")
+            raise StopError("unchanged", "no loop can be changed safely")
         self._estimate(reference)
         threaded = (statement for region in regions for statement in region.statements)
         saves = groundwork.keep_off_the_stack(project, self._analysis.program, threaded)
@@ -149,7 +151,7 @@ class _Job:
         if project.own_build or any(function.is_main for function in self._analysis.program.functions):
             return project, project.cases, project.cases
         if not regions:
-            raise _StopError("unchanged", "no loop can be changed safely")
+            raise StopError("unchanged", "no loop can be changed safely")
         from portwright.verify.harness import generate_harness
 
         functions = list(dict.fromkeys(region.function for region in regions))
@@ -158,7 +160,7 @@ class _Job:
         self._notes += [f"No test could be generated for {f.name}: {harness.skipped[f.key]}." for f in skipped]
         if len(skipped) == len(functions):
             self._whys = dict.fromkeys(regions, "no test could be generated for its function")
-            raise _StopError("inconclusive", "there is no main program, and none could be generated; add a driver")
+            raise StopError("inconclusive", "there is no main program, and none could be generated; add a driver")
         self._notes.append(
             "There is no main program, so a generated one called the functions; times are for its inputs."
         )
@@ -181,7 +183,7 @@ class _Job:
                 summary = (
                     f"the original's results vary from run to run, because {masking.cause}; remedy: {masking.remedy}"
                 )
-                raise _StopError("inconclusive", summary)
+                raise StopError("inconclusive", summary)
         self._notes += evidence.output_notes(reference)
         dormant = [] if groundwork.uses_openmp(subject.project) else groundwork.openmp_lines(subject.project)
         if not profile.agreed and (fault := self._fault_with_openmp(subject, reference)):
@@ -192,7 +194,7 @@ class _Job:
             else:
                 cause = "the original behaves differently once built with -fopenmp"
                 remedy = "look for local arrays too large for the stack, and for variables that are never set"
-            raise _StopError("inconclusive", f"{cause}: {fault}; remedy: {remedy}")
+            raise StopError("inconclusive", f"{cause}: {fault}; remedy: {remedy}")
         if dormant:
             self._notes.append(
                 f"-fopenmp wakes dormant OpenMP code ({', '.join(dormant[:8])}); the original was also run with it on,"
@@ -203,7 +205,7 @@ class _Job:
                 message = f"the original {failed.describe()} before it reached any loop to port{last_words(failed)}"
                 raise InputError(message, "give it its input with --args or --stdin", self._project.units[0].path)
             self._whys |= dict.fromkeys(profile.uses, "it never ran on these inputs, so no change could be verified")
-            raise _StopError("inconclusive", "none of the loops that could be changed ran; give inputs that reach them")
+            raise StopError("inconclusive", "none of the loops that could be changed ran; give inputs that reach them")
         return profile
 
     def _fault_with_openmp(self, subject: Subject, reference: Reference) -> str:
@@ -258,15 +260,15 @@ class _Job:
             why = f"a change to it was left out unverified: {rejection.detail}"
             contest.rejected |= dict.fromkeys(contest.standing if hopeless else [candidate], why)
 
-    def _nothing_kept(self) -> _StopError:
+    def _nothing_kept(self) -> StopError:
         outcomes = {rejection.outcome for rejection in self._rejections}
         if Outcome.WRONG in outcomes:
-            return _StopError("differs", "the changes that were tried failed verification, and were withdrawn")
+            return StopError("differs", "the changes that were tried failed verification, and were withdrawn")
         if outcomes:
-            return _StopError("inconclusive", f"no change could be verified: {self._rejections[-1].detail}")
+            return StopError("inconclusive", f"no change could be verified: {self._rejections[-1].detail}")
         if self._options.keep == "all":
-            return _StopError("unchanged", "no loop that ran can be changed safely")
-        return _StopError(
+            return StopError("unchanged", "no loop that ran can be changed safely")
+        return StopError(
             "unchanged", "no change was clearly faster; --keep all keeps what verifies, whatever its speed"
         )
 
@@ -284,7 +286,7 @@ class _Job:
         if not keep_all and min(port.seconds) > max(original.seconds) * (1 + _NOISE_SHARE) + _NOISE_SECONDS:
             self._whys |= dict.fromkeys(choice, "it was faster by itself, but the whole program was slower")
             times = f"{duration(port.median)} against {duration(original.median)}"
-            raise _StopError("unchanged", f"the changed loops were faster, but the whole program was slower: {times}")
+            raise StopError("unchanged", f"the changed loops were faster, but the whole program was slower: {times}")
         outermost = [c for c in contests if c.region in choice and not c.use.outers & choice.keys()]
         pairs = [(c.least(None), c.least(choice[c.region])) for c in outermost if c.times(choice[c.region])]
         measured = pairs and all(c.times(choice[c.region]) for c in outermost if c.hot)

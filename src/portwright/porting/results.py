@@ -144,6 +144,57 @@ class Kernel(_Result):
     ran: bool | None
 
 
+class DeviceKernel(_Result):
+    """`collapsed` loops make up its threads. Neighbouring threads touch distant elements of `uncoalesced`."""
+
+    loop: str
+    file: str
+    line: int
+    collapsed: int
+    uncoalesced: list[str]
+
+
+class Residence(_Result):
+    """An array's stay on the device, and why it is or is not copied at each end."""
+
+    array: str
+    extent: str
+    file: str
+    function: str
+    first_line: int
+    last_line: int
+    copied_in: bool
+    why_in: str
+    copied_out: bool
+    why_out: str
+
+
+class Transfer(_Result):
+    """A copy during an array's stay."""
+
+    array: str
+    extent: str
+    file: str
+    line: int
+    direction: Literal["to-host", "to-device"]
+    why: str
+
+
+class Traffic(_Result):
+    """Counted in the verified runs."""
+
+    launches: int
+    bytes_to_device: int
+    bytes_to_host: int
+
+
+class DeviceReport(_Result):
+    kernels: list[DeviceKernel]
+    arrays: list[Residence]
+    transfers: list[Transfer]
+    traffic: Traffic | None
+
+
 class PortReport(_Result):
     """`files` lists the ported sources and runtime headers, by relative path. `withdrawn` lists candidates
     that failed verification."""
@@ -154,6 +205,7 @@ class PortReport(_Result):
     summary: str
     loops: list[PortedLoop]
     kernels: list[Kernel] = []
+    device: DeviceReport | None = None
     checks: list[Check]
     ran_on: Literal["cpu", "emulator", "host-device", "gpu"] = "cpu"
     timings: Timings | None = None

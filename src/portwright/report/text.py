@@ -7,7 +7,16 @@ from typing import IO
 from rich.console import Console
 from rich.text import Text
 
-from portwright.porting.results import AnalysisReport, Loop, PortedLoop, PortReport, Reason, Skipped, Timing
+from portwright.porting.results import (
+    AnalysisReport,
+    DeviceReport,
+    Loop,
+    PortedLoop,
+    PortReport,
+    Reason,
+    Skipped,
+    Timing,
+)
 from portwright.report.plain import from_here, printable
 
 _STYLES = {
@@ -109,6 +118,7 @@ def port_lines(report: PortReport) -> Iterator[Text]:
         yield line(_label(kernel.form), (place, "bold"), f" {kernel.name}", ", never launched" * (kernel.ran is False))
         if kernel.why:
             yield line(_INDENT, kernel.why)
+    yield from _data_plan(report.device, report.root) if report.device else ()
     yield from _skipped(report.skipped, report.root)
     yield line()
     for check in report.checks:
@@ -129,6 +139,17 @@ def port_lines(report: PortReport) -> Iterator[Text]:
     if report.status == "verified" and report.build_flags:
         yield line(_label("build"), "add ", (" ".join(report.build_flags), "bold"), " to the compile and link commands")
     yield line("\n", (report.status, f"bold {_STYLES[report.status]}"), f": {report.summary}")
+
+
+def _data_plan(device: DeviceReport, root: str) -> Iterator[Text]:
+    for array in device.arrays:
+        place = f"{from_here(root, array.file)}:{array.first_line}"
+        yield line(_label("resident"), (array.extent, "bold"), f", from {place} through line {array.last_line}")
+        yield line(_INDENT, "copied in" if array.copied_in else "not copied in", f": {array.why_in}")
+        yield line(_INDENT, "copied out" if array.copied_out else "not copied out", f": {array.why_out}")
+    for copy in device.transfers:
+        place = f"{from_here(root, copy.file)}:{copy.line}"
+        yield line(_label(copy.direction), (copy.extent, "bold"), f" at {place}: {copy.why}")
 
 
 def _rooflines(report: PortReport) -> Iterator[Text]:

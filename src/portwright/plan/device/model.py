@@ -11,6 +11,7 @@ from portwright.analysis.facts import LoopFacts, Scan
 from portwright.analysis.poly import Poly
 from portwright.analysis.trace import Place
 from portwright.ir import tree as t
+from portwright.source.edits import Edit
 
 Block = Place
 """A piece of memory by its path, without subscripts: an array, what a pointer leads to, a vector's elements."""
@@ -132,6 +133,7 @@ class DataPlan:
     anchors: dict[tuple[Kernel, Block], t.Expr] = field(default_factory=dict)
     inherited: dict[t.Function, list[Block]] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
+    groundwork: tuple[Edit, ...] = ()  # what the program needs before it can be built with OpenMP
 
 
 class UnplannableError(Exception):

@@ -1,0 +1,169 @@
+"""The loop that makes a device port."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from portwright.analysis.program import Analysis
+from portwright.emit.candidate import Candidate, Region
+from portwright.emit.device.insertions import is_insertable
+from portwright.ir import tree as t
+from portwright.ir.walk import loops_in
+from portwright.plan.device.extents import Extents
+from portwright.plan.device.model import DataPlan, Kernel
+from portwright.plan.device.planner import Planner
+from portwright.porting import evidence
+from portwright.porting.device import description
+from portwright.porting.device.target import Judgement, Target, Trial
+from portwright.porting.fates import loop_fates
+from portwright.porting.groundwork import keep_off_the_stack
+from portwright.porting.port import Ported, Status, StopError
+from portwright.porting.results import DeviceReport, PortReport
+from portwright.run import toolchain
+from portwright.run.project import Case, Project
+from portwright.verify.comparison import Answer
+from portwright.verify.probe import Subject, find_guilty
+from portwright.verify.profile import profile_regions
+from portwright.verify.reference import Reference
+
+
+def region_of(kernel: Kernel) -> Region:
+    return Region(kernel.facts.function, (kernel.loop,), kernel.loop.span)
+
+
+def port_to_device(project: Project, analysis: Analysis, target: Target, progress: Callable[[str], None]) -> Ported:
+    job = _Job(project, analysis, target, progress)
+    try:
+        return job.run()
+    except StopError as stop:
+        return Ported(job.report(stop.status, stop.summary), {})
+
+
+class _Job:
+    def __init__(self, project: Project, analysis: Analysis, target: Target, progress: Callable[[str], None]) -> None:
+        self._project, self._analysis, self._target, self._progress = project, analysis, target, progress
+        insertable = partial(is_insertable, analysis.program)
+        self._planner = Planner(analysis, target.objection, insertable, Extents(analysis.options.extent))
+        self._left_out: dict[str, str] = {}
+        self._plan = DataPlan()
+        self._judgement: Judgement | None = None
+        self._notes: list[str] = []
+        self._withdrawn: list[str] = []
+
+    def run(self) -> Ported:
+        self._progress("Planning kernels and transfers")
+        self._replan()
+        project, cases = self._runnable()
+        self._progress("Building and running the original")
+        reference = Reference(project, cases)
+        self._require_kernels("unchanged", "no loop can run on a device")
+        saves = keep_off_the_stack(project, self._analysis.program, (kernel.loop for kernel in self._plan.kernels))
+        trial = Trial(Subject(project, self._analysis, tuple(saves)), reference, self._progress)
+        self._drop_unreached(trial)
+        self._verify(trial)
+        self._notes += [*saves.values(), *evidence.output_notes(reference)]
+        self._plan.groundwork = tuple(saves)
+        summary = f"{evidence.count(len(self._plan.kernels), 'kernel')} written"
+        written = self._target.write(self._plan)
+        files = {str(name): data for name, data in written.files.items()}
+        return Ported(self.report("verified", summary), files, written.replaced)
+
+    def _replan(self) -> None:
+        self._plan = self._planner.plan(self._left_out)
+
+    def _leave_out(self, kernel: Kernel, why: str) -> None:
+        self._left_out |= {loop.id: why for loop in loops_in(kernel.loop)}
+
+    def _require_kernels(self, status: Status, summary: str) -> None:
+        if not self._plan.kernels:
+            raise StopError(status, summary)
+
+    def _runnable(self) -> tuple[Project, Sequence[Case]]:
+        project = self._project
+        if project.own_build or any(function.is_main for function in self._analysis.program.functions):
+            return project, project.cases
+        self._require_kernels("unchanged", "no loop can run on a device")
+        from portwright.verify.harness import generate_harness
+
+        functions = list(dict.fromkeys(kernel.facts.function for kernel in self._plan.kernels))
+        harness = generate_harness(self._analysis, functions, project)
+        skipped = [function for function in functions if function.key in harness.skipped]
+        self._notes += [f"No test could be generated for {f.name}: {harness.skipped[f.key]}." for f in skipped]
+        if len(skipped) == len(functions):
+            raise StopError("inconclusive", "there is no main program, and none could be generated; add a driver")
+        self._notes.append("There is no main program, so a generated one called the functions.")
+        return harness.project, harness.checks
+
+    def _drop_unreached(self, trial: Trial) -> None:
+        regions = {region_of(kernel): kernel for kernel in self._plan.kernels}
+        profile = profile_regions(trial.subject, trial.reference, list(regions))
+        for masking in trial.reference.masking.values():
+            if masking.cause:
+                cause = f"the original's results vary from run to run, because {masking.cause}"
+                raise StopError("inconclusive", f"{cause}; remedy: {masking.remedy}")
+        unreached = [
+            kernel for region, kernel in regions.items() if not (use := profile.uses.get(region)) or not use.ran
+        ]
+        for kernel in unreached:
+            self._leave_out(kernel, "it never ran on these inputs, so no change to it could be verified")
+        if unreached:
+            self._replan()
+        self._require_kernels(
+            "inconclusive", "none of the loops that could be changed ran; give inputs that reach them"
+        )
+
+    def _verify(self, trial: Trial) -> None:
+        """Each round leaves out at least one kernel, so this ends."""
+        answers: dict[str, Answer] = {}
+        judged: dict[frozenset[str], Judgement] = {}
+
+        def fault(some: Sequence[Kernel]) -> str:
+            others = (kernel for kernel in kernels if kernel not in some)
+            plan = self._planner.plan(self._left_out | {loop.id: "" for one in others for loop in loops_in(one.loop)})
+            plan.groundwork = trial.subject.groundwork
+            if (key := frozenset(kernel.loop.id for kernel in plan.kernels)) not in judged:
+                judged[key] = self._target.judge(plan, trial)
+            found = self._judgement = judged[key]
+            answers[detail := found.checks[-1].detail] = found.answer
+            return "" if found.answer is Answer.SAME else detail
+
+        worst = Answer.SAME
+        while (kernels := self._plan.kernels) and (guilty := find_guilty(kernels, fault)):
+            for kernel, detail in guilty.items():
+                wrong = answers[detail] is Answer.DIFFERENT
+                worst = Answer.DIFFERENT if wrong or worst is Answer.DIFFERENT else Answer.UNDECIDED
+                how = "failed verification and was withdrawn" if wrong else "was left out unverified"
+                self._leave_out(kernel, f"its kernel {how}: {detail}")
+                self._withdrawn += [f"{self._place(kernel.loop)}: {detail}"] * wrong
+            self._replan()
+        if worst is Answer.DIFFERENT:
+            self._require_kernels("differs", "the kernels that were tried failed verification, and were withdrawn")
+        self._require_kernels("inconclusive", f"no kernel could be verified: {next(reversed(answers))}")
+
+    def _place(self, statement: t.Stmt) -> str:
+        return f"{self._project.relative(statement.span.file)}:{statement.span.line}"
+
+    def report(self, status: Status, summary: str) -> PortReport:
+        program, root, judgement = self._analysis.program, self._project.root, self._judgement
+        plan = self._plan if status == "verified" else replace(DataPlan(), refused=self._plan.refused)
+        choice = {region_of(k): Candidate("kernel", "", "", description.changes(k)) for k in plan.kernels}
+        loops = loop_fates(self._analysis, root, choice, dict.fromkeys(choice, "verified"), {})
+        device = DeviceReport(
+            kernels=[description.device_kernel(kernel, root) for kernel in plan.kernels],
+            arrays=list(description.residences(program, plan, root)),
+            transfers=list(description.transfers(program, plan, root)),
+            traffic=judgement.traffic if judgement and plan.kernels else None,
+        )
+        return PortReport(
+            status=status,
+            target=self._target.name,
+            summary=summary,
+            loops=[one.model_copy(update={"why": plan.refused.get(one.id, one.why)}) for one in loops],
+            checks=judgement.checks if judgement else [],
+            ran_on=judgement.ran_on if judgement else "cpu",
+            device=device,
+            toolchain=toolchain.versions(),
+            build_flags=list(self._target.build_flags),
+            notes=[*self._notes, *(judgement.notes if judgement else ())],
+            withdrawn=self._withdrawn,
+        )

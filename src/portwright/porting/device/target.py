@@ -1,0 +1,52 @@
+"""What the job asks of a target."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from portwright.plan.device.model import DataPlan, Kernel
+from portwright.porting.results import Check, Traffic
+from portwright.verify.comparison import Answer
+from portwright.verify.probe import Subject
+from portwright.verify.reference import Reference
+
+
+@dataclass(frozen=True)
+class Written:
+    """`files` has the changed and the new files, and `replaced` those that the port no longer has."""
+
+    files: Mapping[Path, bytes]
+    replaced: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The original, as a whole program that has run."""
+
+    subject: Subject
+    reference: Reference
+    progress: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """Unless the `answer` is "same", the last of `checks` says why."""
+
+    answer: Answer
+    checks: list[Check]
+    ran_on: Literal["emulator", "host-device", "gpu", "cpu"]
+    traffic: Traffic | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+class Target(Protocol):
+    name: str
+    build_flags: tuple[str, ...]
+
+    def objection(self, kernel: Kernel) -> str:
+        """Why it cannot write this kernel; "" if it can."""
+
+    def write(self, plan: DataPlan) -> Written: ...
+
+    def judge(self, plan: DataPlan, trial: Trial) -> Judgement: ...
