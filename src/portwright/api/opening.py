@@ -38,12 +38,15 @@ def settle(
 
 
 @contextmanager
-def opened(named: Sequence[Path], options: Options, progress: Progress) -> Iterator[Project]:
+def opened(
+    named: Sequence[Path], options: Options, progress: Progress, also_read: Sequence[Path] = ()
+) -> Iterator[Project]:
+    """`also_read` are other sources that a sandbox must show."""
     cache.trim()
     with (
         stopping_on_signals(),
         tempfile.TemporaryDirectory(prefix="portwright-", ignore_cleanup_errors=True) as scratch,
-        confining(named, options, Path(scratch)),
+        confining([*named, *also_read], options, Path(scratch)),
     ):
         project = open_project(named, options, Path(scratch), progress)
         try:

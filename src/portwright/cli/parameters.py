@@ -24,6 +24,15 @@ Args = Annotated[list[str] | None, Option(metavar="TEXT", help="Arguments for on
 Stdin = Annotated[Path | None, Option(metavar="FILE", help="Standard input for each run.")]
 Build = Annotated[str | None, Option(metavar="CMD", help="The project's own build, run in a scratch copy.")]
 Run = Annotated[str | None, Option(metavar="CMD", help="The command that runs what --build made.")]
+PortBuild = Annotated[str | None, Option(metavar="CMD", help="The port's build, where it differs.")]
+PortRun = Annotated[str | None, Option(metavar="CMD", help="The port's run command, where it differs.")]
+Compare = Annotated[list[str] | None, Option(metavar="FILE", help="An output file to compare as well.")]
+Rtol = Annotated[float | None, Option(metavar="X", help="A relative tolerance, in place of the measured one.")]
+Atol = Annotated[float | None, Option(metavar="X", help="An absolute tolerance, in place of the measured one.")]
+Ignore = Annotated[
+    list[str] | None,
+    Option(metavar="PATTERN", help="Do not compare lines that match, or the pattern's groups in them."),
+]
 Timeout = Annotated[float | None, Option(metavar="SECONDS", help="The limit for one run.  [default: 300]")]
 Only = Annotated[list[str] | None, Option(metavar="ID", help="Consider this loop and no other; repeat it for more.")]
 Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this loop out; repeat it for more.")]

@@ -70,16 +70,21 @@ class Project:
         return self.builder.build(files, recipe or Recipe())
 
     def with_main(
-        self, name: Path | str, text: bytes, replaces: Iterable[Path | str] = (), compare: Sequence[str] = ()
+        self,
+        name: Path | str,
+        text: bytes,
+        replaces: Iterable[Path | str] = (),
+        compare: Sequence[str] = (),
+        flags: Sequence[str] = (),
     ) -> "Project":
         """The same files with a generated main program, `name`, which writes the files `compare`. It may include
-        the sources that it `replaces`."""
+        the sources that it `replaces`, and is compiled with their flags and then `flags`."""
         path = self.root / name
         gone = {self.root / file for file in replaces}
         language = language_of(path) or Language.C
         alike = [unit for unit in self.units if unit.language is language]
-        flags = next((unit.flags for unit in sorted(alike, key=lambda unit: unit.path not in gone)), ("-O2",))
-        units = (*(unit for unit in self.units if unit.path not in gone), CompileUnit(path, language, flags))
+        usual = next((unit.flags for unit in sorted(alike, key=lambda unit: unit.path not in gone)), ("-O2",))
+        units = (*(unit for unit in self.units if unit.path not in gone), CompileUnit(path, language, (*usual, *flags)))
         files = {**self.files, self.relative(path): text}
         options = self.options.model_copy(update={"compare": tuple(compare), "args": (), "stdin": None})
         builder = PlainBuilder(self.root, units, files, self.libraries, (Case(),), options, self.scratch)

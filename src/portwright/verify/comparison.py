@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from portwright.run.project import Result
 from portwright.verify import transcript
+from portwright.verify.arrays import hold_the_same
 from portwright.verify.rules import Rules, rules_of
 from portwright.verify.transcript import Masks, Number, shown
 
@@ -205,7 +206,7 @@ def _compare_binary(
     return Agreement(answer, f"{stream} differs from byte {changed[0]} on")
 
 
-def _streams_of(runs: Iterable[Result], stream: str, status: int) -> Iterator[bytes]:
+def streams_of(runs: Iterable[Result], stream: str, status: int) -> Iterator[bytes]:
     return (transcript.streams(run)[stream] or b"" for run in runs if not run.timed_out and run.status == status)
 
 
@@ -223,7 +224,9 @@ def compare(expected: Result, actual: Result, masks: Masks, rounded: Iterable[Re
             continue
         if ours is None or theirs is None:
             return Agreement(Answer.DIFFERENT, f"only the {'original' if theirs is None else 'port'} writes {stream}")
-        samples = None if rounded is None else _streams_of(rounded, stream, expected.status)
+        if hold_the_same(ours, theirs, rules_of(expected)):
+            continue
+        samples = None if rounded is None else streams_of(rounded, stream, expected.status)
         with np.errstate(all="ignore"):
             if transcript.is_binary(ours):
                 found.append(_compare_binary(stream, ours, theirs, samples, rules_of(expected)))

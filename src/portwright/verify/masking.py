@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from portwright.run import cache
 from portwright.run.project import Project, Result
 from portwright.verify import transcript
+from portwright.verify.arrays import hold_the_same
 from portwright.verify.clocks import LATER, SHORT_STEP, STEP, is_false_duration, moves_like_a_date
 from portwright.verify.executable import Run, project_key
+from portwright.verify.rules import rules_of
 from portwright.verify.transcript import Masks, Place, shown
 
 CLOCK_LOG = "PW_CLOCK_LOG"
@@ -56,6 +58,8 @@ def differences_between(left: Result, right: Result, closeness: float = 0) -> Di
     others = transcript.streams(right)
     for stream, ours in transcript.streams(left).items():
         if ours == (theirs := others[stream]):
+            continue
+        if ours and theirs and hold_the_same(ours, theirs, rules_of(left)):
             continue
         if ours is None or theirs is None or transcript.is_binary(ours):
             return None

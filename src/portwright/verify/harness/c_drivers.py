@@ -42,19 +42,26 @@ void pw_h_begin(void), pw_h_end(void);
 def driver_files(project: Project, drivers: Sequence[Driver]) -> list[DriverFile]:
     by_unit = defaultdict(list)
     for driver in drivers:
-        by_unit[_unit_of(project, driver.function)].append(driver.text)
+        by_unit[unit_of(project, driver.function)].append(driver.text)
     result = []
     for number, (unit, texts) in enumerate(by_unit.items()):
         cpp = unit.language is Language.CPP
-        name = unit.path.name
-        include = f"#include <{unit.path}>" if '"' in name else f'#include "{name}"'
-        path = unit.path.with_name(f"pw_harness_{number}.{'cpp' if cpp else 'c'}")
+        path = unit.path.with_name(f"pw_harness_{number}{suffix_of(unit)}")
         flags = ("-w", "-fno-access-control") if cpp else ("-w",)
-        result.append(DriverFile(path, "\n".join([include, _HELPERS, *texts]), (unit.path,), flags))
+        result.append(DriverFile(path, "\n".join([inclusion(unit), _HELPERS, *texts]), (unit.path,), flags))
     return result
 
 
-def _unit_of(project: Project, function: t.Function) -> CompileUnit:
+def suffix_of(unit: CompileUnit) -> str:
+    """For a file that includes it."""
+    return ".cu" if unit.path.suffix == ".cu" else ".cpp" if unit.language is Language.CPP else ".c"
+
+
+def inclusion(unit: CompileUnit) -> str:
+    return f"#include <{unit.path}>" if '"' in unit.path.name else f'#include "{unit.path.name}"'
+
+
+def unit_of(project: Project, function: t.Function) -> CompileUnit:
     file = FilePath(function.span.file)
     units = [unit for unit in project.units if unit.language is function.language]
     for unit in sorted(units, key=lambda unit: (unit.path != file, not function.key.startswith(f"{unit.path}:"))):
@@ -65,7 +72,7 @@ def _unit_of(project: Project, function: t.Function) -> CompileUnit:
 
 def write_driver(analysis: Analysis, project: Project, driver: Driver) -> None:
     function, program = driver.function, analysis.program
-    unit = _unit_of(project, function)
+    unit = unit_of(project, function)
     cpp = function.language is Language.CPP
     if function.host or function.name.lstrip("~") == function.module.rpartition("::")[2]:
         raise UndrivableError("a lambda, constructor or destructor cannot be called by itself")
@@ -92,10 +99,10 @@ def write_driver(analysis: Analysis, project: Project, driver: Driver) -> None:
             data.show(code, type_, path)
     linkage = 'extern "C" ' * cpp
     head = f"{linkage}void {driver.name}(const long *pw_numbers) {{"
-    driver.text = "\n".join([*missing, head, *_namespaces_in_scope(function), *data.lines, "}", ""])
+    driver.text = "\n".join([*missing, head, *namespaces_in_scope(function), *data.lines, "}", ""])
 
 
-def _namespaces_in_scope(function: t.Function) -> list[str]:
+def namespaces_in_scope(function: t.Function) -> list[str]:
     """Types are spelled as the function's own namespace sees them."""
     names = function.namespaces
     return [f"  using namespace ::{'::'.join(names[: depth + 1])};" for depth in range(len(names))]
@@ -151,10 +158,10 @@ def _declare(data: DataWriter, var: t.Var, rank: int, cpp: bool) -> str:
     # A variable-length array's type names the integers before it.
     name = var.name if var.name and isinstance(type_, t.Scalar) and not cpp else f"pw_arg_{var.name or rank}"
     if isinstance(type_, t.Scalar | t.Pointer) and path == (var.key,):
-        data.add(f"{_declarator(type_, name, cpp)} = {'{}' if cpp else '0'};")
+        data.add(f"{declarator(type_, name, cpp)} = {'{}' if cpp else '0'};")
         code = name
     else:
-        data.add(f"{_declarator(t.Pointer(type_), name, cpp)};")
+        data.add(f"{declarator(t.Pointer(type_), name, cpp)};")
         data.add(f"pw_h_point(&{name}, pw_h_allocate(0, 0, sizeof(*{name})));")
         code = f"(*{name})"
         if isinstance(var.type, t.Pointer):
@@ -163,20 +170,20 @@ def _declare(data: DataWriter, var: t.Var, rank: int, cpp: bool) -> str:
     return code
 
 
-def _declarator(type_: t.Type, inner: str, cpp: bool) -> str:
+def declarator(type_: t.Type, inner: str, cpp: bool) -> str:
     match type_:
         case t.Pointer(target=t.OtherType() as target) if target != t.VOID:
             raise UndrivableError(f"it takes a pointer to {target.spelling}, which cannot be made up")
         case t.Pointer(target=target):
             constant = "const " * (cpp and type_.const_target and not isinstance(target, t.Array))
             explicit = isinstance(target, t.Array) and target.shape == "explicit"
-            return _declarator(target, f"(*{inner})" if explicit else f"{constant}*{inner}", cpp)
+            return declarator(target, f"(*{inner})" if explicit else f"{constant}*{inner}", cpp)
         case t.Array(shape="vector"):
-            return f"std::vector<{_declarator(type_.element, '', cpp)}> {inner}"
+            return f"std::vector<{declarator(type_.element, '', cpp)}> {inner}"
         case t.Array(shape="std-array"):
-            return f"std::array<{_declarator(type_.element, '', cpp)}, {_extent(type_, cpp)}> {inner}"
+            return f"std::array<{declarator(type_.element, '', cpp)}, {_extent(type_, cpp)}> {inner}"
         case t.Array():
-            return _declarator(type_.element, f"{inner}[{_extent(type_, cpp)}]", cpp)
+            return declarator(type_.element, f"{inner}[{_extent(type_, cpp)}]", cpp)
         case t.Scalar(kind="real", bits=32 | 64) if cpp:  # its own name may belong to a class
             return f"{'float' if type_.bits == 32 else 'double'} {inner}"
         case t.Scalar() | t.Record() | t.OtherType():
@@ -235,15 +242,20 @@ def _overlap(data: DataWriter, driver: Driver) -> None:
         data.add(f"if ({which} == {number}) {line}")
 
 
+def qualified_name(function: t.Function) -> str:
+    if function.language is not Language.CPP:
+        return function.name
+    name = f"{function.module}::{function.name}"
+    if function.template_arguments and all(spelled for _, spelled in function.template_arguments):
+        name += f"<{', '.join(spelled for _, spelled in function.template_arguments)} >"
+    return name
+
+
 def _call(data: DataWriter, driver: Driver, arguments: list[str]) -> None:
     function = driver.function
-    name = function.name
+    name = qualified_name(function)
     if function.parameters and function.parameters[0].name == "this":
-        name, arguments = f"{arguments[0]}.{name}", arguments[1:]
-    elif function.language is Language.CPP:
-        name = f"{function.module}::{name}" if function.module else f"::{name}"
-        if function.template_arguments and all(spelled for _, spelled in function.template_arguments):
-            name += f"<{', '.join(spelled for _, spelled in function.template_arguments)} >"
+        name, arguments = f"{arguments[0]}.{function.name}", arguments[1:]
     call = f"{name}({', '.join(arguments)})"
     data.add("pw_h_begin();")
     # The barrier keeps the compiler from merging or dropping repeated calls.

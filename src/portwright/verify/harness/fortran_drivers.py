@@ -18,13 +18,13 @@ from portwright.verify.harness.fortran_data import INTERFACES, DataWriter, intri
 from portwright.verify.harness.fortran_flags import set_flags
 from portwright.verify.harness.needs import ELEMENT, Role
 
-_FLAGS = ("-w", "-O0", "-std=gnu", "-nocpp", "-ffree-form", "-ffree-line-length-none", "-fdollar-ok", "-fno-lto")
+FLAGS = ("-w", "-O0", "-std=gnu", "-nocpp", "-ffree-form", "-ffree-line-length-none", "-fdollar-ok", "-fno-lto")
 _ASSUMED_LENGTH = 16
 _BINDS = re.compile(r"(?:.*&\s*\n)*.*\bbind\s*\(", re.IGNORECASE)
 
 
 def driver_files(drivers: Sequence[Driver]) -> list[DriverFile]:
-    return [DriverFile(FilePath(f"{driver.name}.f90"), driver.text, flags=_FLAGS) for driver in drivers]
+    return [DriverFile(FilePath(f"{driver.name}.f90"), driver.text, flags=FLAGS) for driver in drivers]
 
 
 def write_driver(analysis: Analysis, driver: Driver) -> None:
@@ -34,6 +34,11 @@ def write_driver(analysis: Analysis, driver: Driver) -> None:
     if function.module and not function.use_name:
         raise UndrivableError(f"it is private to the module {function.module}")
     driver.text = _Writer(analysis.program, driver).text()
+
+
+def binding_of(program: t.Program, function: t.Function) -> str:
+    source = program.files[function.span.file].text(function.span)
+    return f" bind(c, name='{function.key}')" if _BINDS.match(source) else ""
 
 
 class _Writer:
@@ -204,8 +209,7 @@ class _Writer:
         """Declares an external procedure, which may need an explicit interface."""
         function = self.function
         word = "function" if function.result_var else "subroutine"
-        source = self.program.files[function.span.file].text(function.span)
-        binding = f" bind(c, name='{function.key}')" if _BINDS.match(source) else ""
+        binding = binding_of(self.program, function)
         lines = ["interface", f"{word} {function.name}({', '.join(self.arguments.values())}){binding}", "import"]
         lines += [self._dummy(var, name, bool(binding)) for var, name in self.arguments.items()]
         if (result := function.result_var) is not None:

@@ -168,6 +168,7 @@ static void run(const char *list) {
   }
 }
 
+#undef main /* a user's main program is renamed by a macro */
 int main(int count, char **arguments) {
   int i;
   if (count == 1) run(pw_checked);

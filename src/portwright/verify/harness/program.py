@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 
 from portwright.analysis.program import Analysis
@@ -45,10 +45,7 @@ def with_harness(
     """`checked` and `timed` list the trials that run with no argument and with `timing`."""
     drivers = list({trial.driver.name: trial.driver for trial in trials}.values())
     for file in _driver_files(analysis, project, drivers):
-        project = project.with_main(file.path, encode(file.text), file.replaces)
-        if file.flags:
-            *others, added = project.units
-            project = replace(project, units=(*others, replace(added, flags=(*added.flags, *file.flags))))
+        project = project.with_main(file.path, encode(file.text), file.replaces, flags=file.flags)
     return project.with_main(MAIN, encode(_main_text(drivers, trials, checked, timed)))
 
 

@@ -1,0 +1,44 @@
+"""`verify`."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from portwright.api.opening import PathLike, Progress, opened, settle, silent
+from portwright.pairs.reporting import report_of
+from portwright.pairs.results import VerifyReport
+from portwright.pairs.session import Session
+from portwright.pairs.sides import Side, named, open_port
+from portwright.run.sources import checked_paths
+
+
+def verify(
+    original: PathLike | Iterable[PathLike],
+    port: PathLike | Iterable[PathLike],
+    *,
+    config: PathLike | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> VerifyReport:
+    """Whether `port` behaves as `original` does. Each is a file, a folder, a list of them, or `FILE:FUNCTION`."""
+    with open_session(original, port, config=config, progress=progress, **options) as session:
+        return report_of(session, session.judge())
+
+
+@contextmanager
+def open_session(
+    original: PathLike | Iterable[PathLike],
+    port: PathLike | Iterable[PathLike],
+    *,
+    config: PathLike | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Iterator[Session]:
+    first, second = named(original), named(port)
+    paths, settings = settle(first.paths, config, options)
+    shared = checked_paths(settings.link) if settings.link else []
+    others = [*second.paths, *(checked_paths(settings.capture) if settings.capture else [])]
+    own = settings.model_copy(update={"port_build": None, "port_run": None})
+    with opened([*paths, *shared], own, progress, also_read=others) as project:
+        ours = Side(project, first.function)
+        yield Session(ours, open_port(ours, first, second, settings, progress), progress)

@@ -1,0 +1,1 @@
+"""Judges any port, whoever wrote it, against its original."""

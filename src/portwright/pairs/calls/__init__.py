@@ -1,0 +1,1 @@
+"""Calls two functions, in any two languages, with the same arguments."""

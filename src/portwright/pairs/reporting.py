@@ -1,0 +1,82 @@
+"""A verdict as the report that users see."""
+
+import re
+from pathlib import Path
+
+from portwright.audit.results import Finder
+from portwright.pairs.outline import Outline
+from portwright.pairs.results import SideFinding, VerifyReport, Version
+from portwright.pairs.session import Session
+from portwright.pairs.sides import Side
+from portwright.pairs.verdict import Verdict
+from portwright.run import toolchain
+from portwright.verify import transcript
+from portwright.verify.comparison import Answer
+from portwright.verify.faults import Fault
+
+_MOST_LINES = 40
+_FAILURE = re.compile(rb"\b(FAIL(ED|URE)?|UNSUCCESSFUL)\b")
+_FINDERS: dict[str, Finder] = {"the offload device": "device", "the CUDA emulator": "emulator"}
+
+
+def report_of(session: Session, verdict: Verdict) -> VerifyReport:
+    benches = vars(session).get("benches")
+    inputs = [bench.inputs for bench in benches.benches] if benches else []
+    results = [each.baseline.first(case) for each in inputs for case in each.cases]
+    notes = list(verdict.notes)
+    if failure := next(filter(None, (_FAILURE.search(result.stdout + result.stderr) for result in results)), None):
+        notes.append(f"The original itself prints {failure[0].decode()}; a port can only do the same.")
+    if status := next((result.status for result in results if result.status), 0):
+        notes.append(f"The original exits with status {status}.")
+    if not session.port.changed:
+        notes.append("The port's code is the same as the original's.")
+    if session.ran_on in ("emulator", "host-device"):
+        notes.append(f"This ran on the {session.ran_on.replace('-', ' ')}, not on a GPU.")
+    summary = verdict.detail
+    if verdict.answer is Answer.SAME:
+        summary = "the port agrees with the original" + "; the original has a fault of its own" * bool(
+            verdict.inherited
+        )
+    findings = [_finding(fault, session.port, is_port=True) for fault in verdict.faults]
+    findings += [_finding(fault, session.original, is_port=False) for fault in dict.fromkeys(verdict.inherited)]
+    ignored = [*(line for result in results for line in transcript.ignored_lines(result)), *verdict.ignored]
+    return VerifyReport(
+        status=verdict.answer.value,
+        summary=summary,
+        remedy=verdict.remedy,
+        original=_version(session.original),
+        port=_version(session.port),
+        functions=benches.functions if benches else [],
+        difference=verdict.difference,
+        findings=findings,
+        checks=verdict.checks,
+        coverage=verdict.coverage,
+        ran_on=session.ran_on,
+        masked=list(dict.fromkeys(verdict.masked))[:_MOST_LINES],
+        ignored=list(dict.fromkeys(map(transcript.shown, ignored)))[:_MOST_LINES],
+        notes=list(dict.fromkeys(notes)),
+        toolchain=toolchain.versions(),
+    )
+
+
+def _version(side: Side) -> Version:
+    files = [side.shown(side.project.relative(unit.path)) for unit in side.project.units]
+    return Version(files=files, languages=sorted(side.languages), model=side.model)
+
+
+def _finding(fault: Fault, side: Side, *, is_port: bool) -> SideFinding:
+    site, other = fault.site, fault.other
+    function = Outline(side).function_at(Path(site.file), site.line) if site else None
+    return SideFinding(
+        code=fault.code,
+        message=fault.message,
+        remedy=fault.remedy,
+        file=side.shown(site.file) if site else "",
+        line=site.line if site else 0,
+        text=side.line(site.file, site.line) if site else "",
+        function=function.name if function else site.function if site else "",
+        other=side.place(other.file, other.line) if other else None,
+        found_by=[_FINDERS.get(fault.tool, "detector")],
+        tool=fault.tool,
+        side="port" if is_port else "original",
+    )

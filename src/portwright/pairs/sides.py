@@ -1,0 +1,225 @@
+"""The two sides of a comparison, from the words that name them."""
+
+import difflib
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from portwright.front.load import Loaded, load_program
+from portwright.ir import tree as t
+from portwright.pairs.targets import Model, recognise
+from portwright.pairs.text import bare_lines, code_of, is_fortran
+from portwright.porting.results import Place
+from portwright.run import trees
+from portwright.run.project import Project, open_project
+from portwright.run.sources import checked_paths
+from portwright.run.watched import has_build, project_folder
+from portwright.source.commands import map_paths
+from portwright.source.errors import InputError
+from portwright.source.files import Language
+from portwright.source.includes import language_of
+from portwright.source.options import Options
+
+PathLike = str | os.PathLike[str]
+_FUNCTION = re.compile(r"(.+?):([A-Za-z_][\w:$]*)")
+_MAIN = re.compile(rb"(?m)\bmain\s*\([^;{]*\)[^;{]*\{")
+_PROGRAM = re.compile(rb"(?im)^\s*program\s+\w+\s*$")
+
+
+@dataclass(frozen=True)
+class Named:
+    paths: tuple[Path, ...]
+    function: str = ""
+
+
+def named(words: PathLike | Iterable[PathLike]) -> Named:
+    """A path, `PATH:FUNCTION`, or several paths, which one word separates by commas."""
+    items = [os.fspath(words)] if isinstance(words, str | os.PathLike) else [os.fspath(word) for word in words]
+    paths, function = [], ""
+    for item in items:
+        for word in [item] if os.path.lexists(item) else item.split(","):
+            if not os.path.lexists(word) and (match := _FUNCTION.fullmatch(word)):
+                word, function = match[1], match[2]
+            paths.append(word)
+    return Named(tuple(checked_paths(paths)), function)
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """`base` replaces files of the project, for a port that is built by the original's commands; `homes` says
+    where the user keeps those. `counterparts` has the original's text of each file, where it has one."""
+
+    project: Project
+    function: str = ""
+    base: Mapping[Path, bytes] = field(default_factory=dict)
+    homes: Mapping[Path, Path] = field(default_factory=dict)
+    counterparts: Mapping[Path, bytes] = field(default_factory=dict)
+
+    @cached_property
+    def files(self) -> dict[Path, bytes]:
+        return {**self.project.files, **self.base}
+
+    @cached_property
+    def model(self) -> Model:
+        return recognise(self.project, self.files)
+
+    @property
+    def languages(self) -> set[Language]:
+        return {unit.language for unit in self.project.units}
+
+    @cached_property
+    def root(self) -> Path:
+        """The folder of the files that `program` was read from."""
+        if not self.base:
+            return self.project.root
+        for name, data in self.files.items():
+            trees.write_file(self.project.scratch / "port-sources" / name, data)
+        return self.project.scratch / "port-sources"
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        def moved(path: Path) -> Path:
+            return self.root / self.project.relative(path) if path.is_relative_to(self.project.root) else path
+
+        units = [
+            replace(unit, path=moved(unit.path), flags=map_paths(unit.flags, moved)) for unit in self.project.units
+        ]
+        return load_program(units, self.root)
+
+    @property
+    def program(self) -> t.Program:
+        """What could be parsed, which may be nothing."""
+        return self.loaded.program
+
+    @cached_property
+    def has_main(self) -> bool:
+        if self.project.own_build or _defines_main(self.files):
+            return True
+        return Language.FORTRAN in self.languages and any(function.is_main for function in self.program.functions)
+
+    @cached_property
+    def hunks(self) -> dict[Path, list[tuple[range, range]]]:
+        """The original's lines and those that replace them, from 1, leaving out changes of comments and blanks."""
+        found = {}
+        for name, data in self.files.items():
+            if data != (before := self.counterparts.get(name, b"")) and not name.parts[0].startswith("portwright"):
+                old, new = bare_lines(name, before), bare_lines(name, data)
+                steps = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 3000).get_opcodes()
+                found[name] = [
+                    (range(a + 1, b + 1), range(c + 1, d + 1))
+                    for step, a, b, c, d in steps
+                    if step != "equal" and list(filter(None, old[a:b])) != list(filter(None, new[c:d]))
+                ]
+        return {name: hunks for name, hunks in found.items() if hunks}
+
+    @cached_property
+    def changed(self) -> dict[Path, set[int]]:
+        """A deletion counts against the line that follows it."""
+        return {name: {line for _, new in hunks for line in new or [new.start]} for name, hunks in self.hunks.items()}
+
+    def in_project(self, function: t.Function) -> t.Function:
+        """As it lies in the project's own folder."""
+        file = Path(function.span.file)
+        moved = self.project.root / file.relative_to(self.root) if file.is_relative_to(self.root) else file
+        return replace(function, span=replace(function.span, file=str(moved)))
+
+    def shown(self, name: Path | str) -> str:
+        """A file as the user would name it."""
+        path = self.homes.get(Path(name), self.project.home / name)
+        return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+    def place(self, name: Path | str, number: int) -> Place:
+        return Place(file=self.shown(name), line=number, text=self.line(name, number))
+
+    def line(self, name: Path | str, number: int) -> str:
+        lines = self.files.get(Path(name), b"").split(b"\n")
+        return os.fsdecode(lines[number - 1]).strip() if 0 < number <= len(lines) else ""
+
+
+def _defines_main(files: Mapping[Path, bytes]) -> bool:
+    return any((_PROGRAM if is_fortran(name) else _MAIN).search(code_of(name, data)) for name, data in files.items())
+
+
+def counterpart(name: Path, data: bytes, originals: Mapping[Path, bytes]) -> Path | None:
+    """The original's file that a port's stands for: by its path, else its name, else its lines."""
+    kin = [other for other in originals if is_fortran(other) == is_fortran(name)]
+    kin = [other for other in kin if bool(language_of(other)) == bool(language_of(name))]
+    lines = {line for line in bare_lines(name, data) if len(line) > 3}
+
+    def likeness(other: Path) -> tuple[bool, bool, float]:
+        theirs = {line for line in bare_lines(other, originals[other]) if len(line) > 3}
+        return other == name, other.stem == name.stem, len(lines & theirs) / max(1, len(theirs))
+
+    if name in originals:
+        return name
+    best = max(kin, key=likeness, default=None)
+    return best if best and (likeness(best)[1] or likeness(best)[2] > 0.2 or len(kin) == 1) else None
+
+
+def open_port(original: Side, first: Named, second: Named, options: Options, progress: Callable[[str], None]) -> Side:
+    project = original.project
+    scratch = project.scratch / "port"
+    own = options.model_copy(
+        update={
+            "flags": (*options.flags, *options.port_flags),
+            "build": options.port_build or options.build,
+            "run": options.port_run or options.run,
+            "port_build": None,
+            "port_run": None,
+        }
+    )
+    if options.build and not options.port_build and not _brings_a_build(second, options.build, project):
+        return _laid_over(original, first, second, options)
+    paths = [*second.paths, *map(Path.absolute, options.link)]
+    if not own.build:
+        # A port that is kept in another folder still finds the original's headers and data.
+        folders = dict.fromkeys((project.root / name).parent for name in project.files if not language_of(name))
+        own = own.model_copy(update={"flags": (*own.flags, *(f"-I{folder}" for folder in folders))})
+    port = open_project(paths, own, scratch, progress, project.home)
+    if not own.build and original.has_main and not _defines_main(port.files) and not second.function:
+        replaced = {counterpart(name, data, project.files) for name, data in port.files.items()}
+        rest = [unit.path for unit in project.units if project.relative(unit.path) not in replaced]
+        if _defines_main({path: project.files[project.relative(path)] for path in rest}):
+            port = open_project([*paths, *rest], own, scratch, progress, project.home)
+    pairs = {name: counterpart(name, data, project.files) for name, data in port.files.items()}
+    return Side(port, second.function, counterparts={n: project.files[other] for n, other in pairs.items() if other})
+
+
+def _brings_a_build(port: Named, build: str, original: Project) -> bool:
+    folder = project_folder(port.paths, build)
+    return folder != original.home and not original.home.is_relative_to(folder) and has_build(folder, build)
+
+
+def _laid_over(original: Side, first: Named, second: Named, options: Options) -> Side:
+    """The port's files take the place of the original's in a copy of its project."""
+    project = original.project
+    homes: dict[Path, Path] = {}
+    named_files = [path.relative_to(project.home) for path in first.paths if path.is_file()]
+    candidates = {name: project.files[name] for name in named_files if name in project.files} or project.files
+    for top in second.paths:
+        for file in _files_in(top):
+            name = file.relative_to(top if top.is_dir() else top.parent)
+            if top.is_file() or (language_of(name) and name not in project.files):
+                other = counterpart(name, file.read_bytes(), candidates)
+                if not other or (language_of(other), other.suffix == ".cu") != (
+                    language_of(name),
+                    name.suffix == ".cu",
+                ):
+                    remedy = "give the port's own commands with --port-build and --port-run"
+                    raise InputError(f"`{options.build}` compiles no file that this one can replace", remedy, file)
+                name = other
+            homes[name] = file
+    if options.port_flags or options.port_run:
+        raise InputError("--port-flags and --port-run need --port-build here", "give the port's own build command")
+    base = {name: data for name, file in homes.items() if (data := file.read_bytes()) != project.files.get(name)}
+    return Side(project, second.function, base, homes, project.files)
+
+
+def _files_in(top: Path) -> Sequence[Path]:
+    if top.is_file():
+        return [top]
+    inside = (path for path, _ in trees.entries(top, lambda folder: folder.name.startswith(".")))
+    return [path for path in inside if path.is_file() and (language_of(path) or path.suffix[:2] in (".h", ".i", ".H"))]
