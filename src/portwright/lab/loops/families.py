@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from portwright.lab.loops.kernel import GRIDS, VECTORS, Assign, At, Expr, Fill, If, Op, Stmt, Target, plus
+from portwright.lab.loops.kernel import GRIDS, VECTORS, Assign, At, Expr, Fill, If, Op, Stmt, Swap, Target, plus
 from portwright.lab.loops.writer import Writer
 
 
@@ -32,12 +32,28 @@ def stencil(w: Writer) -> list[Stmt]:
 
         return w.nest(w.shuffled(loops) if w.chance(0.15) else loops, body, radius)
 
+    def two_levels() -> list[Stmt]:
+        """One array holds both time levels, chosen by the step's parity or by a toggle."""
+        w.ranges["q"], toggles = (0, 1), w.chance(0.5)
+        now, then = ("q", Op("-", 1, "q")) if toggles else (Op("%", "it", 2), Op("%", plus("it", 1), 2))
+
+        def body() -> list[Stmt]:
+            terms = (w.at("g", now, *cell(old, True).subscripts) for _ in range(w.pick(2, 3)))
+            return [Assign(w.at("g", then, *cell(old).subscripts), w.blend(*terms))]
+
+        return [*w.nest(loops, body, radius), *[Assign("q", then)] * toggles]
+
     def step() -> list[Stmt]:
         edge: list[Stmt] = []
         if w.indices and w.chance(0.2):
             edge = w.nest(loops[1:], lambda: [Assign(w.at(old, 0, *"jk"[: rank - 1]), w.blend(Op("element", "it")))])
-        match w.pick("swap", "swap", "copy", "in place", "fields", "once"):
-            case "swap":
+        pointers = ["pointers"] * 3 * (w.style.overlaps and not w.style.fortran)
+        match w.pick("there and back", "there and back", "copy", "in place", "fields", "once", "levels", *pointers):
+            case "pointers":
+                return [*edge, *sweep(new, old), Swap(old, new)]
+            case "levels" if w.indices and rank == 1:
+                return two_levels()
+            case "there and back":
                 return edge + sweep(new, old) + sweep(old, new)
             case "copy":
                 return edge + sweep(new, old) + w.nest(loops, lambda: [Assign(cell(old), cell(new))], radius)

@@ -9,7 +9,22 @@ from typing import Any
 
 from portwright.lab.loops import kernel as k
 from portwright.lab.loops.inputs import POOL, Input, first_value
-from portwright.lab.loops.kernel import Assign, At, Expr, Fill, If, Jump, Kernel, Loop, Op, Stmt, Style, Target, Update
+from portwright.lab.loops.kernel import (
+    Assign,
+    At,
+    Expr,
+    Fill,
+    If,
+    Jump,
+    Kernel,
+    Loop,
+    Op,
+    Stmt,
+    Style,
+    Swap,
+    Target,
+    Update,
+)
 
 Cell = int | str  # an address, or a scalar's name. w and x lie behind the pool
 Access = tuple[Cell, str, bool, str]  # the cell, the name used, whether it writes, and the update that it is part of
@@ -149,6 +164,8 @@ class Run:
                 return self._store(node.target, "", node.value, active)
             case Update():
                 return self._store(node.target, node.op, node.value, active)
+            case Swap():
+                return lambda: self._swap(node.one, node.other)
             case Jump():
                 return lambda: node.kind
             case If():
@@ -158,6 +175,10 @@ class Run:
             case Fill():
                 return self._fill(node, active)
         return self._loop(node, active)
+
+    def _swap(self, one: str, other: str) -> None:
+        self.accesses += [(name, name, write, "") for write in (False, True) for name in (one, other)]
+        self.starts[one], self.starts[other] = self.starts[other], self.starts[one]
 
     def _fill(self, node: Fill, active: frozenset[str]) -> _Action:
         start, count, value = (

@@ -73,6 +73,14 @@ class If:
 
 
 @dataclass(frozen=True, slots=True)
+class Swap:
+    """Two of C's pointers trade places."""
+
+    one: str
+    other: str
+
+
+@dataclass(frozen=True, slots=True)
 class Jump:
     kind: Literal["break", "continue"]
 
@@ -92,7 +100,7 @@ class Loop:
         return not isinstance(self.step, int) or self.step > 0
 
 
-Stmt = Assign | Update | Fill | If | Jump | Loop
+Stmt = Assign | Update | Fill | If | Swap | Jump | Loop
 Layout = Literal["fixed", "adjustable", "flat", "rows"]
 
 

@@ -4,7 +4,22 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from portwright.lab.loops import kernel as k
-from portwright.lab.loops.kernel import Assign, At, Expr, Fill, If, Jump, Kernel, Loop, Op, Stmt, Style, Update, plus
+from portwright.lab.loops.kernel import (
+    Assign,
+    At,
+    Expr,
+    Fill,
+    If,
+    Jump,
+    Kernel,
+    Loop,
+    Op,
+    Stmt,
+    Style,
+    Swap,
+    Update,
+    plus,
+)
 
 _PRECEDENCE = {">": 0, "==": 0, "+": 1, "-": 1, "*": 2, "/": 2, "%": 2}
 _FORTRAN_TYPES = {"double": "real(8)", "float": "real(4)", "long": "integer(8)"}
@@ -54,11 +69,18 @@ def function(kernel: Kernel) -> str:
     return _fortran_head(kernel) + body + "end subroutine\n" if style.fortran else _c_head(kernel) + body + "}\n"
 
 
+def _c_pointer(style: Style, array: str, name: str) -> str:
+    """Declares `name` with the type of `array`."""
+    only = "" if style.overlaps else "restrict "
+    if array in k.VECTORS or style.layout in ("flat", "rows"):
+        return f"{style.element} {f'*{only}' * (1 + (array in k.GRIDS and style.layout == 'rows'))}{name}"
+    inner = f"[{'ld' if style.layout == 'adjustable' else k.EXTENTS[style.rank]}]" * (style.rank - 1)
+    return f"{style.element} (*{only}{name}){inner}"
+
+
 def _c_head(kernel: Kernel) -> str:
     style, element = kernel.style, kernel.style.element
     only = "" if style.overlaps else "restrict "
-    inner = f"[{'ld' if style.layout == 'adjustable' else k.EXTENTS[style.rank]}]" * (style.rank - 1)
-    shape = {"flat": f"*{only}#", "rows": f"*{only}*{only}#"}.get(style.layout, f"(*{only}#){inner}")
     indices = f"    {style.index} it = 0, i = 0, j = 0, k = 0;\n"
     locals_ = f"    {element} s = 1, t = 2, w[{k.SHORT}] = {{0}};\n    int q = 0, r = 0;\n"
     if style.storage == "static":
@@ -66,8 +88,8 @@ def _c_head(kernel: Kernel) -> str:
         locals_ += "    s = 1, t = 2, q = r = 0;\n    __builtin_memset(w, 0, sizeof w);\n"
     return (
         f"\nvoid {kernel.name}(int n, int m, int p, int steps, int ld, int shift, const int *x, {element} *{only}out,\n"
-        f"    {', '.join(f'{element} *{only}{name}' for name in k.VECTORS)},\n"
-        f"    {', '.join(element + ' ' + shape.replace('#', name) for name in k.GRIDS)})\n{{\n"
+        f"    {', '.join(_c_pointer(style, name, name) for name in k.VECTORS)},\n"
+        f"    {', '.join(_c_pointer(style, name, name) for name in k.GRIDS)})\n{{\n"
         f"    const {element} alpha = 1.0 / 64;\n{locals_}{'' if style.declares_indices else indices}"
     )
 
@@ -135,10 +157,13 @@ class _Printer:
         declared = f"{self.style.index} " * self.style.declares_indices
         return f"for ({declared}{index} = {first}; {index} {test}; {index}{advance}) {{", "}"
 
-    def _simple(self, node: Assign | Update | Fill | Jump) -> str:
+    def _simple(self, node: Assign | Update | Fill | Swap | Jump) -> str:
         call, address = ("call ", "") if self.fortran else ("", "&")
         if isinstance(node, Jump):
             return {"break": "exit", "continue": "cycle"}[node.kind] if self.fortran else node.kind
+        if isinstance(node, Swap):
+            spare = _c_pointer(self.style, node.one, "spare")
+            return f"{spare} = {node.one}; {node.one} = {node.other}; {node.other} = spare"
         value = self.show(node.value)
         if isinstance(node, Fill):
             start, count = self.show(node.start), self.show(node.count)
