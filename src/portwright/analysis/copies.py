@@ -10,6 +10,7 @@ from portwright.analysis.calls import element_count
 from portwright.analysis.conditions import Tests
 from portwright.analysis.coverage import as_scratch, last_iteration_fills, starts_at_or_after_zero
 from portwright.analysis.dependences import independent, never_meet
+from portwright.analysis.directions import by_direction
 from portwright.analysis.facts import Private, Reason, Reduction
 from portwright.analysis.footprints import subscript_range
 from portwright.analysis.points_to import is_null, uncast
@@ -54,7 +55,7 @@ def privatise(
 
     With `partly_seen`, the loop has further accesses that a guard keeps off.
     """
-    scratch = as_scratch(accesses, loop, region.conditions)
+    scratch = as_scratch(by_direction(accesses), loop, region.conditions)
     if isinstance(scratch, Access):
         return scratch
     base, write = accesses[0].place.base, next(access for access in accesses if access.write)

@@ -16,6 +16,7 @@ from portwright.analysis.trace import Access, Scope, Sub, When, common_subscript
 from portwright.ir import tree as t
 
 _MOST_FILLS = 48
+_MOST_CHOICES = 3
 
 
 @dataclass(frozen=True)
@@ -172,29 +173,52 @@ def _earlier(write: Access, read: Access, depth: int, coordinates: Sequence[Atom
 def last_iteration_fills(accesses: Sequence[Access], loop: Scope, conditions: Conditions) -> Tests | None:
     """The tests under which the final iteration surely writes all that any iteration may write."""
     relations, tests = conditions.relations, Tests()
-    step = loop.step.constant
     writes = [access for access in accesses if access.write]
     for write in {(w.place, w.when): w for w in writes}.values():
         subscripts = write.place.subscripts
         left = relations.instances(write.when, subscripts)
-        for other in (w for w in writes if w.must and _contains(w, write) and not _data_in(w)):
-            system = _Exact(relations, ())
-            polys = [*other.when.polys(), *filter(None, other.place.subscripts)]
-            if step is not None:
-                final = at_least((Poly.of(loop.index) + step - loop.last) * step, Poly.of(1))
-                system.require(When(other.when.loops, (*other.when.conditions, final)))
-            elif not any(_mentions(poly, [loop.index]) for poly in polys):
-                system.require(When(other.when.loops[1:], other.when.conditions))
-            else:
-                continue
-            filled = system.points([*other.place.subscripts, *[None] * (len(subscripts) - len(other.place.subscripts))])
-            if system.exact:
+        fills = [w for w in writes if w.must and _contains(w, write)]
+        for other in (w for w in fills if not _data_in(w)):
+            if (filled := _finally_filled(other, loop, len(subscripts), (), relations)) is not None:
                 left = left.subtract(filled)
+        # Writes under complementary choices fill what is filled whatever the last iteration chooses.
+        chosen = [w for w in fills if _data_in(w) and _only_chooses(w)]
+        data = list(dict.fromkeys(atom for w in chosen for atom in _data_in(w)))
+        if len(chosen) > 1 and len(data) <= _MOST_CHOICES:
+            missed = left.add_dims(isl.dim_type.set, len(data))
+            for other in chosen:
+                if (filled := _finally_filled(other, loop, len(subscripts), data, relations)) is not None:
+                    missed = missed.subtract(filled)
+            left = missed.project_out(isl.dim_type.set, len(subscripts), len(data))
         found = conditions.exclude(left, (w.when for w in writes))
         if found is None:
             return None
         tests.add(found)
     return tests
+
+
+def _only_chooses(write: Access) -> bool:
+    """Whether data decides only if the write happens, once in each outermost iteration."""
+    unconditional = replace(write, when=When(write.when.loops))
+    return not _data_in(unconditional) and all(atom.level == 1 for atom in _data_in(write))
+
+
+def _finally_filled(
+    write: Access, loop: Scope, rank: int, data: Sequence[Atom], relations: Relations
+) -> isl.Set | None:
+    """`{ [subscripts, data] }` that the final iteration stores, if that is known exactly."""
+    system, step = _Exact(relations, data), loop.step.constant
+    polys = [*write.when.polys(), *filter(None, write.place.subscripts)]
+    if step is not None:
+        final = at_least((Poly.of(loop.index) + step - loop.last) * step, Poly.of(1))
+        system.require(When(write.when.loops, (*write.when.conditions, final)))
+    elif not any(_mentions(poly, [loop.index]) for poly in polys):
+        system.require(When(write.when.loops[1:], write.when.conditions))
+    else:
+        return None
+    subscripts = write.place.subscripts
+    filled = system.points([*subscripts, *[None] * (rank - len(subscripts)), *map(Poly.of, data)])
+    return filled if system.exact else None
 
 
 def starts_at_or_after_zero(accesses: Sequence[Access], conditions: Conditions) -> bool:

@@ -295,6 +295,14 @@ class Values:
         subject = expr.args[0] if expr.args else None
         if expr.name not in INQUIRIES or subject is None or not is_place(subject):
             args = [self.value(arg) for arg in expr.args if arg is not None]
+            if (
+                expr.name == "merge"
+                and is_integer(expr.type)
+                and isinstance(args[0], Poly)
+                and isinstance(args[1], Poly)
+            ):
+                mask = args[2] if isinstance(args[2], Poly) else self.state.unknown()
+                return operation("select", mask, args[0], args[1])
             return intrinsic(expr.name, args, expr.type)
         rest = tuple(self.integer(arg) for arg in expr.args[1:] if arg is not None)
         with self.state.sections():
