@@ -160,6 +160,8 @@ class Run:
 
     def _statement(self, node: Stmt, active: frozenset[str]) -> _Action:
         match node:
+            case Assign(value=Op(op="*", left=float() as factor, right=scaled)) if scaled == node.target:
+                return self._store(node.target, "*", factor, active)
             case Assign():
                 return self._store(node.target, "", node.value, active)
             case Update():
