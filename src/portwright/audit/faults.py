@@ -1,0 +1,26 @@
+"""What the analysis holds against the code, before runs have had their say."""
+
+from dataclasses import dataclass
+
+from portwright.audit.meetings import Certainty
+from portwright.ir import tree as t
+from portwright.source.edits import Edit
+from portwright.source.files import Span
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A race that the detector sees between two of `accesses` is this fault again. `remedy` replaces the code's."""
+
+    code: str
+    message: str
+    function: t.Function
+    variable: str
+    span: Span
+    other: Span | None
+    directive: Span
+    certainty: Certainty = Certainty.CERTAIN
+    accesses: tuple[Span, ...] = ()
+    example: str = ""
+    fix: tuple[Edit, ...] = ()
+    remedy: str = ""
