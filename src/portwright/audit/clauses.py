@@ -46,8 +46,7 @@ class _Clauses:
         return Scene(self.subject, self.construct.loops()[:1])
 
     def _fault(self, code: str, message: str, var: t.Var, span: Span, other: Use | None, fix: Fix) -> Fault:
-        written = self.subject.lowered.written
-        return Fault(code, message, written, var.name, span, other and other.span, self.directive.span, fix=fix)
+        return Fault(code, message, self.function.key, var.name, span, other and other.span, self.directive.span, fix=fix)
 
     def _moved(self, var: t.Var, copy: Copy, clause: str) -> Fix:
         editor = Editor(self.file, self.directive)

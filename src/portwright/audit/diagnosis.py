@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from portwright.analysis.copies import common_update
-from portwright.analysis.program import Analysis
 from portwright.analysis.spelling import display_name
 from portwright.analysis.trace import Place
 from portwright.analysis.updates import element_type
@@ -24,14 +23,14 @@ _WORKERS = {"teams": "teams", "simd": "vector lanes", "taskloop": "tasks", "task
 _Verdict = tuple[str, str, Fix]
 
 
-def diagnose(conflict: Conflict, serial: Analysis) -> Fault:
-    """`serial` is the analysis of the program as written, which takes no notice of directives."""
-    return _Diagnosis(conflict, serial).fault()
+def diagnose(conflict: Conflict) -> Fault:
+    return _Diagnosis(conflict).fault()
 
 
 class _Diagnosis:
-    def __init__(self, conflict: Conflict, serial: Analysis) -> None:
-        self.conflict, self.serial, self.scene = conflict, serial, conflict.scene
+    def __init__(self, conflict: Conflict) -> None:
+        self.conflict, self.scene = conflict, conflict.scene
+        self.serial = serial = conflict.scene.subject.analysis
         overlap = conflict.overlap
         self.first, self.second, self.cause, self.source = overlap.first, overlap.second, overlap.cause, conflict.source
         self.writer, self.other = (self.first, self.second)[:: 1 if self.first.access.write else -1]
@@ -58,7 +57,7 @@ class _Diagnosis:
         sites = (self.first, self.second, *(self.inside if certain else ()))
         directive = (self.cause.nowait if code == "unsafe-nowait" else None) or self.cause.directive
         return Fault(
-            code, message, self.function, self.name, self.writer.access.span, self.other.access.span, directive.span,
+            code, message, self.function.key, self.name, self.writer.access.span, self.other.access.span, directive.span,
             conflict.meeting.certainty, tuple(site.access.span for site in sites), example, fix,
         )  # fmt: skip
 
@@ -171,7 +170,9 @@ class _Diagnosis:
         if not self._is_temporary():
             return None
         region = self.scene.subject.analysis.region(self.scene.function, [self.cause])
-        needed = region.is_needed_after(Place(var), read_again=False)
+        as_written = self.serial.region(self.function, self._written_loops()) if self.cause.loops() else region
+        is_copy = var in self.scene.subject.lowered.copies
+        needed = (region if is_copy else as_written).is_needed_after(Place(var), read_again=False)
         always = any(a.must and not a.place.steps and not a.when.conditions and self._is_outermost(a.when.loops) for a in accesses)
         after = Uses(var, self.function.language).after(self.cause, self.scene.function, region.usage)
         last = self._with_clause(f"lastprivate({var.name})") if always and self.in_one_loop else ()
@@ -196,10 +197,14 @@ class _Diagnosis:
         if not self.place.steps:
             accesses = [site.access for site in self.inside]
             return accesses[0].write and not any(access.exposed and not access.write for access in accesses)
-        written = {loop.id: loop for loop in loops_in(*self.function.body)}
-        loops = [written[loop.id] for loop in self.cause.loops()[:1] if loop.id in written]
-        private = [each for loop in loops for each in self.serial.facts(loop).private if not each.first]
-        return self.in_one_loop and any(each.var.name == self.place.root.name for each in private)
+        if self.scene.subject.is_out_of_time() or not self.in_one_loop or self.conflict.meeting.certainty is Certainty.INPUT:
+            return False
+        private = [each for loop in self._written_loops() for each in self.serial.facts(loop).private if not each.first]
+        return any(each.var.name == self.place.root.name for each in private)
+
+    def _written_loops(self) -> list[t.Loop | t.While]:
+        """The outermost of the loops at fault, as it is in the function as written."""
+        return [loop for loop in loops_in(*self.function.body) if loop.id == self.cause.loops()[0].id]
 
     def _atomic(self) -> Fix:
         """Where every access to the object that can race is a simple update."""

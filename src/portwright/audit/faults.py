@@ -3,18 +3,17 @@
 from dataclasses import dataclass
 
 from portwright.audit.meetings import Certainty
-from portwright.ir import tree as t
 from portwright.source.edits import Edit
 from portwright.source.files import Span
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A race that the detector sees between two of `accesses` is this fault again. `remedy` replaces the code's."""
+    """A race that the detector sees between two of `accesses` is this fault again. `function` is a key."""
 
     code: str
     message: str
-    function: t.Function
+    function: str
     variable: str
     span: Span
     other: Span | None
@@ -23,4 +22,3 @@ class Fault:
     accesses: tuple[Span, ...] = ()
     example: str = ""
     fix: tuple[Edit, ...] = ()
-    remedy: str = ""

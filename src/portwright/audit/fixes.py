@@ -1,10 +1,12 @@
 """Edits to directives as they are written. Each gives nothing where a macro hides the text."""
 
 import re
+from collections.abc import Iterable, Mapping
+from os.path import commonprefix
 
 from portwright.audit.directives import Directive, closing, split
 from portwright.ir import tree as t
-from portwright.source.edits import Edit
+from portwright.source.edits import Edit, apply_edits
 from portwright.source.files import Language, SourceFile, Span, encode
 
 Fix = tuple[Edit, ...]
@@ -88,7 +90,12 @@ class Editor:
     def fix(self) -> Fix:
         if self._failed or self._text == self._original:
             return ()
-        return (Edit(self._file.path, self._span.start, self._span.start + len(encode(self._original)), self._text),)
+        # The smallest edit, so that several fixes to one directive can be made together.
+        head = len(commonprefix([self._original, self._text]))
+        old, new = self._original[head:], self._text[head:]
+        tail = len(commonprefix([old[::-1], new[::-1]]))
+        start = self._span.start + len(encode(self._original[:head]))
+        return (Edit(self._file.path, start, start + len(encode(old[: len(old) - tail])), new[: len(new) - tail]),)
 
 
 def line_before(file: SourceFile, span: Span, directive: str) -> Fix:
@@ -113,6 +120,26 @@ def without_lines(file: SourceFile, *directives: Directive | None) -> Fix:
             return ()
         edits.append(Edit(file.path, start, end, ""))
     return tuple(edits)
+
+
+def patched(files: Mapping[str, SourceFile], fixes: Iterable[Fix]) -> dict[str, bytes]:
+    """The changed files. A fix is left out if it clashes with an earlier one, or they overfill a Fortran line."""
+    kept: list[Edit] = []
+    changed: dict[str, bytes] = {}
+    for fix in fixes:
+        edits = [*kept, *fix]
+        try:
+            tried = {e.file: apply_edits(files[e.file].data, (x for x in edits if x.file == e.file)) for e in fix}
+        except ValueError:
+            continue
+        if all(_overfull(files[path], data) <= _overfull(files[path], files[path].data) for path, data in tried.items()):
+            kept, changed = edits, changed | tried
+    return changed
+
+
+def _overfull(file: SourceFile, data: bytes) -> int:
+    directives = re.findall(rb"(?im)^[ \t]*[!c*]\$omp[^!\r\n]*", data) if file.language is Language.FORTRAN else ()
+    return sum(len(line.rstrip()) > file.columns for line in directives)
 
 
 def operator_name(op: str, function: t.Function) -> str:

@@ -159,7 +159,7 @@ class _Journey:
         return None
 
     def _fault(self, code: str, message: str, site: Site, write: Site | None, at: Construct, fix: Fix) -> Fault:
-        function, other = self.scene.subject.lowered.written, write and write.access.span
+        function, other = self.scene.function.key, write and write.access.span
         return Fault(code, message, function, self.var.name, site.access.span, other, at.directive.span, fix=fix)
 
     def _retyped(self, mapping: _Mapping, wanted: str) -> Fix:

@@ -19,6 +19,8 @@ from portwright.ir.walk import walk
 
 # How long a loop of unknown length is taken to be able to run. A fault must show for all such lengths.
 _DIVIDED_TRIPS, _INPUT_TRIPS, _THREADS, _OTHER_TRIPS = 256, 2**20, 4, 2
+_PIECEWISE = frozenset({"min", "max", "abs", "select", "/", "%", "or"})
+_MOST_PIECEWISE, _LONGEST_TERM = 6, 2000
 _PARSERS = frozenset({"atoi", "atol", "atoll", "strtol", "strtoul", "strtoll", "stoi", "stol"})
 
 
@@ -90,14 +92,24 @@ def meet(scene: Scene, a: Site, b: Site, question: Question) -> Meeting | None:
     if rank is None or ZERO in question.ties:
         return None
     pairs = list(_dimensions(a, b, rank))
-    if any(_pins(x, question.ties) for x, y in pairs if x == y):
+    if any(_pins(x, question.ties) for x, y in pairs if x == y) or any((x - y).constant for x, y in pairs if not x.level):
         return None
     fixed = not any(x.level or y.level for x, y in pairs)
+    if scene.subject.is_out_of_time() or _is_too_intricate(a, b):
+        return Meeting(Certainty.CONTROL if all(x == y and not x.level for x, y in pairs) else Certainty.INPUT)
     try:
         return _Pair(scene, a, b, question, pairs, fixed).solve()
     except isl.Error:
         scene.region.relations.context.reset_operations()
         return Meeting(Certainty.INPUT)
+
+
+def _is_too_intricate(*sites: Site) -> bool:
+    """Each `min`, division or choice multiplies the cases that isl has to tell apart."""
+    polys = (p for s in sites for p in (*s.access.when.polys(), *filter(None, s.access.place.subscripts)))
+    if any(len(poly.key) > _LONGEST_TERM for poly in (listed := list(polys))):
+        return True
+    return len({atom for poly in listed for atom in poly.parts() if atom.op in _PIECEWISE}) > _MOST_PIECEWISE
 
 
 def _dimensions(a: Site, b: Site, rank: int) -> Iterator[tuple[Poly, Poly]]:

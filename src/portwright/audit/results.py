@@ -1,5 +1,6 @@
 """The report that `check` returns and `--format json` prints."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -43,3 +44,24 @@ class CheckReport(BaseModel):
     skipped: list[Skipped] = []
     diff: str = ""
     root: str = Field(default="", exclude=True)  # the folder that each `file` is relative to
+
+
+def report_of(
+    findings: Iterable[Finding],
+    checks: list[Check],
+    *,
+    undecided: str = "",
+    clean: str = "no finding",
+    unsettled: Iterable[Finding] = (),
+) -> CheckReport:
+    """A finding stands whatever else could not be decided."""
+    found = sorted(findings, key=lambda finding: (finding.file, finding.line, finding.code, finding.variable))
+    fixes = sum(bool(finding.fix) for finding in found)
+    tally = f"{len(found):,} finding{'s' * (len(found) != 1)}" + (f", {fixes:,} with a fix" if fixes else "")
+    return CheckReport(
+        status="findings" if found else "undecided" if undecided else "clean",
+        summary=tally if found else undecided or clean,
+        findings=found,
+        checks=checks,
+        unsettled=list(unsettled),
+    )

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from portwright.analysis.program import Analysis
@@ -18,6 +19,7 @@ from portwright.ir.walk import Node, children, walk
 from portwright.source.files import Language
 
 _ISL_OPERATIONS = 20_000_000
+_SECONDS = 10
 LOCK = "a lock"
 
 
@@ -51,11 +53,15 @@ class Site:
 
 @dataclass(frozen=True)
 class Subject:
-    """A lowered function, in the analysis of the lowered program."""
+    """A lowered function, with the analysis of the program as written. Its time is counted from its making."""
 
     lowered: Lowered
     analysis: Analysis
     callees: Callees
+    started: float = field(default_factory=time.process_time)
+
+    def is_out_of_time(self) -> bool:
+        return time.process_time() - self.started > _SECONDS
 
 
 class Scene:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import islpy as isl
+
 from portwright.analysis.program import Analysis
 from portwright.audit.callees import Callees
 from portwright.audit.clauses import clause_faults
@@ -20,15 +22,27 @@ from portwright.audit.sharing import Lowered, lower
 from portwright.audit.tasks import Tasks
 from portwright.audit.teams import Team
 from portwright.ir import tree as t
+from portwright.run.workers import WorkerCrashed, map_isolated
+from portwright.source.files import Span
+
+
+_SECONDS = 120  # for one function; isl cannot be interrupted, so each is audited in a process of its own
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Nothing in `function`, which is a key, is certain."""
+
+    function: str
+    span: Span
+    reason: str
 
 
 @dataclass(frozen=True)
 class Audit:
-    """`unclear` directives were not understood, so nothing in their functions is certain."""
-
     faults: tuple[Fault, ...]
     directives: tuple[Directive, ...]
-    unclear: tuple[Directive, ...]
+    gaps: tuple[Gap, ...]
 
 
 def audit_program(serial: Analysis) -> Audit:
@@ -47,17 +61,31 @@ def audit_program(serial: Analysis) -> Audit:
         function: lower(function, placement, threaded=function.key in callees.threaded, device_globals=device_globals)
         for function, placement in placements.items()
     }
+    shares_memory = _mentions(program, rb"unified_shared_memory|omp_target_(alloc|associate)")
+
+    def faults_of(function: t.Function) -> list[Fault]:
+        subject = Subject(lowered[function], serial, callees)
+        found = [*map(diagnose, _races(subject)), *clause_faults(subject)]
+        present = function.key in callees.under_data_region or _enters_data_elsewhere(lowered[function], lowered)
+        return found if shares_memory else [*found, *map_faults(subject, may_be_present=present or device_globals)]
+
     faults: list[Fault] = []
-    for function, each in lowered.items():
-        subject = Subject(each, serial, callees)
-        faults += (diagnose(conflict, serial) for conflict in _races(subject))
-        faults += clause_faults(subject)
-        if not _mentions(program, rb"unified_shared_memory|omp_target_(alloc|associate)"):
-            elsewhere = function.key in callees.under_data_region or device_globals
-            faults += map_faults(subject, may_be_present=elsewhere or _enters_data_elsewhere(each, lowered))
-    directives = {d.span: d for placement in placements.values() for d in placement.directives if not d.is_end}
-    unclear = {d.span: d for each in lowered.values() for d in each.unclear}
-    return Audit(tuple(_distinct(faults)), tuple(directives.values()), tuple(unclear.values()))
+    gaps = {
+        directive.span: Gap(function.key, directive.span, "this directive, or the code that it governs, was not understood")
+        for function, each in lowered.items()
+        for directive in each.unclear
+    }
+    audited = [function for function, placement in placements.items() if placement.directives]
+    for function, result in zip(audited, map_isolated(faults_of, audited, timeout=_SECONDS), strict=True):
+        if isinstance(result, WorkerCrashed | isl.Error):
+            span = placements[function].directives[0].span
+            gaps[span] = Gap(function.key, span, f"`{function.name}` is too intricate for the analysis")
+        elif isinstance(result, Exception):
+            raise result
+        else:
+            faults += result
+    directives = {(d.span, d.names): d for each in placements.values() for d in each.directives if not d.is_end}
+    return Audit(tuple(_distinct(faults)), tuple(directives.values()), tuple(gaps.values()))
 
 
 def _mentions(program: t.Program, pattern: bytes) -> bool:

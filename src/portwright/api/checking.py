@@ -1,0 +1,30 @@
+"""`check`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from portwright.analysis.program import Analysis
+from portwright.api.opening import PathLike, Progress, load_sources, opened, settle, silent, skipped_files
+from portwright.audit.results import CheckReport
+
+
+def check(
+    *paths: PathLike | Iterable[PathLike], config: PathLike | None = None, progress: Progress = silent, **options: Any
+) -> CheckReport:
+    """Audits existing OpenMP or CUDA. It builds and runs the program in a scratch folder, and changes no file."""
+    from portwright.audit.kernels import check_kernels
+    from portwright.audit.openmp import check_openmp
+    from portwright.verify.cuda import uses_cuda
+
+    named, settings = settle(paths, config, options)
+    with opened(named, settings, progress) as project:
+        if uses_cuda(project):
+            return check_kernels(project, progress).model_copy(update={"root": str(project.home)})
+        awake = replace(project, units=tuple(replace(unit, flags=(*unit.flags, "-fopenmp")) for unit in project.units))
+        loaded = load_sources(awake, progress)
+        report = check_openmp(awake, Analysis(loaded.program, settings), progress)
+        additions: dict[str, Any] = {"skipped": skipped_files(loaded, project), "root": str(project.home)}
+        if loaded.failures and report.status == "clean":
+            additions |= {"status": "undecided", "summary": "no finding, but some files could not be read"}
+        return report.model_copy(update=additions)

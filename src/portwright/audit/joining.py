@@ -1,0 +1,125 @@
+"""Puts together what the analysis and the runs found, so that each fault is reported once."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from portwright.audit.codes import CODES
+from portwright.audit.faults import Fault
+from portwright.audit.fixes import Fix, patched
+from portwright.audit.meetings import Certainty
+from portwright.audit.results import Finder, Finding
+from portwright.ir import tree as t
+from portwright.porting.delivery import diff_of
+from portwright.porting.results import Place
+from portwright.run.project import Project
+from portwright.source.files import Span, decode
+from portwright.verify.detector import Race, Touch
+
+_LONGEST_QUOTE = 160
+
+
+def place_at(project: Project, file: str, line: int) -> Place:
+    """With the text of that line."""
+    name = Path(os.path.relpath(project.root / file, project.root))
+    lines = project.files.get(name, b"").split(b"\n")[line - 1 : line]
+    return Place(file=str(name), line=line, text=decode(b"".join(lines)).strip().lstrip("\ufeff")[:_LONGEST_QUOTE])
+
+
+@dataclass
+class Joined:
+    """`finders` holds the faults that are established. `doubts` are the others."""
+
+    project: Project
+    program: t.Program
+    faults: Sequence[Fault]
+    finders: dict[Fault, list[Finder]] = field(default_factory=dict)
+    unexplained: dict[tuple[str, int], Race] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.finders = {fault: ["analysis"] for fault in self.faults if fault.certainty is Certainty.CERTAIN}
+
+    @property
+    def doubts(self) -> list[Fault]:
+        """One for each variable and directive."""
+        known = {(fault.variable, fault.directive) for fault in self.finders}
+        first = {(f.variable, f.directive): f for f in reversed(self.faults) if (f.variable, f.directive) not in known}
+        return list(reversed(first.values()))
+
+    def add_race(self, race: Race, *, generated: bool) -> None:
+        """Generated inputs may repeat an index that real ones never do, so they confirm no doubt about the data."""
+        matching = [fault for fault in self.faults if self._explains(fault, race)]
+        known = [fault for fault in matching if fault in self.finders]
+        named = [fault for fault in matching if race.variable and fault.variable.lower() in race.variable.lower()]
+        sure = [fault for fault in matching if fault.certainty is Certainty.CONTROL]
+        suspects = sure if generated else named or sure or matching
+        if not known and len({fault.variable for fault in suspects}) == 1:
+            twin = (fault for fault in self.finders if (fault.variable, fault.directive) == (suspects[0].variable, suspects[0].directive))
+            known = [next(twin, suspects[0])]
+        for fault in [fault for fault in known if fault in named] or known:
+            self.confirm(fault, "detector")
+        if not known:
+            self.unexplained.setdefault((race.first.file, race.first.line), race)
+
+    def confirm(self, fault: Fault, finder: Finder) -> None:
+        finders = self.finders.setdefault(fault, ["analysis"])
+        finders += [finder] * (finder not in finders)
+
+    def _explains(self, fault: Fault, race: Race) -> bool:
+        touches = [touch for touch in (race.first, race.second) if touch]
+        if not all(any(self._shows(span, touch) for span in fault.accesses) for touch in touches):
+            return False
+        ends = [span for span in (fault.span, fault.other) if span and touches[1:]]
+        return len(fault.accesses) > 2 or all(any(self._shows(span, touch) for touch in touches) for span in ends)
+
+    def _shows(self, span: Span, touch: Touch) -> bool:
+        file = self.program.files.get(span.file)
+        last = span.line + (file.data.count(b"\n", span.start, span.end - 1) if file else 0)
+        frames = ((touch.file, touch.line), *touch.callers)
+        return any(span.line <= line <= last and str(self.project.root / name) == span.file for name, line in frames)
+
+    def diff(self, fixes: Iterable[Fix]) -> str:
+        project = self.project
+        usable = (fix for fix in fixes if all(project.editable(edit.file) for edit in fix))
+        changed: Mapping[str, bytes] = patched(self.program.files, usable)
+        return decode(diff_of(project, {project.relative(path): data for path, data in changed.items()}))
+
+    def finding(self, fault: Fault) -> Finding:
+        here, other, directive = (s and place_at(self.project, s.file, s.line) for s in (fault.span, fault.other, fault.directive))
+        assert here is not None
+        return Finding(
+            code=fault.code,
+            message=fault.message,
+            **here.model_dump(),
+            remedy=CODES[fault.code].remedy,
+            found_by=self.finders.get(fault, ["analysis"]),
+            function=next((each.name for each in self.program.functions if each.key == fault.function), ""),
+            variable=fault.variable,
+            other=other,
+            directive=directive,
+            example=fault.example,
+            fix=self.diff([fault.fix]) if fault in self.finders else "",
+        )
+
+    def race_finding(self, race: Race) -> Finding:
+        first, second = race.first, race.second
+        what = f"`{race.variable}`" if race.variable else "memory"
+        does = f"{'atomically ' * first.atomic}{'writes' if first.write else 'reads'} {what}"
+        meanwhile = "touches it in library code"
+        if second:
+            line = f"line {second.line}" + (f" of {second.file}" if second.file != first.file else "")
+            meanwhile = f"{'atomically ' * second.atomic}{'writes' if second.write else 'reads'} it on {line}"
+        path = str(self.project.root / first.file)
+        around = [f for f in self.program.functions if f.span.file == path and f.span.line <= first.line]
+        return Finding(
+            code="data-race",
+            message=f"one thread {does} here while another {meanwhile}",
+            **place_at(self.project, first.file, first.line).model_dump(),
+            remedy=CODES["data-race"].remedy,
+            found_by=["detector"],
+            function=max(around, key=lambda function: function.span.line).name if around else first.function,
+            variable=race.variable,
+            other=second and place_at(self.project, second.file, second.line),
+            example=f"a run with {race.setting}",
+        )
