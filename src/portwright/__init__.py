@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from portwright.api import analyze, port
+    from portwright.api import analyze, check, port
+    from portwright.audit.results import CheckReport
     from portwright.porting.results import AnalysisReport, PortReport
     from portwright.source.errors import InputError, PortwrightError, UndecidedError
 
-__all__ = ["AnalysisReport", "InputError", "PortReport", "PortwrightError", "UndecidedError", "analyze", "port"]
+__all__ = ["AnalysisReport", "CheckReport", "InputError", "PortReport", "PortwrightError", "UndecidedError", "analyze", "check", "port"]
 
 
 def __getattr__(name: str) -> object:
@@ -17,4 +18,5 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     module = "source.errors" if name.endswith("Error") else "porting.results" if name.endswith("Report") else "api"
+    module = {"CheckReport": "audit.results"}.get(name, module)
     return getattr(import_module(f"portwright.{module}"), name)

@@ -1,7 +1,8 @@
 """The public functions. Each takes the options of its command as keywords, and returns its report."""
 
 from portwright.api.analyzing import analyze
+from portwright.api.checking import check
 from portwright.api.opening import settle
 from portwright.api.porting import port
 
-__all__ = ["analyze", "port", "settle"]
+__all__ = ["analyze", "check", "port", "settle"]

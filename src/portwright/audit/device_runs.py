@@ -44,13 +44,15 @@ def run_on_device(project: Project, cases: Sequence[Case]) -> DeviceRun:
             return DeviceRun(unfinished=f"the run {(there if there.timed_out else here).describe()}")
         if compare(here, there, {}).answer is Answer.SAME or any(map(_KNOWS_ITS_PLACE.search, project.files.values())):
             continue
-        masks = masking.diagnose(
+        varying = masking.diagnose(
             project,
             here,
             lambda clock, repeat, case=case: clocked.run(  # type: ignore[misc]
                 case, {**_HOST, **clock}, repeat=repeat, exchange={masking.CLOCK_LOG: b""}
             ),
-        ).masks
-        if (found := compare(here, there, masks)).answer is Answer.DIFFERENT:
+        )
+        if varying.cause:
+            return DeviceRun(not_run="its output differs from run to run, so the device's cannot be compared")
+        if (found := compare(here, there, varying.masks)).answer is Answer.DIFFERENT:
             return DeviceRun(difference=found.detail.replace("the original", "the host").replace("the port", "the device"))
     return DeviceRun()

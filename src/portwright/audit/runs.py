@@ -11,6 +11,7 @@ from portwright.ir import tree as t
 from portwright.ir.walk import walk
 from portwright.run import toolchain
 from portwright.run.project import BuildError, Case, Project, Recipe
+from portwright.source.errors import InputError
 from portwright.verify.detector import Detection, detect_races
 from portwright.verify.harness import generate_harness
 from portwright.verify.probe import complaint
@@ -34,8 +35,6 @@ class Watched:
 
 def watch(project: Project, analysis: Analysis, audit: Audit, progress: Callable[[str], None]) -> Watched:
     if project.options.run or any(function.is_main for function in analysis.program.functions):
-        if project.own_build and not project.options.run:
-            return Watched(Detection(not_run="add --run with the command that runs the program"), project)
         watched = Watched(Detection(), project, project.cases)
     else:
         progress("Generating callers for the functions that hold directives")
@@ -46,7 +45,12 @@ def watch(project: Project, analysis: Analysis, audit: Audit, progress: Callable
         watched.detection.not_run = "no directive starts threads"
         return watched
     progress("Running under the race detector")
-    detection = watched.detection = detect_races(watched.project, watched.cases)
+    try:
+        detection = watched.detection = detect_races(watched.project, watched.cases)
+    except InputError as error:
+        if not project.own_build or project.options.run:
+            raise
+        return Watched(Detection(not_run=f"{error.message}; {error.remedy}"), project)
     if detection.finished and detection.threaded and detection.seconds < _QUICK_SECONDS:
         overlay = _interleaved(analysis.program, audit.directives, project)
         again = detect_races(watched.project, watched.cases, overlay, threads=_INTERLEAVED_THREADS,

@@ -23,7 +23,7 @@ def _progress() -> Callable[[str], None]:
     return lambda message: print(f"[{time.monotonic() - started:5.1f} s] {printable(message)}", file=sys.stderr)
 
 
-def _request(params: Mapping[str, Any], flags: Sequence[str] | None) -> tuple[list[Path], dict[str, Any], Options]:
+def request(params: Mapping[str, Any], flags: Sequence[str] | None) -> tuple[list[Path], dict[str, Any], Options]:
     given = {name: value for name, value in params.items() if value not in (None, (), [])}
     if given.keys() & {"model", "base_url"}:
         raise InputError("this version has no model engine", "leave out --engine, --model and --base-url")
@@ -33,7 +33,7 @@ def _request(params: Mapping[str, Any], flags: Sequence[str] | None) -> tuple[li
 
 
 def analyze(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:
-    paths, keywords, options = _request(params, flags)
+    paths, keywords, options = request(params, flags)
     report = api.analyze(paths, **keywords)
     if options.format == "text":
         text.show(text.analysis_lines(report), sys.stdout)
@@ -46,7 +46,7 @@ def analyze(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:
 
 
 def port(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:
-    paths, keywords, options = _request(params, flags)
+    paths, keywords, options = request(params, flags)
     report = api.port(paths, **keywords)
     if options.format == "json":
         print(to_json(report), end="", flush=True)

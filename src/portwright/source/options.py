@@ -14,6 +14,7 @@ class Options(BaseModel):
     output: Path | None = None
     in_place: bool = False
     format: Literal["text", "json", "sarif"] = "text"
+    diff: bool = False
     flags: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     stdin: Path | None = None
