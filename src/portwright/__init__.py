@@ -8,7 +8,17 @@ if TYPE_CHECKING:
     from portwright.porting.results import AnalysisReport, PortReport
     from portwright.source.errors import InputError, PortwrightError, UndecidedError
 
-__all__ = ["AnalysisReport", "CheckReport", "InputError", "PortReport", "PortwrightError", "UndecidedError", "analyze", "check", "port"]
+__all__ = [
+    "AnalysisReport",
+    "CheckReport",
+    "InputError",
+    "PortReport",
+    "PortwrightError",
+    "UndecidedError",
+    "analyze",
+    "check",
+    "port",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -46,7 +46,9 @@ class _Clauses:
         return Scene(self.subject, self.construct.loops()[:1])
 
     def _fault(self, code: str, message: str, var: t.Var, span: Span, other: Use | None, fix: Fix) -> Fault:
-        return Fault(code, message, self.function.key, var.name, span, other and other.span, self.directive.span, fix=fix)
+        return Fault(
+            code, message, self.function.key, var.name, span, other.span if other else None, self.directive.span, fix=fix
+        )
 
     def _moved(self, var: t.Var, copy: Copy, clause: str) -> Fix:
         editor = Editor(self.file, self.directive)
@@ -67,8 +69,12 @@ class _Clauses:
             accesses = [site.access for site in self._loop.sites if site.access.place.root == var]
             if accesses and (update := common_update(accesses)) is not None:
                 clause = f"reduction({operator_name(update.op, self.function)}:{name})"
-                message = f"each private copy of `{name}` accumulates a part, and line {after.span.line} sees none of them"
-                return self._fault("missing-reduction", message, var, accesses[0].span, after, self._moved(var, copy, clause))
+                message = (
+                    f"each private copy of `{name}` accumulates a part, and line {after.span.line} sees none of them"
+                )
+                return self._fault(
+                    "missing-reduction", message, var, accesses[0].span, after, self._moved(var, copy, clause)
+                )
         first = Uses(var, language).first(self.construct.body)
         if copy.clauses and "firstprivate" not in copy.clauses and first and first.kind == "read":
             message = f"`{name}` is private, so it has no value when it is read here"
@@ -87,9 +93,11 @@ class _Clauses:
             return None
         is_last_use = uses[-1].kind == "write"
         if not copy.clauses and not copy.is_index and is_last_use and names[0] in ("task", "target"):
-            message = f"the {'task' if names[0] == 'task' else 'device'} assigns its own copy of `{name}`, and line {line} reads the original"
+            message = f"the {names[0]} assigns its own copy of `{name}`, and line {line} reads the original"
             if names[0] == "task":
-                return self._fault("missing-shared", message, var, writes[-1].span, after, editor.add(f"shared({name})").fix())
+                return self._fault(
+                    "missing-shared", message, var, writes[-1].span, after, editor.add(f"shared({name})").fix()
+                )
             fix = editor.add(f"map(tofrom:{name})").fix() if names == ("target",) else ()
             return self._fault("missing-map", message, var, writes[-1].span, after, fix)
         if self.construct.loops() and copy.clauses <= {"private"} and not writes[0].conditional:

@@ -115,7 +115,8 @@ class Placement:
         return extents
 
     def _block(self, statements: Sequence[t.Stmt], extents: Sequence[_Extent]) -> tuple[t.Stmt, ...]:
-        waiting, left, done = list(extents), list(statements), []
+        waiting, left = list(extents), list(statements)
+        done: list[t.Stmt] = []
         while left or waiting:
             if waiting and not (left and self._starts_before(left[0], waiting[0].start)):
                 extent = waiting.pop(0)

@@ -32,7 +32,9 @@ def run_on_device(project: Project, cases: Sequence[Case]) -> DeviceRun:
         return DeviceRun(not_run=device)
     recipe = replace(device.recipe, flags=(*device.recipe.flags, "-ffp-contract=off"))
     program = Executable(project, {}, recipe)
-    clocked = Executable(project, {}, replace(recipe, extra=(*recipe.extra, FALSE_CLOCK), link_flags=(*recipe.link_flags, "-ldl")))
+    clocked = Executable(
+        project, {}, replace(recipe, extra=(*recipe.extra, FALSE_CLOCK), link_flags=(*recipe.link_flags, "-ldl"))
+    )
     if error := program.build_error():
         return DeviceRun(not_run=f"the program does not build for the device: {complaint(error.log)}")
     for case in cases:
@@ -54,5 +56,7 @@ def run_on_device(project: Project, cases: Sequence[Case]) -> DeviceRun:
         if varying.cause:
             return DeviceRun(not_run="its output differs from run to run, so the device's cannot be compared")
         if (found := compare(here, there, varying.masks)).answer is Answer.DIFFERENT:
-            return DeviceRun(difference=found.detail.replace("the original", "the host").replace("the port", "the device"))
+            return DeviceRun(
+                difference=found.detail.replace("the original", "the host").replace("the port", "the device")
+            )
     return DeviceRun()

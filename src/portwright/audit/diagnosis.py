@@ -57,8 +57,8 @@ class _Diagnosis:
         sites = (self.first, self.second, *(self.inside if certain else ()))
         directive = (self.cause.nowait if code == "unsafe-nowait" else None) or self.cause.directive
         return Fault(
-            code, message, self.function.key, self.name, self.writer.access.span, self.other.access.span, directive.span,
-            conflict.meeting.certainty, tuple(site.access.span for site in sites), example, fix,
+            code, message, self.function.key, self.name, self.writer.access.span, self.other.access.span,
+            directive.span, conflict.meeting.certainty, tuple(site.access.span for site in sites), example, fix,
         )  # fmt: skip
 
     def _spelled(self, site: Site) -> str:
@@ -89,7 +89,11 @@ class _Diagnosis:
         if self.source.kind != "task":
             return None
         later = self.second.innermost("task")
-        who = "the code after it" if later is None or not self.together and later in self.first.constructs else "another"
+        who = (
+            "the code after it"
+            if later is None or (not self.together and later in self.first.constructs)
+            else "another"
+        )
         message = f"a task {self._does(self.first)} while {who} {self._does(self.second)}"
         fix: Fix = ()
         if who != "another" and self.first.innermost("task") is self.cause and self.first.order < self.second.order:
@@ -110,9 +114,17 @@ class _Diagnosis:
         """The two accesses belong to different steps of a region."""
         first, second, nowait = self.first, self.second, self.conflict.overlap.nowait
         steps = f"one thread still {self._does(first)} while another {self._does(second)}"
-        if nowait and nowait.nowait and (nowait in first.constructs or self._is_divided(first) or self._is_divided(second)):
+        if (
+            nowait
+            and nowait.nowait
+            and (nowait in first.constructs or self._is_divided(first) or self._is_divided(second))
+        ):
             line = nowait.nowait.span.line
-            return "unsafe-nowait", f"after the `nowait` on line {line}, {steps}", self._edit(nowait, end=True).drop("nowait").fix()
+            return (
+                "unsafe-nowait",
+                f"after the `nowait` on line {line}, {steps}",
+                self._edit(nowait, end=True).drop("nowait").fix(),
+            )
         if self.together or self.source.kind not in ("parallel", "teams", "orphans"):
             return None
         if not self._is_divided(self.writer):
@@ -173,7 +185,10 @@ class _Diagnosis:
         as_written = self.serial.region(self.function, self._written_loops()) if self.cause.loops() else region
         is_copy = var in self.scene.subject.lowered.copies
         needed = (region if is_copy else as_written).is_needed_after(Place(var), read_again=False)
-        always = any(a.must and not a.place.steps and not a.when.conditions and self._is_outermost(a.when.loops) for a in accesses)
+        always = any(
+            a.must and not a.place.steps and not a.when.conditions and self._is_outermost(a.when.loops)
+            for a in accesses
+        )
         after = Uses(var, self.function.language).after(self.cause, self.scene.function, region.usage)
         last = self._with_clause(f"lastprivate({var.name})") if always and self.in_one_loop else ()
         if after and after.kind == "read":
@@ -197,7 +212,11 @@ class _Diagnosis:
         if not self.place.steps:
             accesses = [site.access for site in self.inside]
             return accesses[0].write and not any(access.exposed and not access.write for access in accesses)
-        if self.scene.subject.is_out_of_time() or not self.in_one_loop or self.conflict.meeting.certainty is Certainty.INPUT:
+        if (
+            self.scene.subject.is_out_of_time()
+            or not self.in_one_loop
+            or self.conflict.meeting.certainty is Certainty.INPUT
+        ):
             return False
         private = [each for loop in self._written_loops() for each in self.serial.facts(loop).private if not each.first]
         return any(each.var.name == self.place.root.name for each in private)
@@ -217,7 +236,9 @@ class _Diagnosis:
                 return ()
             if not isinstance(update.target.type, t.Scalar) or update.target.type.kind == "complex":
                 return ()
-            edits.append(line_before(self.serial.program.files[update.statement.span.file], update.statement.span, "atomic"))
+            edits.append(
+                line_before(self.serial.program.files[update.statement.span.file], update.statement.span, "atomic")
+            )
         usable = all(edits) and self.first in sites and self.second in sites and self.source.kind != "simd"
         return tuple(edit for fix in edits for edit in fix) if usable and not any(s.locks for s in sites) else ()
 
@@ -226,10 +247,14 @@ class _Diagnosis:
         verb = "writes" if self.other.access.write else "reads"
         same_place = "it" if other == wrote and not self.place.level else f"the same element as {other}"
         if self.source.kind == "simd":
-            message = f"one iteration writes {wrote} and another {verb} {same_place}, in an order that vector code reverses"
+            message = (
+                f"one iteration writes {wrote} and another {verb} {same_place}, in an order that vector code reverses"
+            )
             return "unsafe-simd", message, self._slower_simd()
         if self.in_one_loop and not (self.first.locks or self.second.locks):
-            message = f"one iteration writes {wrote} and another {verb} {same_place}, and {self.workers} run them at once"
+            message = (
+                f"one iteration writes {wrote} and another {verb} {same_place}, and {self.workers} run them at once"
+            )
             return "loop-dependence", message, ()
         one = self.workers.removesuffix("s")
         return "unprotected-access", f"one {one} {self._does(self.writer)} while another {self._does(self.other)}", ()

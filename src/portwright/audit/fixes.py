@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from os.path import commonprefix
 
 from portwright.audit.directives import Directive, closing, split
 from portwright.ir import tree as t
@@ -29,7 +28,9 @@ class Editor:
 
     def _code(self) -> str:
         """The text, with blanks for its comments and continuation marks."""
-        patterns = (_FIXED_JOINS if self._file.fixed_form else _FORTRAN_JOINS,) if self._fortran else (_C_COMMENTS, _C_JOINS)
+        patterns = (
+            (_FIXED_JOINS if self._file.fixed_form else _FORTRAN_JOINS,) if self._fortran else (_C_COMMENTS, _C_JOINS)
+        )
         code = self._text
         for pattern in patterns:
             code = pattern.sub(lambda match: " " * len(match[0]), code)
@@ -91,11 +92,15 @@ class Editor:
         if self._failed or self._text == self._original:
             return ()
         # The smallest edit, so that several fixes to one directive can be made together.
-        head = len(commonprefix([self._original, self._text]))
+        head = _common_length(self._original, self._text)
         old, new = self._original[head:], self._text[head:]
-        tail = len(commonprefix([old[::-1], new[::-1]]))
+        tail = _common_length(old[::-1], new[::-1])
         start = self._span.start + len(encode(self._original[:head]))
         return (Edit(self._file.path, start, start + len(encode(old[: len(old) - tail])), new[: len(new) - tail]),)
+
+
+def _common_length(left: str, right: str) -> int:
+    return next((n for n, (x, y) in enumerate(zip(left, right, strict=False)) if x != y), min(len(left), len(right)))
 
 
 def line_before(file: SourceFile, span: Span, directive: str) -> Fix:
@@ -132,7 +137,9 @@ def patched(files: Mapping[str, SourceFile], fixes: Iterable[Fix]) -> dict[str, 
             tried = {e.file: apply_edits(files[e.file].data, (x for x in edits if x.file == e.file)) for e in fix}
         except ValueError:
             continue
-        if all(_overfull(files[path], data) <= _overfull(files[path], files[path].data) for path, data in tried.items()):
+        if all(
+            _overfull(files[path], data) <= _overfull(files[path], files[path].data) for path, data in tried.items()
+        ):
             kept, changed = edits, changed | tried
     return changed
 

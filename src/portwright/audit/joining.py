@@ -55,7 +55,11 @@ class Joined:
         sure = [fault for fault in matching if fault.certainty is Certainty.CONTROL]
         suspects = sure if generated else named or sure or matching
         if not known and len({fault.variable for fault in suspects}) == 1:
-            twin = (fault for fault in self.finders if (fault.variable, fault.directive) == (suspects[0].variable, suspects[0].directive))
+            twin = (
+                fault
+                for fault in self.finders
+                if (fault.variable, fault.directive) == (suspects[0].variable, suspects[0].directive)
+            )
             known = [next(twin, suspects[0])]
         for fault in [fault for fault in known if fault in named] or known:
             self.confirm(fault, "detector")
@@ -86,7 +90,9 @@ class Joined:
         return decode(diff_of(project, {project.relative(path): data for path, data in changed.items()}))
 
     def finding(self, fault: Fault) -> Finding:
-        here, other, directive = (s and place_at(self.project, s.file, s.line) for s in (fault.span, fault.other, fault.directive))
+        here, other, directive = (
+            place_at(self.project, s.file, s.line) if s else None for s in (fault.span, fault.other, fault.directive)
+        )
         assert here is not None
         return Finding(
             code=fault.code,
@@ -120,6 +126,6 @@ class Joined:
             found_by=["detector"],
             function=max(around, key=lambda function: function.span.line).name if around else first.function,
             variable=race.variable,
-            other=second and place_at(self.project, second.file, second.line),
+            other=place_at(self.project, second.file, second.line) if second else None,
             example=f"a run with {race.setting}",
         )

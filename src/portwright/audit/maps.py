@@ -85,7 +85,9 @@ class _Journey:
     def fault(self) -> Fault | None:
         scene = self.scene
         places = ((site, site.access.place) for site in scene.sites)
-        sites = [site for site, place in places if place.root == self.var and bool(place.base_length) == self.is_pointer]
+        sites = [
+            site for site, place in places if place.root == self.var and bool(place.base_length) == self.is_pointer
+        ]
         if not self._is_followed(sites):
             return None
         events: list[tuple[int, int, Site | Construct | None]] = [(s.position, s.order, s) for s in sites]
@@ -159,7 +161,7 @@ class _Journey:
         return None
 
     def _fault(self, code: str, message: str, site: Site, write: Site | None, at: Construct, fix: Fix) -> Fault:
-        function, other = self.scene.function.key, write and write.access.span
+        function, other = self.scene.function.key, write.access.span if write else None
         return Fault(code, message, function, self.var.name, site.access.span, other, at.directive.span, fix=fix)
 
     def _retyped(self, mapping: _Mapping, wanted: str) -> Fix:
@@ -186,7 +188,9 @@ class _Journey:
         if self.mappings:
             holder = next(each for each in site.access.statements if each not in write.access.statements)
             message = f"{stale}, and no `target update` copies it back"
-            return self._fault("missing-map", message, site, write, self.mappings[0].construct, self._update("from", holder))
+            return self._fault(
+                "missing-map", message, site, write, self.mappings[0].construct, self._update("from", holder)
+            )
         if self.last is None:
             return None
         message = f"{stale}, and `map({self.last.type}: ...)` does not copy it back"
@@ -201,7 +205,9 @@ class _Journey:
                 return self._fault("wrong-map", message, site, None, mapping.construct, self._retyped(mapping, "to"))
         if self.mappings and (write := self._stale(self.on_host, site)) is not None:
             line = write.access.span.line
-            message = f"the device reads an old value of `{name}`: the host wrote it on line {line}, after it was mapped"
+            message = (
+                f"the device reads an old value of `{name}`: the host wrote it on line {line}, after it was mapped"
+            )
             return self._fault("missing-map", message, site, write, target, self._update("to", target))
         return None
 
@@ -246,12 +252,18 @@ class _Journey:
                     return Poly.of(number)
                 case ast.Name():
                     found = [v for v in known if named_by(v, {node.id}, self.language) and is_integer(v.type)]
-                    value = values.get(found[0]) or entry_value(Place(found[0]), found[0].type) if len(found) == 1 else None
+                    value = (
+                        values.get(found[0]) or entry_value(Place(found[0]), found[0].type) if len(found) == 1 else None
+                    )
                     return value if isinstance(value, Poly) else None
                 case ast.BinOp(op=ast.Add() | ast.Sub() | ast.Mult() as op):
                     left, right = evaluate(node.left), evaluate(node.right)
                     if left is not None and right is not None:
-                        return left * right if isinstance(op, ast.Mult) else left + right * (-1 if isinstance(op, ast.Sub) else 1)
+                        return (
+                            left * right
+                            if isinstance(op, ast.Mult)
+                            else left + right * (-1 if isinstance(op, ast.Sub) else 1)
+                        )
             return None
 
         try:

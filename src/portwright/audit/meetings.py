@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import lru_cache
 
@@ -36,7 +36,7 @@ class Question:
     and that are also in `reached` are taken to hold. The example gives the values of `shown` in each."""
 
     ties: tuple[Poly, ...]
-    reached: When = When()
+    reached: When = field(default_factory=When)
     shown: Atom | None = None
 
 
@@ -92,7 +92,9 @@ def meet(scene: Scene, a: Site, b: Site, question: Question) -> Meeting | None:
     if rank is None or ZERO in question.ties:
         return None
     pairs = list(_dimensions(a, b, rank))
-    if any(_pins(x, question.ties) for x, y in pairs if x == y) or any((x - y).constant for x, y in pairs if not x.level):
+    if any(_pins(x, question.ties) for x, y in pairs if x == y) or any(
+        (x - y).constant for x, y in pairs if not x.level
+    ):
         return None
     fixed = not any(x.level or y.level for x, y in pairs)
     if scene.subject.is_out_of_time() or _is_too_intricate(a, b):
@@ -106,10 +108,10 @@ def meet(scene: Scene, a: Site, b: Site, question: Question) -> Meeting | None:
 
 def _is_too_intricate(*sites: Site) -> bool:
     """Each `min`, division or choice multiplies the cases that isl has to tell apart."""
-    polys = (p for s in sites for p in (*s.access.when.polys(), *filter(None, s.access.place.subscripts)))
-    if any(len(poly.key) > _LONGEST_TERM for poly in (listed := list(polys))):
+    polys = [p for s in sites for p in (*s.access.when.polys(), *filter(None, s.access.place.subscripts))]
+    if any(len(poly.key) > _LONGEST_TERM for poly in polys):
         return True
-    return len({atom for poly in listed for atom in poly.parts() if atom.op in _PIECEWISE}) > _MOST_PIECEWISE
+    return len({atom for poly in polys for atom in poly.parts() if atom.op in _PIECEWISE}) > _MOST_PIECEWISE
 
 
 def _dimensions(a: Site, b: Site, rank: int) -> Iterator[tuple[Poly, Poly]]:

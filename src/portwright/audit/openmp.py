@@ -27,7 +27,11 @@ def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str],
     seen = [joined.race_finding(race) for race in joined.unexplained.values()]
     seen, unsettled = ([], seen) if watched.generated else (seen, [])
     checks.append(_detector_check(watched))
-    reasons = [] if detection.finished or detection.not_run else [f"{detection.detail}; give it a smaller input with --args, or more time with --timeout"]
+    reasons = (
+        []
+        if detection.finished or detection.not_run
+        else [f"{detection.detail}; give it a smaller input with --args, or more time with --timeout"]
+    )
     if any(directive.names[0] == "target" for directive in audit.directives):
         progress("Running on a device with its own memory")
         check, found = _device_check(watched, audit, joined, reasons)
@@ -38,12 +42,14 @@ def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str],
         blame_the_program(watched)
         reasons += [f"under the race detector, {detection.failure}"] * detection.crashed
     if unsettled:
-        reasons.append("threads race on generated inputs, which real ones may avoid; add a main program that calls the code")
+        reasons.append(
+            "threads race on generated inputs, which real ones may avoid; add a main program that calls the code"
+        )
     # No run can clear a doubt about vector lanes, and `simd` is the author's word that there is none.
     doubts = [fault for fault in joined.doubts if fault.code != "unsafe-simd"]
     open_doubts = [fault for fault in doubts if _why_unwatched(watched, fault.function)]
     unsettled += map(joined.finding, open_doubts)
-    for function in (each.function for each in (*open_doubts, *audit.gaps)):
+    for function in [fault.function for fault in open_doubts] + [gap.function for gap in audit.gaps]:
         if why := _why_unwatched(watched, function):
             reasons.append(f"the analysis could not settle everything, and no run did: {why}")
     report = report_of(findings, checks, undecided=next(iter(reasons), ""), unsettled=unsettled)
@@ -88,8 +94,14 @@ def _device_check(watched: Watched, audit: Audit, joined: Joined, reasons: list[
         reasons += [f"on the device, {run.unfinished}"] * bool(run.unfinished)
         return Check(name="device", status="not-run", detail=run.not_run or run.unfinished), []
     if not (run.unmapped or run.difference):
-        return Check(name="device", status="passed", detail="target regions ran on a host device with its own memory"), []
-    message = run.unmapped.message if run.unmapped else f"with memory of its own, the device changes the result: {run.difference}"
+        return Check(
+            name="device", status="passed", detail="target regions ran on a host device with its own memory"
+        ), []
+    message = (
+        run.unmapped.message
+        if run.unmapped
+        else f"with memory of its own, the device changes the result: {run.difference}"
+    )
     check = Check(name="device", status="failed", detail=message)
     known = [fault for fault in joined.finders if fault.code.endswith("-map")]
     site = run.unmapped.site if run.unmapped else None
@@ -102,4 +114,6 @@ def _device_check(watched: Watched, audit: Audit, joined: Joined, reasons: list[
     code = "missing-map" if run.unmapped else "wrong-map"
     if not run.unmapped:
         message += " (the fault is at this or a later target directive)"
-    return check, [Finding(code=code, message=message, **place.model_dump(), remedy=CODES[code].remedy, found_by=["device"])]
+    return check, [
+        Finding(code=code, message=message, **place.model_dump(), remedy=CODES[code].remedy, found_by=["device"])
+    ]

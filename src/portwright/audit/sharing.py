@@ -132,7 +132,9 @@ class _Lowering:
             case t.Deref(pointer=t.Ref(var=var) as pointer) if _is_reference(var) and var in context.names:
                 result = t.Ref(node.type, pointer.span, context.names[var])
             case t.Ref(var=var) if _is_reference(var) and var in context.names:
-                result = t.AddressOf(node.type, node.span, t.Ref(context.names[var].type, node.span, context.names[var]))
+                result = t.AddressOf(
+                    node.type, node.span, t.Ref(context.names[var].type, node.span, context.names[var])
+                )
             case t.Call() if (which := _IDENTITIES.get(node.name.lower())) and which[0] in context.teams:
                 result = replace(context.teams[which[0]][which[1]], span=node.span)
             case _:

@@ -25,7 +25,6 @@ from portwright.ir import tree as t
 from portwright.run.workers import WorkerCrashed, map_isolated
 from portwright.source.files import Span
 
-
 _SECONDS = 120  # for one function; isl cannot be interrupted, so each is audited in a process of its own
 
 
@@ -71,7 +70,9 @@ def audit_program(serial: Analysis) -> Audit:
 
     faults: list[Fault] = []
     gaps = {
-        directive.span: Gap(function.key, directive.span, "this directive, or the code that it governs, was not understood")
+        directive.span: Gap(
+            function.key, directive.span, "this directive, or the code that it governs, was not understood"
+        )
         for function, each in lowered.items()
         for directive in each.unclear
     }

@@ -52,9 +52,10 @@ class Tasks:
             ties = [*map(same, common[:depth]), at_least(other(progress(scope)) - progress(scope), ONE)]
             inside = [[task for task in chain if scene.holds(loop, scene.start[task])] for chain in chains]
             whole = [(scene.start[loop], scene.end[loop])]
-            for first, second, made, later in ((a, b, *inside), (b, a, *inside[::-1]))[: 1 + (a is not b)]:
-                if made:
-                    yield from self._overlap(first, second, made, later, ties, whole, scope)
+            if inside[0]:
+                yield from self._overlap(a, b, inside[0], inside[1], ties, whole, scope)
+            if inside[1] and a is not b:
+                yield from self._overlap(b, a, inside[1], inside[0], ties, whole, scope)
 
     def _overlap(
         self,

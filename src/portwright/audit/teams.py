@@ -126,7 +126,9 @@ class Team:
 
 def _static_schedule(unit: Construct) -> str | None:
     """The chunk size as written. Every compiler in use takes no schedule to mean a static one."""
-    kind, _, chunk = (unit.directive.value("schedule" if unit.kind == "for" else "dist_schedule") or "static").partition(",")
+    kind, _, chunk = (
+        unit.directive.value("schedule" if unit.kind == "for" else "dist_schedule") or "static"
+    ).partition(",")
     return chunk.strip() if kind.strip() == "static" and unit.kind not in RUN_ONCE else None
 
 

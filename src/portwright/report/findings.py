@@ -22,7 +22,9 @@ def check_lines(report: CheckReport) -> Iterator[Text]:
         yield from _finding(finding, report.root, (f"unsettled {finding.code}", "yellow"))
     yield from skipped_lines(report.skipped, report.root)
     for check in report.checks:
-        yield line((check.status.ljust(10), _STYLES.get(check.status, "yellow")), (check.name, "bold"), f": {check.detail}")
+        yield line(
+            (check.status.ljust(10), _STYLES.get(check.status, "yellow")), (check.name, "bold"), f": {check.detail}"
+        )
     word = "" if report.status == "findings" else f"{report.status}: "
     yield line("\n" * bool(report.checks), (word + report.summary, f"bold {_STYLES.get(report.status, 'yellow')}"))
 

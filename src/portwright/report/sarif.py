@@ -75,7 +75,9 @@ def _unread(files: Sequence[Skipped], root: str) -> list[dict[str, Any]]:
 
 
 def _finding(finding: Finding, root: str) -> dict[str, Any]:
-    related = [(place, role) for place, role in ((finding.other, "other access"), (finding.directive, "directive")) if place]
+    related = [
+        (place, role) for place, role in ((finding.other, "other access"), (finding.directive, "directive")) if place
+    ]
     location = _location(root, finding.file, finding.line)
     identity = "\0".join([finding.function, finding.variable, finding.text])
     return {
