@@ -21,7 +21,7 @@ _ARITHMETIC = frozenset({"+", "*", "min", "max"})
 
 def clause_faults(subject: Subject) -> Iterator[Fault]:
     lowered = subject.lowered
-    for construct in (each for each in lowered.constructs() if each.is_innermost and not lowered.unclear):
+    for construct in (each for each in lowered.constructs if each.is_innermost and not lowered.unclear):
         judge = _Clauses(subject, construct)
         for var, copy in lowered.copies.items():
             if copy.directive is construct.directive and _is_plain(var) and (fault := judge.fault(var, copy)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from portwright.analysis.updates import structure
 from portwright.audit.directives import LOOP_NAMES, Directive, parse_directive
@@ -46,11 +47,8 @@ class Construct(t.Block):
 
     def loops(self) -> list[t.Loop]:
         """The loops whose iterations it divides."""
-        found: list[t.Loop] = []
-        if self.kind in LOOP_NAMES:
-            written = (node for node in walk(*self.body) if isinstance(node, t.Loop) and node.id)
-            found = [loop for loop, _ in zip(written, range(self.directive.number("collapse") or 1), strict=False)]
-        return found
+        written = (node for node in walk(*self.body) if isinstance(node, t.Loop) and node.id)
+        return list(islice(written, self.directive.number("collapse") or 1)) if self.kind in LOOP_NAMES else []
 
 
 @dataclass(frozen=True, slots=True, eq=False)

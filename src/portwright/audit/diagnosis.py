@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from portwright.analysis.copies import common_update
 from portwright.analysis.spelling import display_name
 from portwright.analysis.trace import Place
@@ -151,7 +153,8 @@ class _Diagnosis:
         size = size_in_bytes(var.type, self.serial.program)
         if (
             self.place.base_length
-            or any(site.access.hidden for site in self.inside)
+            or any(site.access.hidden or site.innermost("task") for site in self.inside)
+            or not any(map(self._is_named, self.inside))
             or (self.function.language is not Language.FORTRAN and self.cause.span.contains(var.span))
             or self.cause.kind == "orphans"
             or var.shared_only
@@ -166,6 +169,11 @@ class _Diagnosis:
         if name in directive.listed("map") and clause.startswith("private"):
             editor.unlist(var.name, "map")
         return editor.add(clause).fix()
+
+    def _is_named(self, site: Site) -> bool:
+        """By its bare name, unlike a static member reached through an object."""
+        text = self.file.text(site.access.span).lower()
+        return bool(re.search(rf"(?<![\w.>:%]){re.escape(self.place.root.name.lower())}\b", text))
 
     def _sharing(self) -> _Verdict | None:
         if not self.together or self.cause.kind in ("single", "master", "workshare"):
@@ -211,7 +219,8 @@ class _Diagnosis:
         """Whether each iteration, or each thread, writes all that it reads of this object."""
         if not self.place.steps:
             accesses = [site.access for site in self.inside]
-            return accesses[0].write and not any(access.exposed and not access.write for access in accesses)
+            steps = {(site.innermost(*RUN_ONCE, "task"), site.locks) for site in self.inside}
+            return len(steps) == 1 and not self.first.locks and accesses[0].write and not any(access.exposed and not access.write for access in accesses)
         if (
             self.scene.subject.is_out_of_time()
             or not self.in_one_loop

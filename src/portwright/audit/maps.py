@@ -42,7 +42,7 @@ class _Mapping:
 def map_faults(subject: Subject, *, may_be_present: bool) -> Iterator[Fault]:
     """`may_be_present`: code outside this function may have mapped its data already."""
     lowered = subject.lowered
-    if lowered.unclear or not any(construct.kind == "target" for construct in lowered.constructs()):
+    if lowered.unclear or not any(construct.kind == "target" for construct in lowered.constructs):
         return
     scene = Scene(subject, lowered.function.body)
     used = variables_in(*scene.constructs("target"))

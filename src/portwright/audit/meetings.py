@@ -196,7 +196,7 @@ class _Pair:
         trips = _OTHER_TRIPS
         if isinstance(scope.node, t.Loop) and not scope.node.id:
             trips = _THREADS
-        elif any(scope.node in construct.loops() for construct in self.scene.subject.lowered.constructs()):
+        elif scope.node in self.scene.subject.lowered.divided_loops:
             trips = _INPUT_TRIPS if _set_by_input(self.scene.function, scope.last) else _DIVIDED_TRIPS
         spread = progress(scope).substitute(lambda atom: scope.last if atom == scope.index else Poly.of(atom))
         counts = dict.fromkeys((trips, _OTHER_TRIPS, 1))

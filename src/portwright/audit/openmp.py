@@ -15,7 +15,7 @@ from portwright.run.project import Project
 
 def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str], None]) -> CheckReport:
     progress("Holding the directives against the analysis")
-    audit = audit_program(analysis)
+    audit = audit_program(analysis.program)
     if not (audit.directives or audit.gaps):
         return report_of([], [], clean="the code has no OpenMP directives")
     joined = Joined(project, analysis.program, audit.faults)

@@ -172,7 +172,7 @@ class Scene:
         for each in (*self.constructs("critical", "atomic"), *paired):
             if has_goto or any(isinstance(outer, t.While) for outer in self.around(each)):
                 found.append(each)
-        divided = {loop for each in self.subject.lowered.constructs() for loop in each.loops()}
+        divided = self.subject.lowered.divided_loops
         stretches = []
         for each in found:
             loops = (s for s in self.around(each) if isinstance(s, t.Loop | t.While) and s.id and s not in divided)

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from portwright.analysis.state import is_integer
@@ -63,8 +64,13 @@ class Lowered:
     copies: Mapping[t.Var, Copy]
     unclear: tuple[Directive, ...]
 
+    @cached_property
     def constructs(self) -> list[Construct]:
         return [node for node in walk(*self.function.body) if isinstance(node, Construct)]
+
+    @cached_property
+    def divided_loops(self) -> set[t.Stmt]:
+        return {loop for construct in self.constructs for loop in construct.loops()}
 
 
 @dataclass(frozen=True)

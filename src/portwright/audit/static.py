@@ -19,13 +19,14 @@ from portwright.audit.maps import map_faults
 from portwright.audit.meetings import Certainty
 from portwright.audit.scenes import Scene, Subject
 from portwright.audit.sharing import Lowered, lower
+from portwright.audit.shortening import with_short_bounds
 from portwright.audit.tasks import Tasks
 from portwright.audit.teams import Team
 from portwright.ir import tree as t
 from portwright.run.workers import WorkerCrashed, map_isolated
 from portwright.source.files import Span
 
-_SECONDS = 120  # for one function; isl cannot be interrupted, so each is audited in a process of its own
+_SECONDS = 90  # for one function; isl cannot be interrupted, so each is audited in a process of its own
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,9 @@ class Audit:
     gaps: tuple[Gap, ...]
 
 
-def audit_program(serial: Analysis) -> Audit:
-    program = serial.program
+def audit_program(program: t.Program) -> Audit:
+    program = with_short_bounds(program)
+    serial = Analysis(program)
     hosted: dict[str, list[t.Function]] = {}
     for function in program.functions:
         hosted.setdefault(function.host, []).append(function)
@@ -94,11 +96,11 @@ def _mentions(program: t.Program, pattern: bytes) -> bool:
 
 
 def _enters_data_elsewhere(own: Lowered, lowered: dict[t.Function, Lowered]) -> bool:
-    return any(c.kind == "target enter data" for each in lowered.values() if each is not own for c in each.constructs())
+    return any(c.kind == "target enter data" for each in lowered.values() if each is not own for c in each.constructs)
 
 
 def _races(subject: Subject) -> Iterator[Conflict]:
-    function, constructs = subject.lowered.function, subject.lowered.constructs()
+    function, constructs = subject.lowered.function, subject.lowered.constructs
     usage = subject.analysis.region(function, function.body).usage if constructs else None
     threaded = function.key in subject.callees.threaded
     orphaned_tasks = False
