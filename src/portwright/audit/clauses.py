@@ -47,7 +47,14 @@ class _Clauses:
 
     def _fault(self, code: str, message: str, var: t.Var, span: Span, other: Use | None, fix: Fix) -> Fault:
         return Fault(
-            code, message, self.function.key, var.name, span, other.span if other else None, self.directive.span, fix=fix
+            code,
+            message,
+            self.function.key,
+            var.name,
+            span,
+            other.span if other else None,
+            self.directive.span,
+            fix=fix,
         )
 
     def _moved(self, var: t.Var, copy: Copy, clause: str) -> Fix:

@@ -220,7 +220,12 @@ class _Diagnosis:
         if not self.place.steps:
             accesses = [site.access for site in self.inside]
             steps = {(site.innermost(*RUN_ONCE, "task"), site.locks) for site in self.inside}
-            return len(steps) == 1 and not self.first.locks and accesses[0].write and not any(access.exposed and not access.write for access in accesses)
+            return (
+                len(steps) == 1
+                and not self.first.locks
+                and accesses[0].write
+                and not any(access.exposed and not access.write for access in accesses)
+            )
         if (
             self.scene.subject.is_out_of_time()
             or not self.in_one_loop

@@ -61,7 +61,7 @@ def analysis_lines(report: AnalysisReport) -> Iterator[Text]:
             share = f"  {loop.seconds:.3g} s, {min(loop.seconds / (report.profile.seconds or loop.seconds), 1):.0%}"
         yield _heading(loop, loop.verdict, report.root, share)
         yield from _findings(loop)
-    yield from _skipped(report.skipped, report.root)
+    yield from skipped_lines(report.skipped, report.root)
     counts = Counter(loop.verdict for loop in report.loops)
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in ("parallel", "guarded", "serial", "unknown"))
     yield line("\n" if report.loops else "", (f"{_count(len(report.loops), 'loop')}: {tally}", "bold"))
@@ -101,7 +101,7 @@ def _reason(reason: Reason, loop: Loop) -> Iterator[Text]:
         yield line(_INDENT, ("  remedy: ", "dim"), reason.remedy)
 
 
-def _skipped(files: Sequence[Skipped], root: str) -> Iterator[Text]:
+def skipped_lines(files: Sequence[Skipped], root: str) -> Iterator[Text]:
     for skipped in files:
         place = from_here(root, skipped.file) + (f":{skipped.line}" if skipped.line else "")
         yield line(("skipped".ljust(10), "red"), (place, "bold"), f": {skipped.message}")
@@ -119,7 +119,7 @@ def port_lines(report: PortReport) -> Iterator[Text]:
         if kernel.why:
             yield line(_INDENT, kernel.why)
     yield from _data_plan(report.device, report.root) if report.device else ()
-    yield from _skipped(report.skipped, report.root)
+    yield from skipped_lines(report.skipped, report.root)
     yield line()
     for check in report.checks:
         yield line(_label(check.status), (check.name, "bold"), f": {check.detail}" if check.detail else "")
