@@ -103,7 +103,7 @@ def _recipe(project: Project, side: Literal["original", "port"], optimise: bool)
         c_flags=("-O1" if optimise else "-O0",),
         # Above -Og, gfortran hoists loads out of their conditions, and those would race.
         fortran_flags=("-Og" if optimise else "-O0", "-foffload=disable"),
-        extra=(_NATIVE / "spread_tasks.c", *[_NATIVE / "host_target.c"] * fortran),
+        extra=(_NATIVE / "detector.c", *[_NATIVE / "host_target.c"] * fortran),
         side=side,
     )
 

@@ -1,5 +1,4 @@
-/* Makes a program's first tasks start slowly, so that different threads take them. Two short tasks would otherwise
-   run on one thread, where the race detector sees them as ordered. */
+/* Linked into race-detector builds, to remove two accidents that make racing accesses look ordered. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stddef.h>
@@ -7,6 +6,10 @@
 #include <time.h>
 #include <unistd.h>
 
+/* Archer takes one mutex of its own for every critical section and lock, which would order them all. */
+const char *__tsan_default_suppressions(void) { return "called_from_lib:libarcher.so\n"; }
+
+/* The first tasks start slowly, so that different threads take them. Short ones would all run on one thread. */
 enum { SLOW_STARTS = 64, SLOTS = 16, PAUSE_NANOSECONDS = 2000000 };
 
 /* Fits both clang's task routines, which take two arguments, and gcc's, which take one. */
