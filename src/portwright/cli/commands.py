@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from portwright.cli.check import check
 from portwright.cli.parameters import (
     EPILOG,
     AnalysisFormat,
@@ -119,6 +120,9 @@ def port(
     from portwright.cli import actions
 
     raise typer.Exit(actions.port(context.params, context.obj))
+
+
+app.command(epilog=EPILOG, short_help="Find races and wrong clauses in existing parallel code.")(check)
 
 
 @app.command(short_help="Show which tools were found, and how to install the rest.")
