@@ -266,6 +266,7 @@ end
 HELPERS = r"""#include <math.h>
 #include <stdio.h>
 static float x[40][900], y[900];
+static double z[900];
 static float logistic(float v) { return 1 / (1 + expf(-v)); }
 float swish(float v) { return v * logistic(v); }
 static float dot(int n, const float *a, const float *b)
@@ -284,6 +285,7 @@ static float counted(int n, const float *a)
 static float later(int n, const float *a);
 void activate(int n) { for (int i = 0; i < n; i++) y[i] = swish(x[1][i]); }
 void products(int m, int n) { for (int i = 0; i < m; i++) y[i] += dot(n, x[i], x[0]); }
+void waves(int n) { for (int i = 0; i < n; i++) z[i] = sin(0.37 * i) - (1 - 1e-4) * cos(0.37 * i - M_PI / 2); }
 void stateful(int m, int n) { for (int i = 0; i < m; i++) y[i] += counted(n, x[i]); }
 void early(int m, int n) { for (int i = 0; i < m; i++) y[i] += later(n, x[i]); }
 static float later(int n, const float *a) { return dot(n, a, a); }
@@ -291,8 +293,8 @@ int main(int argc, char **argv)
 {
     /* portwright: skip */
     for (int i = 0; i < 36000; i++) x[i / 900][i % 900] = 0.1f + i % 97 / 37.0f;
-    activate(899 + argc), products(39 + argc, 900), stateful(40, 9), early(40, 9);
-    for (int i = 0; i < 50; i++) printf("%.9g\n", y[i]);
+    activate(899 + argc), products(39 + argc, 900), waves(899 + argc), stateful(40, 9), early(40, 9);
+    for (int i = 0; i < 50; i++) printf("%.9g %.6f\n", y[i], z[i]);
     return !argv;
 }
 """
@@ -312,12 +314,15 @@ def test_helpers_are_vectorized_in_copies_that_only_the_loop_calls(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_verifier_allows_for_sums_that_a_helpers_copy_reorders(tmp_path, monkeypatch):
+def test_the_verifier_allows_for_vector_maths_and_for_sums_in_a_helpers_copy(tmp_path, monkeypatch):
+    def wanted(region):
+        return [SIMD if region.function.name == "waves" else "parallel loops rewritten for simd"]
+
     propose = CompilerEngine.propose
     monkeypatch.setattr(
-        CompilerEngine, "propose", lambda *args: (c for c in propose(*args) if c.label.endswith("rewritten for simd"))
+        CompilerEngine, "propose", lambda *args: (c for c in propose(*args) if c.label in wanted(args[1]))
     )
-    (tmp_path / "t.c").write_text(HELPERS.replace("900", "90000").replace("36000", "3600000").replace("899", "89999"))
+    (tmp_path / "t.c").write_text(HELPERS.replace("900", "9000").replace("36000", "360000").replace("899", "8999"))
     report = portwright.port(tmp_path / "t.c", to="openmp", keep="all", budget=0)
     assert (report.status, report.withdrawn) == ("verified", [])
-    assert "pw_dot_simd" in report.diff and "pw_swish_lane" in report.diff
+    assert all(call in report.diff for call in ("pw_dot_simd(", "pw_swish_lane(", "pw_sin("))

@@ -14,12 +14,13 @@ from portwright.emit.candidate import Candidate, Region
 from portwright.emit.fortran_line import line_of
 from portwright.emit.helpers import HelperCopies, copy_name
 from portwright.emit.openmp.sweeps import write_sums
-from portwright.emit.openmp.vectors import LOOPS_SUFFIX
+from portwright.emit.openmp.vectors import HEADER as SIMD_HEADER
 from portwright.emit.site import Site
 from portwright.emit.writer import FortranWriter
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in, walk
+from portwright.plan.maths import APPROXIMATE, maths_name
 from portwright.plan.sweeps import long_sums
 from portwright.run.project import Case, Result
 from portwright.source.edits import Edit
@@ -134,22 +135,41 @@ def _array_sums(site: Site, statement: t.Eval, update: tuple[t.Expr, t.Scalar] |
     return Edit(span.file, span.start, span.end, writer.text())
 
 
-def shaken_helpers(site: Site, candidate: Candidate) -> tuple[list[Edit], tuple[Edit, ...]]:
-    """Calls of shaken copies of the helpers whose loops the candidate vectorizes, and the edits that define those."""
+def _shaken_maths(site: Site, roots: Sequence[t.Stmt]) -> Iterator[Edit]:
+    """Each result of the maths library times 1 or the next number, at random."""
+    functions = {function.key: function for function in site.program.functions}
+    for call in walk(*roots):
+        if maths_name(call, functions) in APPROXIMATE and (at := call.span).exact and at.file == site.file.path:
+            text = site.file.text(at)
+            factor = f"(__typeof__({text}))(sizeof({text}) == 4 ? pw_add32(1, 6e-8f) : pw_add64(1, 1.1e-16))"
+            yield from (Edit(at.file, at.start, at.start, "("), Edit(at.file, at.end, at.end, f" * {factor})"))
+
+
+def shaken_calls(site: Site, candidate: Candidate) -> tuple[list[Edit], tuple[Edit, ...]]:
+    """Edits for the calls whose rounding the candidate changes, and those that define shaken copies of its helpers."""
+    vector_maths = SIMD_HEADER in candidate.headers
 
     def changes(helper: t.Function) -> list[Edit]:
-        if not any(copy_name(helper, LOOPS_SUFFIX) in edit.text for edit in candidate.support):
+        if not any(copy_name(helper, "") in edit.text for edit in candidate.support):
             return []
-        own = (Site(site.program, Region(helper, (s,), s.span)) for s in helper.body if s.span.exact)
-        return [edit for part in own for edit in _shaken_sums(part)]
+        own = (
+            Site(site.program, Region(helper, (s,), s.span)) for s in helper.body if any(loops_in(s)) and s.span.exact
+        )
+        sums = [edit for part in own for edit in _shaken_sums(part)]
+        return [*sums, *(_shaken_maths(site, helper.body) if vector_maths else ())]
 
     # Regions may copy different helpers, so each has its own set.
-    copies = HelperCopies(site.program, f"shaken{site.region.span.start}", "with its sums rounded at random", changes)
-    return copies.redirect(site.region.function, site.region.statements), tuple(copies.support)
+    copies = HelperCopies(site.program, f"shaken{site.region.span.start}", "with its rounding shaken", changes)
+    statements = site.region.statements
+    edits = [
+        *(_shaken_maths(site, statements) if vector_maths else ()),
+        *copies.redirect(site.region.function, statements),
+    ]
+    return edits, tuple(copies.support)
 
 
 def shaken_text(site: Site, calls: Sequence[Edit] = ()) -> str | None:
-    """None if the region has no sum that can be rewritten, and no `calls` of shaken helpers."""
+    """None if the region has no sum that can be rewritten, and there are no edits for its `calls`."""
     edits = [*_shaken_sums(site), *calls]
     return site.code(edits) if edits else None
 

@@ -17,7 +17,7 @@ from portwright.verify.probe import PROBE_RECIPE, Subject, build_probe, find_gui
 from portwright.verify.probe_text import Variants
 from portwright.verify.profile import Use
 from portwright.verify.reference import Reference, without_contraction
-from portwright.verify.shaking import ShakenRuns, shaken_helpers, shaken_text
+from portwright.verify.shaking import ShakenRuns, shaken_calls, shaken_text
 from portwright.verify.table import Evidence, Finding, Order
 from portwright.verify.watching import notes_for, real_kinds
 
@@ -67,7 +67,7 @@ class Snapshots:
         shaken = None
         if candidate.reorders:
             site = Site(analysis.program, region)
-            calls, helpers = shaken_helpers(site, candidate)
+            calls, helpers = shaken_calls(site, candidate)
             shaken, candidate = shaken_text(site, calls), replace(candidate, support=(*candidate.support, *helpers))
         notes = tuple(notes_for(analysis, region, candidate.scratch))
         return Variants(region, (candidate.traced, *filter(None, [shaken])), (candidate,), notes)

@@ -21,7 +21,6 @@ from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, decode
 
 HEADER = "portwright_simd.h"
-LOOPS_SUFFIX = "simd"
 
 _FLOAT = t.Scalar("real", 32)
 _RENAMED = APPROXIMATE | CHOICES
@@ -102,7 +101,7 @@ def helper_copies(site: Site, directive: Directive) -> tuple[list[Edit], list[Ed
         return edits
 
     in_lanes = HelperCopies(program, "lane", "with maths functions that vectorize", maths)
-    with_loops = HelperCopies(program, LOOPS_SUFFIX, "with its loops vectorized", loops)
+    with_loops = HelperCopies(program, "simd", "with its loops vectorized", loops)
     lanes = [statement for inner in directive.with_simd if inner.maths_in_helpers for statement in inner.loop.body]
     edits = in_lanes.redirect(function, lanes)
     edits += with_loops.redirect(function, directive.loop.body) if directive.helpers else []
