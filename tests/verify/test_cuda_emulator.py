@@ -54,7 +54,7 @@ def test_documented_values_hold_in_every_order_with_no_alarm(tmp_path):
 def test_sound_idioms_raise_no_alarm_and_traffic_is_counted(sound, unchecked):
     examination = examine(sound)
     assert (examination.findings, examination.undecided) == ((), "")
-    assert (examination.launches, examination.bytes_to_device, examination.bytes_to_host) == (8, 12, 16)
+    assert (examination.launches, examination.bytes_to_device, examination.bytes_to_host) == (11, 12, 16)
     assert [note.split(": ")[0] for note in examination.notes] == [f"sound.cu:{line_of('+= seen')}"]
     assert {unchecked.run(Case(), order_env(order)).stdout for order in range(3)} == {b"2016 1 1 120\n"}
 

@@ -12,6 +12,7 @@ from typing import Literal
 from portwright.run import process
 from portwright.runtime import cuda as runtime
 from portwright.source.commands import groups, search_path
+from portwright.source.cuda_emulated import KERNEL_ATTRIBUTES
 from portwright.source.cuda_refusals import UnsupportedCudaError, library_refusal
 from portwright.source.includes import included_files
 
@@ -35,7 +36,13 @@ _INSTRUMENTED = (
     *("-O1", "-gdwarf-4", "-g1", "-fsanitize=thread", "--param=tsan-distinguish-volatile=1", "-fno-reorder-blocks"),
     *("--param=tsan-instrument-func-entry-exit=0", "-fno-tree-loop-im", "-fno-thread-jumps"),
 )
-_CHECKED = (*_INSTRUMENTED, "-fsanitize=object-size", *(f"-fno-builtin-mem{name}" for name in ("cpy", "move", "set")))
+# gcc does not instrument a structure that a call takes or returns, so device functions are inlined, as on a GPU.
+_FLATTENED = f"-D{KERNEL_ATTRIBUTES}=__attribute__((flatten))"
+_CHECKED = (
+    *_INSTRUMENTED,
+    "-fsanitize=object-size,alignment",
+    *(f"-fno-builtin-mem{name}" for name in ("cpy", "move", "set")),
+)
 _GPU_PROBE = b"""
 __global__ void store(int *cell) { *cell = 42; }
 int main() {
@@ -84,7 +91,8 @@ def host_flags(options: Sequence[str]) -> list[str]:
 
 
 def code_flags(device: Device, *, lockstep: bool) -> tuple[str, ...]:
-    return (*_AS_NVCC, *(_CHECKED if device == "checker" else _INSTRUMENTED if lockstep else ()))
+    instrumented = _CHECKED if device == "checker" else _INSTRUMENTED if lockstep else ()
+    return (*_AS_NVCC, *instrumented, _FLATTENED if instrumented else f"-D{KERNEL_ATTRIBUTES}=")
 
 
 def without_preprocessor(options: Sequence[str]) -> list[str]:

@@ -9,6 +9,9 @@ from portwright.source.cuda import Change, changed, changes, declarations, decla
 from portwright.source.cuda_refusals import UnsupportedCudaError, unsupported
 from portwright.source.tokens import Token, matching, tokens
 
+# A macro that the build defines.
+KERNEL_ATTRIBUTES = "PW_KERNEL_ATTRIBUTES"
+
 _MARKER = re.compile(r'^# (\d+) "((?:\\.|[^"\\\n])*)"([ \d]*)\n', re.MULTILINE)
 _CUDA = re.compile(r"__(?:global|device|host|shared|constant)__|<<<")
 _SET_ASIDE = re.compile(r"^#aside (\d+)\n", re.MULTILINE)
@@ -104,6 +107,7 @@ def _kernels(text: str, words: Sequence[Token]) -> Iterator[Change]:
     for at, word in enumerate(words):
         if word.text == "__global__" and (body := _body(words, at)) is not None:
             end = words[matching(words, body)].start
+            yield word.start, word.end, KERNEL_ATTRIBUTES
             yield end, end, "pw::emulator::reached_end();"
         elif word.text == "__launch_bounds__":
             bounds = words[at + 1 : matching(words, at + 1) + 1]

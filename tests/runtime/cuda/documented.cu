@@ -9,7 +9,7 @@
 
 // With an argument, it also misuses the runtime on purpose.
 int main(int argc, char **) {
-  launches(), blocks(), warps(), values(), memory();
+  launches(), blocks(), warps(), values(), memory(), streams();
   if (argc > 1) errors();
   int failures = -1;
   cudaMemcpyFromSymbol(&failures, device_failures, sizeof failures);

@@ -46,6 +46,26 @@ void memory() {
   HOST_EXPECT(!cudaFree(out) && !cudaFree(nullptr) && !cudaFreeHost(pinned) && !cudaHostUnregister(registered) && !cudaGetLastError());
 }
 
+void streams() {
+  int *cells, *pinned, *both = managed<int>(1);
+  cudaStream_t first, second, apart;
+  cudaEvent_t done;
+  cudaMalloc(&cells, 8), cudaMallocHost(&pinned, 8), cudaEventCreate(&done);
+  cudaStreamCreate(&first), cudaStreamCreate(&second), cudaStreamCreateWithFlags(&apart, cudaStreamNonBlocking);
+  pinned[0] = pinned[1] = *both = 1;
+  cudaMemcpyAsync(cells, pinned, 4, cudaMemcpyHostToDevice, first);
+  cudaMemcpyAsync(cells + 1, pinned + 1, 4, cudaMemcpyHostToDevice, second);
+  doubles<<<1, 1, 0, first>>>(cells);
+  doubles<<<1, 1, 0, second>>>(cells + 1);
+  doubles<<<1, 2>>>(cells);
+  doubles<<<1, 2, 0, second>>>(cells);
+  cudaEventRecord(done, second), cudaStreamWaitEvent(apart, done, 0);
+  doubles<<<1, 1, 0, apart>>>(both);
+  cudaMemcpyAsync(pinned, cells, 8, cudaMemcpyDeviceToHost, apart);
+  cudaEventRecord(done, apart), cudaEventSynchronize(done);
+  HOST_EXPECT(pinned[0] == 8 && pinned[1] == 8 && *both == 2);
+}
+
 void errors() {
   int *cells = managed<int>(1), host[2];
   *cells = 1;

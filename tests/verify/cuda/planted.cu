@@ -39,6 +39,13 @@ __global__ void reads_last_blocks_shared(float *a) {
   a[blockIdx.x] = cell;  // uninitialised-read
 }
 
+__global__ void sums_into_unset_shared(float *a) {
+  __shared__ float sums[2];
+  __shared__ int count;
+  sums[threadIdx.x] += 2;  // uninitialised-read
+  atomicAdd(&count, 1);    // uninitialised-read
+}
+
 __global__ void uses_heap(float *host) { *host = 1; }                 // host-pointer-on-device
 __global__ void uses_stack(float *a, float *host) { *a = *host; }     // host-pointer-on-device
 __global__ void uses_static(float *host) { host[threadIdx.x] = 1; }   // host-pointer-on-device
@@ -124,11 +131,34 @@ __global__ void mask_names_absent_lanes() {
 
 __global__ void __launch_bounds__(32) bounded() {}  // bad-launch
 
+__global__ void loads_pair(float *a, float2 *b) { *b = *(float2 *)(a + 1); }  // misaligned-address
+__global__ void produces(float *a, float value) { *a = value; }               // missing-synchronization
+__global__ void consumes(float *a) { a[1] = a[0]; }                           // missing-synchronization
+
 template <class T> T *zeros(int count) {
   T *cells;
   cudaMalloc(&cells, count * sizeof(T));
   cudaMemset(cells, 0, count * sizeof(T));
   return cells;
+}
+
+void does_not_wait() {
+  float *a = zeros<float>(2), *both, *pinned, got;
+  cudaStream_t one, other;
+  cudaMallocManaged(&both, 4), cudaMallocHost(&pinned, 4), cudaStreamCreate(&one), cudaStreamCreate(&other);
+  produces<<<1, 1>>>(both, 1);
+  printf("%g\n", *both);                                          // missing-synchronization
+  cudaMemcpyAsync(pinned, a, 4, cudaMemcpyDeviceToHost, one);     // missing-synchronization
+  cudaStreamSynchronize(other);
+  printf("%g\n", *pinned);                                        // missing-synchronization
+  cudaDeviceSynchronize();
+  produces<<<1, 1, 0, one>>>(a, 2);
+  consumes<<<1, 1, 0, other>>>(a);
+  cudaMemcpyAsync(&got, a, 4, cudaMemcpyDeviceToHost, other);     // missing-synchronization
+  cudaDeviceSynchronize();
+  cudaMemcpyAsync(a, pinned, 4, cudaMemcpyHostToDevice, one);     // missing-synchronization
+  consumes<<<1, 1, 0, other>>>(a);
+  cudaDeviceSynchronize();
 }
 
 float in_static[4];
@@ -152,6 +182,7 @@ int main() {
   reads_copied_garbage<<<1, 1>>>(a, b);
   adds_to_new_memory<<<1, 1>>>(fresh);
   reads_last_blocks_shared<<<2, 1>>>(a);
+  sums_into_unset_shared<<<1, 2>>>(a);
 
   uses_heap<<<1, 1>>>(on_heap.data());
   uses_stack<<<1, 1>>>(a, on_stack);
@@ -184,6 +215,9 @@ int main() {
   past_the_end<<<32 / 64, 64>>>(a);       // bad-launch
   past_the_end<<<1, 1, 1 << 20>>>(a);     // bad-launch
   bounded<<<1, 64>>>();
+
+  loads_pair<<<1, 1>>>(a, zeros<float2>(1));
+  does_not_wait();
 
   cudaFree(b);
   after_free<<<1, 1>>>(b);

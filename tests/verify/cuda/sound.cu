@@ -21,6 +21,26 @@ __global__ void uses_its_own(float *out, Shape shape) {
   delete[] more;
 }
 
+__device__ float4 nothing_much(float scale) {
+  float4 value = {};
+  for (int n = 0; n < scale; n++) value.x += sinf(n * value.y), value.y += cosf(value.x), value.w += expf(value.x);
+  return value;
+}
+
+__global__ void stores_a_result(float4 *out, float scale) { out[0] = nothing_much(scale), out[1] = nothing_much(2 * scale); }
+__global__ void copies_it(float4 *out) { out[0].z = out[1].x; }
+
+__global__ void slides_a_window(float *out, int steps) {
+  __shared__ float window[3];
+  for (int n = 0; n < steps; n++) {
+    window[0] = window[1];
+    window[1] = window[2];
+    window[2] = n;
+    __syncthreads();
+  }
+  *out = window[0];
+}
+
 __global__ void takes_a_lock() {
   while (atomicCAS(&lock, 0, 1) != 0) {}
   __threadfence();
@@ -97,6 +117,11 @@ int main(int argc, char **argv) {
   fills_members<<<1, 4>>>(items);
   copies_with_padding<<<1, 4>>>(items);
   uses_its_own<<<1, 4>>>(reals, {{2, 3}});
+  float4 *results;
+  cudaMalloc(&results, 32);
+  stores_a_result<<<1, 1>>>(results, 0);
+  copies_it<<<1, 1>>>(results);
+  slides_a_window<<<1, 1>>>(reals, 3);
   takes_a_lock<<<3, 40>>>();
   tests_before_its_atomic<<<4, 8>>>();
   sums_in_lockstep<<<1, 64>>>(cells);

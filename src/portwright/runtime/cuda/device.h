@@ -92,14 +92,17 @@ inline cudaError_t cudaDeviceGetAttribute(int *place, cudaDeviceAttr attribute, 
 #undef PW_VALUE
 #undef PW_CASE
 
-// Every launch and copy has ended by the time that its call returns.
-inline cudaError_t cudaDeviceSynchronize() {
-  pw::notify(pw::Event::synchronize);
-  return cudaSuccess;
-}
+namespace pw {
+
+// Every launch and copy has ended by the time that its call returns, so there is never anything to wait for.
+inline cudaError_t synchronized() { return notify(Event::synchronize), cudaSuccess; }
+
+}  // namespace pw
+
+inline cudaError_t cudaDeviceSynchronize() { return pw::hooks::await_device(), pw::synchronized(); }
 inline cudaError_t cudaThreadSynchronize() { return cudaDeviceSynchronize(); }
-inline cudaError_t cudaDeviceReset() { return cudaSuccess; }
-inline cudaError_t cudaThreadExit() { return cudaSuccess; }
+inline cudaError_t cudaDeviceReset() { return pw::hooks::await_device(), cudaSuccess; }
+inline cudaError_t cudaThreadExit() { return cudaDeviceReset(); }
 
 inline cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) { return pw::answer(value, pw::limits[limit]); }
 inline cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) { return pw::answer(pw::limits + limit, value); }

@@ -8,9 +8,10 @@ namespace pw {
 struct Grid {
   dim3 blocks, threads;
   size_t shared_bytes;
+  cudaStream_t stream;
 
-  Grid(dim3 blocks, dim3 threads, size_t shared_bytes = 0, cudaStream_t = nullptr)
-      : blocks(blocks), threads(threads), shared_bytes(shared_bytes) {}
+  Grid(dim3 blocks, dim3 threads, size_t shared_bytes = 0, cudaStream_t stream = nullptr)
+      : blocks(blocks), threads(threads), shared_bytes(shared_bytes), stream(stream) {}
 
   uint64_t block_count() const { return uint64_t(blocks.x) * blocks.y * blocks.z; }
   int thread_count() const { return int(threads.x * threads.y * threads.z); }

@@ -3,10 +3,12 @@
 
 #include "language.h"
 
+struct CUstream_st;
+
 namespace pw {
 
 enum class Memory { device, managed, pinned, registered, symbol };
-enum class Misuse { launch, bounds, host_pointer, device_pointer, release };
+enum class Misuse { launch, bounds, null_pointer, host_pointer, device_pointer, release };
 enum class Event { copy_to_host, launch, synchronize, release };
 
 // `element` is 'f' for float, 'd' for double and 'b' for anything else. A launch gives the kernel's name.
@@ -42,9 +44,15 @@ inline void *allocate(size_t bytes, Memory) {
 }
 inline void release(void *start, size_t) { free(static_cast<char **>(start)[-1]); }
 inline void map_host(void *, size_t, bool) {}
-inline void copy(void *to, const void *from, size_t bytes) { memmove(to, from, bytes); }
-inline void fill(void *to, int value, size_t bytes) { memset(to, value, bytes); }
+inline void copy(void *to, const void *from, size_t bytes, CUstream_st *) { memmove(to, from, bytes); }
+inline void fill(void *to, int value, size_t bytes, CUstream_st *) { memset(to, value, bytes); }
 inline void misuse(Misuse, const char *) {}
+
+inline void event_recorded(void *, CUstream_st *) {}
+inline void stream_follows(CUstream_st *, void *) {}
+inline void await_stream(CUstream_st *) {}
+inline void await_event(void *) {}
+inline void await_device() {}
 
 inline void barrier_reached(Site) {}
 inline void barrier_passed() {}

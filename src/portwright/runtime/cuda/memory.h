@@ -47,6 +47,8 @@ template <class Void> struct Typed {
   Typed(T &&wrapper) : address(wrapper) {}
 };
 
+inline cudaError_t awaited(cudaError_t error) { return hooks::await_stream(nullptr), error; }
+
 inline bool is_on_device(Allocation place) {
   return place.bytes && (place.kind == Memory::device || place.kind == Memory::symbol);
 }
@@ -56,15 +58,16 @@ inline bool usable(const void *pointer, size_t bytes, bool device_side, cudaMemc
   Allocation place = allocation_from(pointer);
   bool stated = kind != cudaMemcpyDefault;
   if (place.bytes && place.bytes < bytes) return hooks::misuse(Misuse::bounds, end), false;
-  if (!pointer || (stated && device_side && !place.bytes)) return hooks::misuse(Misuse::host_pointer, end), false;
+  if (!pointer) return hooks::misuse(Misuse::null_pointer, end), false;
+  if (stated && device_side && !place.bytes) return hooks::misuse(Misuse::host_pointer, end), false;
   if (stated && !device_side && is_on_device(place)) hooks::misuse(Misuse::device_pointer, end);
   return true;
 }
 
 }  // namespace pw
 
-inline cudaError_t cudaMemcpy2D(pw::Typed<void> to, size_t to_pitch, pw::Typed<const void> from, size_t from_pitch,
-                                size_t width, size_t height, cudaMemcpyKind kind) {
+inline cudaError_t cudaMemcpy2DAsync(pw::Typed<void> to, size_t to_pitch, pw::Typed<const void> from, size_t from_pitch,
+                                     size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t stream = nullptr) {
   if (unsigned(kind) > cudaMemcpyDefault) return pw::fail(cudaErrorInvalidMemcpyDirection);
   if (!width || !height) return cudaSuccess;
   if (width > to_pitch || width > from_pitch) return pw::fail(cudaErrorInvalidPitchValue);
@@ -75,40 +78,40 @@ inline cudaError_t cudaMemcpy2D(pw::Typed<void> to, size_t to_pitch, pw::Typed<c
                   kind != cudaMemcpyHostToHost && !pw::is_on_device(pw::allocation_from(to.address));
   for (size_t row = 0; row < height; row++) {
     char *start = static_cast<char *>(to.address) + row * to_pitch;
-    pw::hooks::copy(start, static_cast<const char *>(from.address) + row * from_pitch, width);
+    pw::hooks::copy(start, static_cast<const char *>(from.address) + row * from_pitch, width, stream);
     if (observed) pw::notify(pw::Event::copy_to_host, start, width, to.element == 'b' ? from.element : to.element);
   }
   return cudaSuccess;
 }
 
+inline cudaError_t cudaMemcpy2D(pw::Typed<void> to, size_t to_pitch, pw::Typed<const void> from, size_t from_pitch,
+                                size_t width, size_t height, cudaMemcpyKind kind) {
+  return pw::awaited(cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind));
+}
+
+inline cudaError_t cudaMemcpyAsync(pw::Typed<void> to, pw::Typed<const void> from, size_t bytes,
+                                   cudaMemcpyKind kind, cudaStream_t stream = nullptr) {
+  return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
+}
+
 inline cudaError_t cudaMemcpy(pw::Typed<void> to, pw::Typed<const void> from, size_t bytes, cudaMemcpyKind kind) {
-  return cudaMemcpy2D(to, bytes, from, bytes, bytes, 1, kind);
+  return pw::awaited(cudaMemcpyAsync(to, from, bytes, kind));
 }
 
-inline cudaError_t cudaMemcpyAsync(pw::Typed<void> to, pw::Typed<const void> from, size_t bytes, cudaMemcpyKind kind,
-                                   cudaStream_t = nullptr) {
-  return cudaMemcpy(to, from, bytes, kind);
-}
-
-inline cudaError_t cudaMemcpy2DAsync(pw::Typed<void> to, size_t to_pitch, pw::Typed<const void> from, size_t from_pitch,
-                                     size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t = nullptr) {
-  return cudaMemcpy2D(to, to_pitch, from, from_pitch, width, height, kind);
-}
-
-inline cudaError_t cudaMemset2D(void *to, size_t pitch, int value, size_t width, size_t height) {
+inline cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream = nullptr) {
   if (!width || !height) return cudaSuccess;
   if (width > pitch || !pw::usable(to, pitch * (height - 1) + width, true, cudaMemcpyDeviceToDevice, "target of cudaMemset"))
     return pw::fail(cudaErrorInvalidValue);
-  for (size_t row = 0; row < height; row++) pw::hooks::fill(static_cast<char *>(to) + row * pitch, value, width);
+  for (size_t row = 0; row < height; row++) pw::hooks::fill(static_cast<char *>(to) + row * pitch, value, width, stream);
   return cudaSuccess;
 }
 
-inline cudaError_t cudaMemset2DAsync(void *to, size_t pitch, int value, size_t width, size_t height, cudaStream_t = nullptr) {
-  return cudaMemset2D(to, pitch, value, width, height);
+inline cudaError_t cudaMemset2D(void *to, size_t pitch, int value, size_t width, size_t height) {
+  return pw::awaited(cudaMemset2DAsync(to, pitch, value, width, height));
 }
 inline cudaError_t cudaMemset(void *to, int value, size_t bytes) { return cudaMemset2D(to, bytes, value, bytes, 1); }
-inline cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t = nullptr) {
-  return cudaMemset(to, value, bytes);
+inline cudaError_t cudaMemsetAsync(void *to, int value, size_t bytes, cudaStream_t stream = nullptr) {
+  return cudaMemset2DAsync(to, bytes, value, bytes, 1, stream);
 }
 
 inline cudaExtent make_cudaExtent(size_t width, size_t height, size_t depth) { return {width, height, depth}; }
@@ -128,18 +131,18 @@ inline cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent)
   return cudaSuccess;
 }
 
-inline cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms *copy) {
+inline cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *copy, cudaStream_t stream = nullptr) {
   for (size_t z = 0; z < copy->extent.depth; z++) {
     auto slice = [z](cudaPitchedPtr array, cudaPos at) {
       return static_cast<char *>(array.ptr) + ((at.z + z) * array.ysize + at.y) * array.pitch + at.x;
     };
-    if (cudaError_t error = cudaMemcpy2D(slice(copy->dstPtr, copy->dstPos), copy->dstPtr.pitch, slice(copy->srcPtr, copy->srcPos),
-                                         copy->srcPtr.pitch, copy->extent.width, copy->extent.height, copy->kind))
+    if (cudaError_t error = cudaMemcpy2DAsync(slice(copy->dstPtr, copy->dstPos), copy->dstPtr.pitch, slice(copy->srcPtr, copy->srcPos),
+                                              copy->srcPtr.pitch, copy->extent.width, copy->extent.height, copy->kind, stream))
       return error;
   }
   return cudaSuccess;
 }
-inline cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *copy, cudaStream_t = nullptr) { return cudaMemcpy3D(copy); }
+inline cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms *copy) { return pw::awaited(cudaMemcpy3DAsync(copy)); }
 
 namespace pw {
 
@@ -160,27 +163,27 @@ template <class T> cudaError_t cudaGetSymbolAddress(void **address, T &symbol) {
 }
 
 template <class T>
+cudaError_t cudaMemcpyToSymbolAsync(T &symbol, pw::Typed<const void> from, size_t bytes, size_t offset = 0,
+                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t stream = nullptr) {
+  if (!(kind & 1) && kind != cudaMemcpyDefault) return pw::fail(cudaErrorInvalidMemcpyDirection);
+  return cudaMemcpyAsync(pw::symbol_address(symbol) + offset, from, bytes, kind, stream);
+}
+
+template <class T>
+cudaError_t cudaMemcpyFromSymbolAsync(pw::Typed<void> to, T &symbol, size_t bytes, size_t offset = 0,
+                                      cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t stream = nullptr) {
+  if (!(kind & 2) && kind != cudaMemcpyDefault) return pw::fail(cudaErrorInvalidMemcpyDirection);
+  return cudaMemcpyAsync(to, pw::symbol_address(symbol) + offset, bytes, kind, stream);
+}
+
+template <class T>
 cudaError_t cudaMemcpyToSymbol(T &symbol, pw::Typed<const void> from, size_t bytes, size_t offset = 0,
                                cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
-  if (!(kind & 1) && kind != cudaMemcpyDefault) return pw::fail(cudaErrorInvalidMemcpyDirection);
-  return cudaMemcpy(pw::symbol_address(symbol) + offset, from, bytes, kind);
+  return pw::awaited(cudaMemcpyToSymbolAsync(symbol, from, bytes, offset, kind));
 }
 
 template <class T>
 cudaError_t cudaMemcpyFromSymbol(pw::Typed<void> to, T &symbol, size_t bytes, size_t offset = 0,
                                  cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
-  if (!(kind & 2) && kind != cudaMemcpyDefault) return pw::fail(cudaErrorInvalidMemcpyDirection);
-  return cudaMemcpy(to, pw::symbol_address(symbol) + offset, bytes, kind);
-}
-
-template <class T>
-cudaError_t cudaMemcpyToSymbolAsync(T &symbol, pw::Typed<const void> from, size_t bytes, size_t offset = 0,
-                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t = nullptr) {
-  return cudaMemcpyToSymbol(symbol, from, bytes, offset, kind);
-}
-
-template <class T>
-cudaError_t cudaMemcpyFromSymbolAsync(pw::Typed<void> to, T &symbol, size_t bytes, size_t offset = 0,
-                                      cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t = nullptr) {
-  return cudaMemcpyFromSymbol(to, symbol, bytes, offset, kind);
+  return pw::awaited(cudaMemcpyFromSymbolAsync(to, symbol, bytes, offset, kind));
 }

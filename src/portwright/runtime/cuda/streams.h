@@ -42,9 +42,11 @@ inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flag
 }
 inline cudaError_t cudaStreamCreate(cudaStream_t *stream) { return cudaStreamCreateWithFlags(stream, 0); }
 inline cudaError_t cudaStreamDestroy(cudaStream_t stream) { return pw::destroy(stream); }
-inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaDeviceSynchronize(); }
-inline cudaError_t cudaStreamQuery(cudaStream_t) { return cudaSuccess; }
-inline cudaError_t cudaStreamWaitEvent(cudaStream_t, cudaEvent_t, unsigned = 0) { return cudaSuccess; }
+inline cudaError_t cudaStreamQuery(cudaStream_t stream) { return pw::hooks::await_stream(stream), cudaSuccess; }
+inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return cudaStreamQuery(stream), pw::synchronized(); }
+inline cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned = 0) {
+  return pw::hooks::stream_follows(stream, event), cudaSuccess;
+}
 inline cudaError_t cudaStreamGetFlags(cudaStream_t s, unsigned *flags) { return pw::answer(flags, s ? s->flags : 0); }
 inline cudaError_t cudaStreamGetPriority(cudaStream_t s, int *level) { return pw::answer(level, s ? s->priority : 0); }
 
@@ -54,12 +56,14 @@ inline cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
   return cudaSuccess;
 }
 
-inline cudaError_t cudaLaunchHostFunc(cudaStream_t, cudaHostFn_t function, void *data) {
+inline cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
+  pw::hooks::await_stream(stream);
   function(data);
   return cudaSuccess;
 }
 
 inline cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void *data, unsigned) {
+  pw::hooks::await_stream(stream);
   callback(stream, cudaSuccess, data);
   return cudaSuccess;
 }
@@ -69,11 +73,12 @@ inline cudaError_t cudaEventCreate(cudaEvent_t *event, unsigned flags = 0) {
 }
 inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) { return cudaEventCreate(event, flags); }
 inline cudaError_t cudaEventDestroy(cudaEvent_t event) { return pw::destroy(event); }
-inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaDeviceSynchronize(); }
-inline cudaError_t cudaEventQuery(cudaEvent_t) { return cudaSuccess; }
+inline cudaError_t cudaEventQuery(cudaEvent_t event) { return pw::hooks::await_event(event), cudaSuccess; }
+inline cudaError_t cudaEventSynchronize(cudaEvent_t event) { return cudaEventQuery(event), pw::synchronized(); }
 
-inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t = nullptr) {
+inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream = nullptr) {
   if (!event) return pw::fail(cudaErrorInvalidResourceHandle);
+  pw::hooks::event_recorded(event, stream);
   event->recorded = true;
   clock_gettime(CLOCK_MONOTONIC, &event->time);
   return cudaSuccess;

@@ -22,17 +22,17 @@ class Conflicts {
     uint32_t first_time = shared ? order.block_start : order.launch_start;
     if (writes) settle();
     for (uintptr_t at = address, end = address + bytes; at < end; at = (at | 3) + 1, cell++) {
-      uint8_t mask = (15 << at % 4) & (end - (at & ~3) >= 4 ? 15 : (1 << end % 4) - 1);
+      uint8_t mask = bytes_within_word(at, end);
       bool synchronizes = manner != Manner::plain && cell->write.time >= first_time && cell->write.after_fence;
       if (synchronizes) order.acquire();
       Access own{order.now, uint32_t(pc - report_.image.base), uint16_t(order.thread), mask, false, manner};
-      auto clashes = [&](const Access &other) { return (other.bytes & mask) && !order.precedes(other, first_time); };
+      auto clashes = [&](const Access &other) { return (other.bytes & mask) && !order.precedes(other, shared); };
       if (clashes(cell->write)) conflict({own, cell->write, writes, true, shared, at}, address, bytes);
       if (manner == Manner::atomic)
         for (const Access &read : cell->reads)
           if (read.manner == Manner::plain && read.time >= order.block_start && read.thread == order.thread) tests_.insert(read.code);
       if (!writes) {
-        cell->reads[!order.precedes(cell->reads[0], first_time)] = own;
+        cell->reads[!order.precedes(cell->reads[0], shared)] = own;
         continue;
       }
       for (const Access &read : cell->reads)
@@ -89,6 +89,9 @@ class Conflicts {
     auto verb = [](const Access &access, bool writes) {
       return !writes ? "reads" : access.manner == Manner::atomic ? "atomically updates" : "writes";
     };
+    if (pair.other.time < order.launch_start)
+      return format("%s %s %s, and a kernel in another stream %s it, with no event between them", who().c_str(),
+                    verb(pair.own, pair.own_writes), spaces_.describe(pair.address).c_str(), verb(pair.other, pair.other_writes));
     unsigned n = pair.other.thread;
     bool same_block = pair.other.time >= order.block_start;
     return format("%s %s %s, and thread (%u, %u, %u) of %s block %s it, with %s between them", who().c_str(),
@@ -98,7 +101,7 @@ class Conflicts {
   }
 
   void tell(const Pair &pair, const Text &text) {
-    const char *code = pair.shared ? "shared-race" : "global-race";
+    const char *code = pair.shared ? "shared-race" : pair.other.time < order.launch_start ? "missing-synchronization" : "global-race";
     uintptr_t base = report_.image.base;
     if (told_.emplace(pair.own.code, pair.other.code).second && report_.is_new(code, pair.own.code, pair.other.code))
       report_.fault(code, text, report_.place(base + pair.own.code), report_.place(base + pair.other.code));

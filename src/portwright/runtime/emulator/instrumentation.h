@@ -1,4 +1,4 @@
-// The functions that gcc's -fsanitize=thread and -fsanitize=object-size call, answered by the checker.
+// The functions that gcc's -fsanitize=thread,object-size,alignment call, answered by the checker.
 #pragma once
 
 #include "kernels.h"
@@ -38,9 +38,7 @@ static void touch_volatile(void *address, size_t bytes, bool writes, uintptr_t p
 
 template <class T, class Change> T update(volatile T *address, uintptr_t pc, Change change, bool reads = true) {
   // An exchange needs no earlier value.
-  if (!reads && in_kernel && the_checker->checking && the_checker->spaces.is_device_only(uintptr_t(address)))
-    for (size_t n = 0; n < sizeof(T); n++)
-      if (uint8_t &state = the_checker->spaces.states[uintptr_t(address) + n - the_checker->spaces.base]) state = written;
+  if (reads) touch_any(address, sizeof(T), false, Manner::atomic, pc);
   touch_any(address, sizeof(T), true, Manner::atomic, pc);
   T old = *address;
   while (!__atomic_compare_exchange_n(address, &old, T(change(old)), false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {}
@@ -105,17 +103,23 @@ void __tsan_atomic_signal_fence(int) {
   if (in_kernel) the_checker->conflicts.order.fence(false);
 }
 
-// The compiler knows the size of the local or __constant__ array that this access leaves.
-struct SizeFault {
+// An access that is not aligned for its type, or that leaves an array whose size the compiler knows.
+struct TypeFault {
   const char *file;
   uint32_t line, column;
   void *type;
-  unsigned char alignment, kind;
+  unsigned char alignment_bits, kind;
 };
 
-void __ubsan_handle_type_mismatch_v1(SizeFault *fault, uintptr_t address) {
-  if (in_kernel && address - the_checker->spaces.base >= Spaces::all_bytes)
-    the_checker->fault("out-of-bounds", PW_CALLER, fault->kind == 1, "outside a local array or a device variable");
+void __ubsan_handle_type_mismatch_v1(TypeFault *fault, uintptr_t address) {
+  enum { load, store, reference, member };
+  if (!in_kernel || fault->kind == reference || fault->kind > member) return;
+  Spaces &spaces = the_checker->spaces;
+  size_t alignment = size_t(1) << fault->alignment_bits;
+  bool writes = fault->kind == store, own = address - spaces.base >= Spaces::all_bytes;
+  if (own == (address % alignment != 0) || !the_checker->is_first(PW_CALLER)) return;
+  if (own) the_checker->fault("out-of-bounds", PW_CALLER, writes, "outside a local array or a device variable");
+  else the_checker->fault("misaligned-address", PW_CALLER, writes, format("%s as a type that needs a multiple of %zu", spaces.describe(address).c_str(), alignment));
 }
 
 void *pw_checked_memmove(void *to, const void *from, size_t bytes) {

@@ -119,6 +119,7 @@ void run_threads(const char *name, const Grid &grid, void (*body)(void *), void 
   check.note_arguments(closure, closure_bytes);
   check.spaces.resize_dynamic_shared(grid.shared_bytes);
   order.start_launch(grid.thread_count());
+  Work *work = check.checking ? &check.queues.enqueue(grid.stream) : nullptr;
   in_kernel = true;
   for (uint64_t n = 0; n < grid.block_count(); n++) {
     if (check.checking && order.now > UINT32_MAX - (1u << 28)) check.report.stop("stopped", "the run is too long to check");
@@ -131,6 +132,7 @@ void run_threads(const char *name, const Grid &grid, void (*body)(void *), void 
     totals.blocks_tracked += given > 0 && check.allowance > 0;
   }
   in_kernel = false;
+  if (work) work->start = order.launch_start, work->end = order.now + 1;
   check.conflicts.end_launch();
   totals.launches++;
   totals.blocks += grid.block_count();
@@ -140,7 +142,7 @@ namespace hooks {
 using namespace emulator;
 
 void thread_entered(int thread) { the_checker->conflicts.order.thread = thread; }
-void thread_left() { the_checker->conflicts.settle(); }
+void thread_left() { the_checker->settle(); }
 
 void warp_joined(int warp, unsigned lanes) {
   if (the_checker->checking) the_checker->conflicts.order.join(warp, lanes);

@@ -9,9 +9,15 @@ namespace pw::hooks {
 void *allocate(size_t bytes, Memory kind);
 void release(void *start, size_t bytes);
 void map_host(void *start, size_t bytes, bool mapped);
-void copy(void *to, const void *from, size_t bytes);
-void fill(void *to, int value, size_t bytes);
+void copy(void *to, const void *from, size_t bytes, CUstream_st *stream);
+void fill(void *to, int value, size_t bytes, CUstream_st *stream);
 void misuse(Misuse kind, const char *what);
+
+void event_recorded(void *event, CUstream_st *stream);
+void stream_follows(CUstream_st *stream, void *event);
+void await_stream(CUstream_st *stream);
+void await_event(void *event);
+void await_device();
 
 void barrier_reached(Site site);
 void barrier_passed();

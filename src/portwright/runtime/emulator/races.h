@@ -6,6 +6,8 @@
 #include <map>
 #include <vector>
 
+#include "queues.h"
+
 namespace pw::emulator {
 
 enum class Manner : uint8_t { plain, volatile_, atomic };
@@ -22,11 +24,16 @@ struct Cell {
   Access write, reads[2];
 };
 
+PW_INLINE uint8_t bytes_within_word(uintptr_t start, uintptr_t end) {
+  return (15 << start % 4) & (end - (start & ~3) >= 4 ? 15 : (1 << end % 4) - 1);
+}
+
 class Ordering {
  public:
   uint32_t now = 1, launch_start = 1, block_start = 1;
   int thread = 0;
   bool launch_has_fence = false;
+  Queues queues;
 
   void start_launch(int threads) {
     launch_start = ++now;
@@ -75,9 +82,9 @@ class Ordering {
   // be missed here, but none is invented.
   void acquire() { last_acquired_ = acquired_[thread] = ++now; }
 
-  // `first_time` is when the memory came to be this launch's, or for shared memory this block's.
-  bool precedes(const Access &earlier, uint32_t first_time) const {
-    if (earlier.time < first_time) return true;
+  PW_INLINE bool precedes(const Access &earlier, bool shared) const {
+    if (shared && earlier.time < block_start) return true;
+    if (earlier.time < launch_start) return queues.concurrent.empty() || !in_another_stream(earlier);
     if (earlier.time >= block_start) {
       if (earlier.time < barrier_ || earlier.thread == thread) return true;
       if (earlier.thread / 32 == thread / 32 && earlier.time < lane_seen(earlier.thread % 32)) return true;
@@ -94,6 +101,11 @@ class Ordering {
       return access.time < whole_block || (access.thread < by_thread.size() && access.time < by_thread[access.thread]);
     }
   };
+
+  __attribute__((noinline)) bool in_another_stream(const Access &earlier) const {
+    auto made = [&](const Work &work) { return work.made(earlier.time); };
+    return std::any_of(queues.concurrent.begin(), queues.concurrent.end(), made);
+  }
 
   uint32_t lane_seen(int lane) const { return std::max(whole_warp_[thread / 32], seen_[thread][lane]); }
 

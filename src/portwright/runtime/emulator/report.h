@@ -73,8 +73,12 @@ class Report {
 
   Text here() const {
     void *frames[24];
+    return place(frames, backtrace(frames, 24));
+  }
+
+  Text place(void *const *frames, int count) const {
     Text offsets;
-    for (int n = 0, count = backtrace(frames, 24); n < count; n++) offsets += offset(uintptr_t(frames[n]));
+    for (int n = 0; n < count; n++) offsets += offset(uintptr_t(frames[n]));
     return lines(offsets);
   }
 

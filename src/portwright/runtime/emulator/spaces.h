@@ -102,6 +102,12 @@ class Spaces {
     madvise(cells + (start - base) / 4, whole_pages(bytes) / 4 * sizeof(Cell), MADV_DONTNEED);
   }
 
+  const Cell *cell(uintptr_t address) {
+    if (address - base < all_bytes) return cells + (address - base) / 4;
+    Object *object = holding(in_host_memory, address);
+    return object ? object->cell(address) : nullptr;
+  }
+
   Object *nearest(uintptr_t address) {
     if (size_t slot = (address - base) / slot_bytes; address - base < shared_end)
       return &shared[std::min(slot, shared.size() - 1)];

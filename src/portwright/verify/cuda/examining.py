@@ -16,6 +16,7 @@ from portwright.verify.executable import Executable
 
 _REPORT = "PORTWRIGHT_CUDA_REPORT"
 _ORDERS = (0, 1)
+_SHELL_SIGNALS = range(129, 160)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class _Reader:
 
     def read(self, report: str, result: Result, case: Case, order: int) -> bool:
         """Whether the run came to its end."""
-        stopped = f"the run {result.describe()}" if result.timed_out or not 0 <= result.status < 126 else ""
+        crashed = result.status < 0 or result.status in _SHELL_SIGNALS
+        stopped = f"the run {result.describe()}" if result.timed_out or crashed else ""
         for kind, *fields in (line.split("\t") for line in report.split("\n")):
             match kind, fields:
                 case "fault", [code, message, place, other]:

@@ -9,6 +9,8 @@ REMEDIES = {
     "host-pointer-on-device": "allocate with cudaMalloc and copy the data there, or use cudaMallocManaged",
     "shared-race": "put __syncthreads() between the two accesses, or make them atomic",
     "global-race": "give each thread its own element, make the accesses atomic, or split the kernel in two",
+    "missing-synchronization": "wait first, with cudaDeviceSynchronize, cudaStreamSynchronize or cudaStreamWaitEvent",
+    "misaligned-address": "use the wide type only at a multiple of its size, and single elements at the ends",
     "divergent-barrier": "move the barrier out of the condition, so that every thread reaches the same one",
     "bad-launch": "keep the launch within the limit, and call cudaGetLastError() after it",
     "bad-free": "free each pointer once: with cudaFreeHost if it is pinned, and otherwise with cudaFree",
