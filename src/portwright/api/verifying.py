@@ -9,6 +9,7 @@ from portwright.pairs.reporting import report_of
 from portwright.pairs.results import VerifyReport
 from portwright.pairs.session import Session
 from portwright.pairs.sides import Side, named, open_port
+from portwright.pairs.strength.measuring import measure_strength
 from portwright.run.sources import checked_paths
 
 
@@ -22,7 +23,16 @@ def verify(
 ) -> VerifyReport:
     """Whether `port` behaves as `original` does. Each is a file, a folder, a list of them, or `FILE:FUNCTION`."""
     with open_session(original, port, config=config, progress=progress, **options) as session:
-        return report_of(session, session.judge())
+        verdict = session.judge()
+        report, settings = report_of(session, verdict), session.original.project.options
+        if not settings.strength:
+            return report
+        if report.status != "same":
+            return report.model_copy(
+                update={"notes": [*report.notes, "Faults are only planted in a port that agrees."]}
+            )
+        strength = measure_strength(session, verdict, settings.faults, settings.seed, progress)
+        return report.model_copy(update={"strength": strength})
 
 
 @contextmanager

@@ -74,6 +74,7 @@ def check_coverage(
     if isinstance(counts, str):
         return verdict.record("coverage", "not-run", counts)
     verdict.coverage = found = coverage.summary(counts, changed, trial)
+    verdict.idle_lines |= {line for line, runs in counts.lines.items() if not runs}
     constructs = dict(coverage.constructs(trial, changed, counts))
     program = trial.port.program
     mains = [function for function in program.functions if function.is_main]

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from portwright.audit.results import Finding
+from portwright.pairs.strength.results import Strength
 from portwright.pairs.targets import RanOn
 from portwright.porting.results import Check, Place
 
@@ -68,6 +69,7 @@ class VerifyReport(_Result):
     findings: list[SideFinding] = []
     checks: list[Check]
     coverage: Coverage | None = None
+    strength: Strength | None = None
     ran_on: RanOn = "cpu"
     masked: list[str] = []
     ignored: list[str] = []

@@ -1,6 +1,7 @@
 """What the checks of one port add up to."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from portwright.pairs.results import Coverage, Difference
@@ -26,6 +27,7 @@ class Verdict:
     inherited: list[Fault] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     coverage: Coverage | None = None
+    idle_lines: set[tuple[Path, int]] = field(default_factory=set)
     masked: list[str] = field(default_factory=list)
     ignored: list[bytes] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

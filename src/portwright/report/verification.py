@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from portwright.pairs.results import Difference, SideFinding, VerifyReport, Version
+from portwright.pairs.strength.results import Strength
 from portwright.report.text import line
 
 _STYLES = {"same": "green", "passed": "green", "different": "red", "failed": "red"}
@@ -46,6 +47,17 @@ def _finding(finding: SideFinding) -> Iterator[Text]:
         yield _labelled("", f"  {other.file + ':' if other.file != finding.file else ''}{other.line}: {other.text}")
 
 
+def _strength(strength: Strength) -> Iterator[Text]:
+    yield line("")
+    for fault in strength.faults:
+        if fault.outcome in ("masked", "undecided"):
+            yield _labelled(
+                "survived" if fault.outcome == "masked" else "unclear", f"{fault.file}:{fault.line}: {fault.change}"
+            )
+            yield _labelled("", f"  {fault.advice or fault.detail}")
+    yield _labelled("strength", f"{strength.summary} (seed {strength.seed}, {strength.possible} possible)")
+
+
 def verification_lines(report: VerifyReport) -> Iterator[Text]:
     yield _labelled("comparing", f"{_version(report.original)} with {_version(report.port)}")
     yield from _some("functions", report.functions)
@@ -61,6 +73,8 @@ def verification_lines(report: VerifyReport) -> Iterator[Text]:
     if report.difference:
         yield line("")
         yield from _difference(report.difference)
+    if report.strength:
+        yield from _strength(report.strength)
     yield line("\n", (f"{report.status}: ", _STYLES.get(report.status, "yellow")), (report.summary, "bold"))
     if report.remedy:
         yield line(f"  remedy: {report.remedy}")

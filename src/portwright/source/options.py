@@ -32,6 +32,9 @@ class Options(BaseModel):
     capture: tuple[Path, ...] = ()
     overlap: bool = False
     extent: tuple[str, ...] = ()
+    strength: bool = False
+    faults: int = Field(default=20, gt=0)
+    seed: int = 0
     timeout: float = Field(default=300, gt=0)
     sandbox: bool = False
     sandbox_read: tuple[Path, ...] = ()
