@@ -28,7 +28,7 @@ class Checker {
   Queues &queues = conflicts.order.queues;
   // A thread's own: its stack, its arguments and the built-in variables.
   Range stacks, arguments, locals;
-  Range variables;  // spans all __device__ and __constant__ variables
+  Range variables;  // spans the static variables that are the device's
   // Words for which races may still be looked for, in this block.
   int64_t allowance = 0;
 
@@ -38,7 +38,7 @@ class Checker {
       if (offset < Spaces::all_bytes || variables.holds(address)) host_access(address, bytes, writes, manner, pc);
     } else if (offset < Spaces::all_bytes) {
       device_access(offset, bytes, writes, manner, pc);
-    } else if (!stacks.holds(address) && !locals.holds(address) && !arguments.holds(address)) {
+    } else if (!stacks.holds(address) && !locals.holds(address) && !arguments.holds(address) && !is_own_static(address)) {
       access_in_host_memory(address, bytes, writes, manner, pc);
     }
   }
@@ -88,6 +88,10 @@ class Checker {
   }
 
  private:
+  PW_INLINE bool is_own_static(uintptr_t address) const {
+    return report.image.holds(address) && !variables.holds(address) && static_arguments_.empty();
+  }
+
   PW_INLINE void device_access(size_t offset, size_t bytes, bool writes, Manner manner, uintptr_t pc) {
     bool shared = offset < Spaces::shared_end;
     if (shared && offset / Spaces::slot_bytes < spaces.shared.size()) {

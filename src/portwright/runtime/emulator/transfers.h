@@ -10,16 +10,16 @@ static uint64_t bytes_to_device, bytes_to_host;
 static void add_in_host_memory(uintptr_t start, size_t bytes, const Text &name, bool host_may_use) {
   DeviceLock lock;
   checker().spaces.in_host_memory[start] = {start, bytes, name, false, host_may_use};
+  if (!checker().report.image.holds(start)) return;
+  Range &all = checker().variables;
+  uintptr_t first = all.bytes ? std::min(all.start, start) : start;
+  all = {first, std::max(all.start + all.bytes, start + bytes) - first};
 }
 
 void *shared_variable(size_t bytes, const char *name) { return checker().spaces.add_shared(bytes, format("shared `%s`", name)); }
 
 bool device_variable(const volatile void *address, size_t bytes, const char *name, bool managed) {
-  uintptr_t start = uintptr_t(address);
-  add_in_host_memory(start, bytes, format("`%s`", name), managed);
-  Range &all = checker().variables;
-  uintptr_t first = all.bytes ? std::min(all.start, start) : start;
-  all = {first, std::max(all.start + all.bytes, start + bytes) - first};
+  add_in_host_memory(uintptr_t(address), bytes, format("`%s`", name), managed);
   return true;
 }
 
