@@ -99,6 +99,29 @@ BLOCKED = {
                             sum += a[2 * out + in][3 * p + q] * b[4 * in + y + p][x + q];
                 c[out * 8][x] += y * sum;
             }""",
+    "one_image_f": """
+    int y, x, p, q;
+    for (y = 1; y < n - 1; y++)
+        for (x = 1; x < m - 1; x++) {
+            float sum = 0;
+            for (p = 1; p >= -1; p--)
+                for (q = -1; q <= 1; q++)
+                    sum += a[p + 1][q + 1] * b[y + p][x + q];
+            c[y][x] = sum / 9;
+        }""",
+    "projections": """
+    for (int k = 0; k < n; k++) {
+        c[k][k] = 1 + a[0][k] * a[0][k];
+        for (int i = 0; i < m; i++)
+            b[i][k] = a[i][k] / c[k][k];
+        for (int j = k + 1; j < n; j++) {
+            double dot = 0;
+            for (int i = 0; i < m; i++)
+                dot += b[i][k] * a[i][j];
+            for (int i = 0; i < m; i++)
+                a[i][j] -= dot * b[i][k];
+        }
+    }""",
     "powers": """
     for (int t = 0; t < 3; t++) {
         for (int i = 0; i < n; i++)

@@ -25,6 +25,26 @@ KERNELS = {
       end do
     end do
   end do""",
+    "one_image": """
+  do j = 1, m - 2
+    do i = 1, n - 2
+      total = 0
+      do l = 0, 2
+        do k = 2, 0, -1
+          total = total + a(k + 1, l + 1) * b(i + k, j + l)
+        end do
+      end do
+      c(i, j) = total
+    end do
+  end do""",
+    "in_place": """
+  do j = 1, m
+    do k = 0, min(2, m - j)
+      do i = 1, n
+        c(i, j) = c(i, j) + a(i, j + k) * b(i, k + 1)
+      end do
+    end do
+  end do""",
     "elimination": """
   do k = 1, n - 1
     do i = k + 1, n
@@ -96,7 +116,7 @@ CHECKED = ["-O0", "-fcheck=bounds", "-ffpe-trap=invalid,zero,overflow"]
 
 def source(kernels):
     declarations = (
-        "  implicit none\n  integer :: n, m, s, i, j, k\n  real(8) :: a(s, s), b(s, s), c(s, s), column(s), total"
+        "  implicit none\n  integer :: n, m, s, i, j, k, l\n  real(8) :: a(s, s), b(s, s), c(s, s), column(s), total"
     )
     return "".join(
         f"subroutine try_{name}(n, m, s, a, b, c)\n{declarations}{body}\nend subroutine\n"

@@ -17,8 +17,8 @@ from portwright.source.options import Options
 from support.parsing import parse
 
 # Odd sizes that still hold a whole block of registers, and the smallest that the tuner tries.
-ODD_TILES = {"TILE_ROWS": 11, "TILE_COLUMNS": 27, "TILE_DEPTH": 5, "TILE_INNER": 3}
-SMALL_TILES = {"TILE_ROWS": 48, "TILE_COLUMNS": 48, "TILE_DEPTH": 32, "TILE_INNER": 16}
+ODD_TILES = {"TILE_ROWS": 11, "TILE_COLUMNS": 27, "TILE_DEPTH": 5, "TILE_INNER": 3, "TILE_LANES": 7}
+SMALL_TILES = {"TILE_ROWS": 48, "TILE_COLUMNS": 48, "TILE_DEPTH": 32, "TILE_INNER": 16, "TILE_LANES": 8}
 SIZES = "0, 1, 2, 3, 9, 26, 61"
 
 C_DRIVER = """

@@ -132,7 +132,7 @@ def contractions_of(formula: Formula, indices: Sequence[t.Var], cell: Collection
     """Each way to see the formula as one, the best first. `cell` has the loops that tell its targets apart."""
     kind = formula.target.type
     steps = tuple(k for k in range(len(indices)) if k not in cell)
-    if not (steps and is_number(kind) and isinstance(kind, t.Scalar) and kind.bits >= 32 and _is_safe(formula)):
+    if not (steps and is_number(kind) and isinstance(kind, t.Scalar) and kind.bits >= 32 and is_safe(formula)):
         return
     pairs = permutations(sorted(cell, reverse=True), 2)
     for column, row in sorted(pairs, key=lambda pair: -consecutive(formula.target, indices[pair[0]])):
@@ -169,7 +169,7 @@ def _split(expr: t.Expr, target: str, sides: Mapping[t.Var, dict[str, t.Expr]]) 
     return computes and all(isinstance(part.type, t.Scalar) and _split(part, target, sides) for part in parts)
 
 
-def _is_safe(formula: Formula) -> bool:
+def is_safe(formula: Formula) -> bool:
     """Operands are worked out ahead, so nothing that a condition protects may be able to fail."""
     always = {structure(part) for part in _always_evaluated(formula.value)} | {structure(formula.target)}
     protected = (part for part in walk(formula.value) if isinstance(part, t.Expr) and structure(part) not in always)

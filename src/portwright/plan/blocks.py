@@ -19,7 +19,7 @@ from portwright.plan.scanning import Hull, Limit
 from portwright.plan.schedule import Schedule, instance
 from portwright.source.files import NOWHERE
 
-Kind = Literal["single", "rows", "columns"]
+Kind = Literal["single", "rows", "columns", "lanes"]
 
 
 class NoPlanError(Exception):
@@ -111,9 +111,25 @@ class Pivots:
     own_rows: Plain
 
 
+@dataclass(frozen=True, slots=True)
+class Lanes:
+    """One strip of a row of independent sums. Where `runs` holds, each of its cells takes all the `steps`.
+
+    `narrow` does the same for a strip that is too short for the registers.
+    """
+
+    statement: Statement
+    contraction: Contraction
+    steps: isl.Set
+    cuts: Cuts
+    runs: isl.Set
+    known: isl.Set
+    narrow: Plain
+
+
 PIVOT, PIVOTS = "pivot", Cut("", "rows", (), 1, "pivots_first", "pivots_end")
 
-Step = Tiles | Split | Kernel | Plain | Pivots
+Step = Tiles | Split | Kernel | Plain | Pivots | Lanes
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +149,7 @@ def steps_in(steps: Iterable[Step]) -> Iterator[Step]:
 
 
 def has_kernel(steps: Iterable[Step]) -> bool:
-    return any(isinstance(step, Kernel | Pivots) for step in steps_in(steps))
+    return any(isinstance(step, Kernel | Pivots | Lanes) for step in steps_in(steps))
 
 
 def where(statement: Statement, condition: str, *parameters: str) -> isl.Set:

@@ -96,6 +96,11 @@ def fits_kernel(bulk: Sequence[Statement], contraction: Contraction, ranges: Seq
         if not every_step.is_equal(piece.domain) or (seen is not None and not seen.is_disjoint(cells)):
             return False
         seen = cells if seen is None else seen.union(cells)
+    return reads_only_its_own_cells(bulk)
+
+
+def reads_only_its_own_cells(bulk: Sequence[Statement]) -> bool:
+    """Of all that the pieces write, an instance reads nothing but its target."""
     stores = [(a.array, piece.domain.apply(a.cells)) for piece in bulk for a in piece.accesses if a.writes]
     return all(
         piece.domain.apply(read.cells).is_disjoint(cells)

@@ -18,12 +18,12 @@ from portwright.emit.openmp.nests_hoist import hoist_bounds
 from portwright.emit.openmp.nests_job import knobs_of, setting_for
 from portwright.emit.openmp.nests_printer import CPrinter, FortranPrinter
 from portwright.emit.openmp.nests_source import quote_statements
-from portwright.emit.openmp.nests_tree import Code, Nests, code_in
+from portwright.emit.openmp.nests_tree import Code, code_in
 from portwright.emit.site import Site
-from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
+from portwright.plan.block_sizes import first_sizes
 from portwright.plan.blocking import plan_blocks
-from portwright.plan.blocks import Blocked, Kernel, Pivots, Split, Tiles, steps_in
+from portwright.plan.blocks import Blocked, Lanes, Pivots, Split, Tiles, steps_in
 from portwright.plan.scratch_rows import expand_scratch_rows
 from portwright.run.machine import this_machine
 from portwright.source.options import Options
@@ -31,7 +31,6 @@ from portwright.source.options import Options
 TILES_HEADER = "portwright_tiles.h"
 
 _OPERATIONS = 20_000_000
-_FOR_PIVOTS = {"tile_rows": 96, "tile_depth": 64}  # the pivots' rows and columns run at a fraction of the speed
 _MOST_NODES, _MOST_NODES_FOR_EACH_STATEMENT = 100, 30
 
 
@@ -50,41 +49,22 @@ def dense_candidates(analysis: Analysis, region: Region, options: Options) -> It
 
 def _blocked(site: Site, opened: Opened, plan: Blocked) -> Candidate:
     steps = list(steps_in(plan.steps))
-    kernels = [step for step in steps if isinstance(step, Kernel | Pivots)]
-    waves = any(isinstance(step, Tiles) and step.waves for step in steps)
-    split = any(isinstance(step, Split | Pivots) for step in steps)
-    loops = _open_loops(
-        site, opened.written, kernels[0].contraction.formula.target.type, 0.25 if waves or split else 0.6
-    )
-    if any(isinstance(step, Pivots) for step in steps):
-        loops.work.wishes |= _FOR_PIVOTS
+    setting = setting_for(site, opened.written)
+    bounds = Printer(setting.fresh("wide") if site.fortran else "")
+    loops = Loops(Workspace(site, setting.fresh, bounds, first_sizes(plan, this_machine())), setting)
     written = quote_statements(opened.written, site.file, site.region.span)
     assert written is not None
     with quota(_OPERATIONS):
         code = BlockedCode(loops, opened, plan, written).code()
+    waves = any(isinstance(step, Tiles) and step.waves for step in steps)
+    packed = not any(isinstance(step, Lanes) for step in steps)
     done = {
-        "blocked": split,
-        "tiled": not split,
+        "blocked" if any(isinstance(step, Split | Pivots) for step in steps) else "tiled": True,
         "temporaries expanded": any(isinstance(step, Tiles) and step.homes for step in steps),
-        "packed": True,
-        "register tiles": True,
+        "packed, register tiles" if packed else "rows of sums in registers": True,
         "threads over wavefronts of tiles" if waves else "threads": True,
     }
     return _candidate(loops, opened.written, code, [step for step, is_done in done.items() if is_done], plan.reorders)
-
-
-def _open_loops(site: Site, scop: Scop, element: t.Type, share: float) -> Loops:
-    """A tile's sums start at this share of the second cache, and one block's operands at most of the first."""
-    assert isinstance(element, t.Scalar)
-    machine, size = this_machine(), element.bits // 8
-    side = int((share * machine.second_cache / size) ** 0.5)
-    depth = machine.first_cache // (4 * machine.vector_bytes)
-    inner = min(32, 3 * machine.vector_bytes // size)
-    wishes = {"tile_rows": side, "tile_columns": side, "tile_depth": depth, "tile_inner": inner, "bytes": size}
-    setting = setting_for(site, scop)
-    return Loops(
-        Workspace(site, setting.fresh, Printer(setting.fresh("wide") if site.fortran else ""), wishes), setting
-    )
 
 
 def _candidate(loops: Loops, scop: Scop, code: tuple[Code, ...], steps: Sequence[str], reorders: bool) -> Candidate:
@@ -112,5 +92,5 @@ def _candidate(loops: Loops, scop: Scop, code: tuple[Code, ...], steps: Sequence
         support=tuple(dict.fromkeys((*final.support, *includes))),
         headers=() if site.fortran else (HEADER, TILES_HEADER),
         scratch=tuple(dict.fromkeys(scratch)),
-        knobs=(*knobs_of(Nests((), work.sizes, choices=work.choices)), *knobs_of(nests)),
+        knobs=(*work.knobs, *knobs_of(nests)),
     )

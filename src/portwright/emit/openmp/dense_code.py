@@ -10,6 +10,7 @@ from functools import partial
 from portwright.analysis.scop import Statement
 from portwright.analysis.scop_webs import Expanded, Opened, Setup
 from portwright.emit.openmp.dense_kernel import KernelCode
+from portwright.emit.openmp.dense_lanes import lanes_code
 from portwright.emit.openmp.dense_loops import Loops, Values
 from portwright.emit.openmp.dense_pivots import PivotCode
 from portwright.emit.openmp.dense_text import Names, spell
@@ -22,7 +23,7 @@ from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.printer_c import CPrinter
 from portwright.ir.walk import walk
-from portwright.plan.blocks import Blocked, Cut, Cuts, Kernel, Pivots, Plain, Split, Step, Tiles
+from portwright.plan.blocks import Blocked, Cut, Cuts, Kernel, Lanes, Pivots, Plain, Split, Step, Tiles
 from portwright.plan.scanning import hulls_of
 from portwright.plan.schedule import statements_in
 from portwright.plan.scratch_rows import variable_of
@@ -75,6 +76,9 @@ class BlockedCode:
                     code.append(
                         PivotCode(self.loops, step, rows, self._threads(step.statement, 1, place)).code(place.values)
                     )
+                case Lanes():
+                    names = self._names(self.plan.origins[step.statement], place)
+                    code += lanes_code(self.loops, step, place.values, names, self._steps((step.narrow,), place))
                 case Kernel():
                     code += self._kernel(step, place)
         return tuple(code)
@@ -145,7 +149,7 @@ class BlockedCode:
             start, stop = (low, high)[:: cut.way]
             return For(index, start, stop, cut.way, ()), []
         size = work.size("tile_inner" if cut.inner else f"tile_{cut.kind}")
-        if not cut.inner:
+        if not cut.inner and cut.kind != "lanes":
             even = self._even(high + low * -1 + 1, size, work.threads if among_threads else "1", _UNITS[cut.kind])
             variable, size = self.loops.variable(f"{cut.name}_step", values)
             values[f"{cut.first}_step"] = size
@@ -212,7 +216,7 @@ class BlockedCode:
         if expanded.extent is None:
             return lambda: work.buffer(f"{expanded.name}_tile", expanded.element, sizes).at(*offsets)
         low, high = span(hulls_of(expanded.extent), place.values)
-        threads = Sum.of(Name(work.threads, wide=True))
+        threads = Sum.of(Name(work.threads, wide=work.site.fortran))
         at = work.array(f"{expanded.name}_rows", expanded.element, [threads, *sizes, high + low * -1 + 1])
         start = work.bounds.text(low)
         return lambda subscript: at(work.thread, *offsets, subscript if start == "0" else f"{subscript} - ({start})")

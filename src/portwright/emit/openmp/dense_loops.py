@@ -14,9 +14,11 @@ from portwright.emit.openmp.nests_bounds import Name, Sum, from_isl
 from portwright.emit.openmp.nests_code import Setting, build_nests
 from portwright.emit.openmp.nests_source import Quote, split_lines
 from portwright.emit.openmp.nests_tree import Code, Custom, Nests, Variable, When
+from portwright.ir import tree as t
 from portwright.plan.blocks import naming
 from portwright.plan.schedule import Axis, Nest, Row, Schedule, statements_in
 
+NEW = "(new)"  # the key of an index that the source does not have
 Values = Mapping[str, Sum]  # for isl's parameters
 
 
@@ -31,7 +33,12 @@ class Loops:
     _numbers: Iterator[int] = field(default_factory=count)
 
     def of(self, schedule: Schedule, values: Values) -> tuple[Code, ...]:
-        setting = replace(self.setting, parameters=values, can_hold=lambda s: bool(self.quotes[s].held))
+        setting = replace(
+            self.setting,
+            parameters=values,
+            can_hold=lambda s: bool(self.quotes[s].held),
+            declared_outside=lambda var: var.key != NEW and self.setting.declared_outside(var),
+        )
         nests = build_nests(Scop(tuple(statements_in(schedule))), schedule, setting)
         self.named += replace(nests, code=())
         return nests.code
@@ -62,15 +69,24 @@ class Loops:
         *,
         uses: Sequence[int],
         simd: bool,
+        in_order: Sequence[int] = (),
+        private: tuple[t.Var, ...] = (),
     ) -> tuple[Code, ...]:
         """Runs new statements at each point of `domain`, in the loops `order`. The other indices have single values.
 
-        The statements need the indices in `uses`, and no point depends on another.
+        The statements need the indices in `uses`, and only the loops `in_order` carry dependences.
         """
         name = f"N{next(self._numbers)}"
         nodes = (naming(like, uses),) * len(quote.lines)
         new = Statement(
-            name, domain.set_tuple_name(name), like.position, (1,) * like.depth, (), loops=like.loops, nodes=nodes
+            name,
+            domain.set_tuple_name(name),
+            like.position,
+            tuple(way if k in in_order else 1 for k, way in enumerate(like.directions)),
+            (),
+            private=private,
+            loops=like.loops,
+            nodes=nodes,
         )
         self.quotes[new] = quote
         schedule: Schedule = (new,)

@@ -1,11 +1,12 @@
 """The sizes and buffers of blocked loops, and the code that allocates them or else runs the original."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from portwright.analysis.facts import Guard
+from portwright.emit.candidate import Knob
 from portwright.emit.openmp.nests_bounds import Name, Printer, Sum
 from portwright.emit.openmp.nests_printer import NestPrinter
 from portwright.emit.openmp.nests_tree import Custom, Variable
@@ -13,17 +14,11 @@ from portwright.emit.site import Site
 from portwright.emit.writer import FortranWriter, Writer
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_type
-from portwright.run.machine import this_machine
+from portwright.plan.block_sizes import Size
 from portwright.source.files import NOWHERE, Language
 
 _TIE = "\x01"  # a blank at which no line is folded, so that the tuner finds `name = value`
 _FIXED_TYPES = re.compile(r"((un)?signed|char|short|int|long|float|double|(std::)?u?int\d+_t|(std::)?size_t| )*")
-_CHOICES = {
-    "tile_rows": (48, 96, 144, 192, 264, 384, 528),
-    "tile_columns": (48, 96, 144, 192, 288, 384, 576),
-    "tile_depth": (32, 48, 64, 96, 128, 192, 256, 384),
-    "tile_inner": (16, 24, 32, 48),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,33 +39,34 @@ class Buffer:
 class Workspace:
     """Each thread has one of each of the `fields`, whose sizes are constants. The `arrays` have sizes of the program's.
 
-    `wishes` has the value from which each size starts.
+    `wishes` has every size that may be asked for, and `sizes` those that have been.
     """
 
     site: Site
     fresh: Callable[[str], str]
     bounds: Printer
-    wishes: dict[str, int]
-    sizes: dict[str, int] = field(default_factory=dict)
-    choices: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    wishes: Mapping[str, Size]
+    sizes: dict[str, Size] = field(default_factory=dict)
     fields: dict[str, tuple[t.Scalar, tuple[str, ...]]] = field(default_factory=dict)
     arrays: dict[str, tuple[t.Scalar, tuple[Sum, ...]]] = field(default_factory=dict)
     assumed: dict[str, t.Scalar] = field(default_factory=dict)
 
     def size(self, wish: str) -> Sum:
         name = self.fresh(wish.upper())
-        machine = this_machine()
-        fixed = {
-            "block_rows": machine.vector_registers // 4,
-            "block_columns": 3 * machine.vector_bytes // self.wishes["bytes"],
-        }
-        self.sizes[name] = fixed.get(wish) or min(_CHOICES[wish], key=lambda choice: abs(choice - self.wishes[wish]))
-        self.choices[name] = _CHOICES.get(wish, ())
+        self.sizes[name] = self.wishes[wish]
         return Sum.of(Name(name, small=True))
 
     @property
+    def knobs(self) -> Iterator[Knob]:
+        return (Knob(name, size.value, size.choices) for name, size in self.sizes.items() if len(size.choices) > 1)
+
+    @property
+    def allocates(self) -> bool:
+        return bool(self.fields or self.arrays)
+
+    @property
     def threads(self) -> str:
-        return self.fresh("threads")
+        return self.fresh("threads") if self.site.fortran else "pw_max_threads()"
 
     @property
     def thread(self) -> str:
@@ -96,12 +92,15 @@ class Workspace:
                 return Buffer(name, fortran=True).at(*subscripts)
             offset = subscripts[0]
             for size, subscript in zip(sizes[1:], subscripts[1:], strict=True):
-                length = operand(self.bounds.text(size, wide=not all(name.small for name in size.names())))
+                length = operand(self._length(size))
                 start = "" if offset == "0" else f"{length} + " if offset == "1" else f"{operand(offset)} * {length} + "
                 offset = start + operand(subscript)
             return f"{name}[{offset}]"
 
         return at
+
+    def _length(self, size: Sum) -> str:
+        return self.bounds.text(size, wide=not all(name.small for name in size.names()))
 
     def _names(self, stem: str) -> Iterator[str]:
         return (self.fresh(f"{stem}{number if number > 1 else ''}") for number in range(1, 99))
@@ -119,6 +118,8 @@ class Workspace:
 
         def write(printer: NestPrinter) -> None:
             writer = printer.writer
+            if not self.allocates:
+                return
             if isinstance(writer, FortranWriter):
                 writer.line(f"{self.thread} = 0")
                 writer.openmp_only(f"{self.thread} = omp_get_thread_num()")
@@ -131,6 +132,8 @@ class Workspace:
 
     def guard(self, guard: Guard) -> Guard:
         """The guard, and that there is memory."""
+        if not self.allocates:
+            return guard
         if self.site.fortran:
             test = f"{self.fresh('failed')} == 0"
         else:
@@ -145,7 +148,7 @@ class Workspace:
         return writer.text().replace(_TIE, " ")
 
     def _constants(self) -> str:
-        return ", ".join(f"{name}{_TIE}={_TIE}{value}" for name, value in self.sizes.items())
+        return ", ".join(f"{name}{_TIE}={_TIE}{size.value}" for name, size in self.sizes.items())
 
     @contextmanager
     def _c(self, writer: Writer) -> Iterator[None]:
@@ -155,19 +158,18 @@ class Workspace:
             keyword = "static_assert" if self.site.language is Language.CPP else "_Static_assert"
             for spelling, kind in self.assumed.items():
                 writer.line(f'{keyword}(sizeof({spelling}) == {kind.bits // 8}, "the buffers below rely on this");')
+            if not self.allocates:
+                yield
+                return
             with writer.nested(f"{record} {{", "};"):
                 for name, (element, sizes) in self.fields.items():
                     kind_name = self.type_name(element)
                     shape = "".join(f"[{size}]" for size in (*sizes[:-1], f"PW_ROW({kind_name}, {sizes[-1]})"))
                     writer.line(f"{kind_name} {name}{shape};")
-            writer.line(f"const long {self.threads} = pw_max_threads();")
             writer.line(f"{record} *const {every} = ({record} *) pw_reserve({self.threads}, sizeof({record}));")
             for name, (element, lengths) in self.arrays.items():
                 kind_name = self.type_name(element)
-                count = " * ".join(
-                    operand(self.bounds.text(length, wide=not all(n.small for n in length.names())))
-                    for length in lengths
-                )
+                count = " * ".join(operand(self._length(length)) for length in lengths)
                 writer.line(f"{kind_name} *const {name} = ({kind_name} *) pw_reserve({count}, sizeof({kind_name}));")
             yield
             for name in (*self.arrays, every):
@@ -176,16 +178,21 @@ class Workspace:
     @contextmanager
     def _fortran(self, writer: FortranWriter) -> Iterator[None]:
         record, work, failed = self.fresh("buffers"), self.fresh("work"), self.fresh("failed")
-        spare_rows, spare_columns = (self.bounds.text(self.size(f"block_{side}")) for side in ("rows", "columns"))
+        spares = [self.bounds.text(self.size(f"block_{side}")) for side in ("rows", "columns") if self.allocates]
         with writer.nested("block", "end block"):
             writer.openmp_only("use omp_lib, only: omp_get_max_threads, omp_get_thread_num")
             writer.line(f"integer, parameter :: {self.bounds.kind} = selected_int_kind(18)")
             writer.line(f"integer, parameter :: {self._constants()}")
+            writer.line(f"integer({self.bounds.kind}) :: {self.threads}")
+            if not self.allocates:
+                self._count_threads(writer)
+                yield
+                return
             with writer.nested(f"type {record}", "end type"):
                 for name, (element, sizes) in self.fields.items():
                     shape = [
-                        f"0:{sizes[-1]} + {spare_columns} - 1",
-                        *(f"0:{size} + {spare_rows}" for size in sizes[-2:-1]),
+                        f"0:{sizes[-1]} + {spares[1]} - 1",
+                        *(f"0:{size} + {spares[0]}" for size in sizes[-2:-1]),
                         *(f"0:{size} - 1" for size in sizes[:-2]),
                     ]
                     writer.line(f"{self.type_name(element)} :: {name}({', '.join(shape)})")
@@ -194,12 +201,14 @@ class Workspace:
             for name, (element, lengths) in self.arrays.items():
                 writer.line(f"{self.type_name(element)}, allocatable :: {name}({', '.join(':' * len(lengths))})")
                 wanted.append(f"{name}({', '.join(f'0:{self.bounds.text(n + -1)}' for n in reversed(lengths))})")
-            writer.line(f"integer({self.bounds.kind}) :: {self.threads}")
             writer.line(f"integer :: {failed}")
-            writer.line(f"{self.threads} = 1")
-            writer.openmp_only(f"{self.threads} = omp_get_max_threads()")
+            self._count_threads(writer)
             writer.line(f"allocate({', '.join(wanted)}, stat={failed})")
             yield
+
+    def _count_threads(self, writer: FortranWriter) -> None:
+        writer.line(f"{self.threads} = 1")
+        writer.openmp_only(f"{self.threads} = omp_get_max_threads()")
 
 
 def operand(text: str) -> str:
