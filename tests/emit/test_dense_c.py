@@ -199,6 +199,18 @@ BLOCKED = {
             for (int k = i; k < j; k++)
                 a[i][j] = LARGER(a[i][j], a[i][k] + a[k + 1][j] - 60);
         }""",
+    "chain_i": """
+    for (int length = 2; length < n; length++)
+        for (int i = 0; i < n - length; i++) {
+            int j = i + length - 1;
+            int best = 1 << 30;
+            for (int k = i; k < j; k++) {
+                int cost = a[i][k] + a[k + 1][j] + b[0][i] * b[0][k + 1] * b[0][j + 1];
+                if (cost < best)
+                    best = cost;
+            }
+            a[i][j] = best;
+        }""",
     "interval_sums": """
     for (int j = 0; j < n; j++)
         for (int i = j - 1; i >= 0; i--)
@@ -274,6 +286,14 @@ NEAR_MISSES = {
             for (int j = 0; j < n; j++)
                 c[i][j] += scale * a[i][k] * b[k][j];
     }""",
+    "along_a_diagonal_i": """
+    for (int length = 1; length < n - 1; length++)
+        for (int i = 1; i < n - length; i++) {
+            int j = i + length;
+            a[i][j] = a[i - 1][j - 1] % 99;
+            for (int k = i; k < j; k++)
+                a[i][j] = LARGER(a[i][j], a[i][k] + a[k + 1][j] - 60);
+        }""",
     "mixed_extremes_i": """
     for (int i = n - 2; i >= 0; i--)
         for (int j = i + 1; j < n; j++) {

@@ -47,11 +47,11 @@ def _part(pieces: Pieces, group: Group, frame: Frame) -> Step | None:
     cuts = frame.cuts[pieces.origins[leader]]
     loose = [k for k in range(leader.depth) if k not in cuts or cuts[k].kind != "single"]
     outer = [k for k in loose if k != contraction.column and k not in contraction.steps]
-    if not outer:
-        return _strips(pieces, leader, contraction, frame) if len(group) == 1 else None
+    free = len(group) == 1 and reads_only_its_own_cells(group)
+    if not outer or (free and set(loose).isdisjoint(contraction.steps)):
+        return _strips(pieces, leader, contraction, frame) if free else None
     index = outer[0]
     # Inside the loops before it, the original's own loop can carry any dependence.
-    free = len(group) == 1 and reads_only_its_own_cells(group)
     if not free and (index != loose[0] or index >= shared_depth(group)):
         return None
     indices = dict.fromkeys(group, index)
@@ -62,8 +62,6 @@ def _part(pieces: Pieces, group: Group, frame: Frame) -> Step | None:
 
 def _strips(pieces: Pieces, statement: Statement, contraction: Contraction, frame: Frame) -> Tiles | None:
     column = contraction.column
-    if not reads_only_its_own_cells([statement]):
-        return None
     cut = pieces.cut((statement,), {statement: column}, statement, "lanes", 1, frame)
     inside, inner = pieces.entered((statement,), [(cut, {statement: column})], frame)
     if not inside:

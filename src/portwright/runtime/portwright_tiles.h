@@ -109,6 +109,14 @@ typedef int pw_ints __attribute__((__vector_size__(PW_VECTOR_BYTES)));
 
 /* for i < rows, j < columns, and then k < depth in order:  sums[i][j] = formula */
 #define PW_UPDATE_TILE(pw_type, pw_sums, pw_rows, pw_columns, pw_depth, pw_formula) \
+    PW_UPDATE_PART(pw_type, pw_sums, pw_rows, pw_columns, pw_depth, 1, pw_formula)
+
+/* The same, for the blocks of registers that are `wanted`: a condition on these limits of a block in the tile. */
+#define PW_TOP pw_i
+#define PW_BOTTOM (pw_i + pw_block_rows)
+#define PW_LEFT pw_j
+#define PW_RIGHT pw_min(pw_j + pw_block_columns, pw_width)
+#define PW_UPDATE_PART(pw_type, pw_sums, pw_rows, pw_columns, pw_depth, pw_wanted, pw_formula) \
     do { \
         typedef pw_type pw_vector __attribute__((__vector_size__(PW_VECTOR_BYTES))); \
         typedef pw_type pw_stored __attribute__((__vector_size__(PW_VECTOR_BYTES), __may_alias__, __aligned__(1))); \
@@ -119,8 +127,8 @@ typedef int pw_ints __attribute__((__vector_size__(PW_VECTOR_BYTES)));
         long pw_j = 0; \
         PW_PAD(pw_type, pw_sums, pw_height, pw_width); \
         for (; pw_j + (PW_BLOCK_VECTORS - 1) * pw_lanes < pw_width; pw_j += PW_BLOCK_VECTORS * pw_lanes) \
-            PW_COLUMNS_(pw_sums, PW_BLOCK_VECTORS, pw_formula) \
-        for (; pw_j < pw_width; pw_j += pw_lanes) PW_COLUMNS_(pw_sums, 1, pw_formula) \
+            PW_COLUMNS_(pw_sums, PW_BLOCK_VECTORS, pw_wanted, pw_formula) \
+        for (; pw_j < pw_width; pw_j += pw_lanes) PW_COLUMNS_(pw_sums, 1, pw_wanted, pw_formula) \
     } while (0)
 
 #define PW_AT_(pw_buffer, pw_row) (*(pw_stored *)&(pw_buffer)[pw_row][pw_j + pw_v * pw_lanes])
@@ -129,22 +137,25 @@ typedef int pw_ints __attribute__((__vector_size__(PW_VECTOR_BYTES)));
     _Pragma("GCC unroll 8") for (int pw_r = 0; pw_r < pw_down; pw_r++) \
         _Pragma("GCC unroll 8") for (int pw_v = 0; pw_v < pw_across; pw_v++)
 
-#define PW_BLOCK_(pw_sums, pw_down, pw_across, pw_formula) \
+#define PW_BLOCK_(pw_sums, pw_down, pw_across, pw_wanted, pw_formula) \
     { \
-        pw_vector pw_block[pw_down][pw_across]; \
-        PW_EACH_(pw_down, pw_across) PW_SUM = PW_AT_(pw_sums, pw_i + pw_r); \
-        for (long pw_k = 0; pw_k < pw_steps; pw_k++) { \
-            PW_EACH_(pw_down, pw_across) PW_SUM = pw_formula; \
+        enum { pw_block_rows = pw_down, pw_block_columns = pw_across * pw_lanes }; \
+        if (pw_wanted) { \
+            pw_vector pw_block[pw_down][pw_across]; \
+            PW_EACH_(pw_down, pw_across) PW_SUM = PW_AT_(pw_sums, pw_i + pw_r); \
+            for (long pw_k = 0; pw_k < pw_steps; pw_k++) { \
+                PW_EACH_(pw_down, pw_across) PW_SUM = pw_formula; \
+            } \
+            PW_EACH_(pw_down, pw_across) PW_AT_(pw_sums, pw_i + pw_r) = PW_SUM; \
         } \
-        PW_EACH_(pw_down, pw_across) PW_AT_(pw_sums, pw_i + pw_r) = PW_SUM; \
     }
 
-#define PW_COLUMNS_(pw_sums, pw_across, pw_formula) \
+#define PW_COLUMNS_(pw_sums, pw_across, pw_wanted, pw_formula) \
     { \
         long pw_i = 0; \
         for (; pw_i + PW_BLOCK_ROWS <= pw_height; pw_i += PW_BLOCK_ROWS) \
-            PW_BLOCK_(pw_sums, PW_BLOCK_ROWS, pw_across, pw_formula) \
-        for (; pw_i < pw_height; pw_i++) PW_BLOCK_(pw_sums, 1, pw_across, pw_formula) \
+            PW_BLOCK_(pw_sums, PW_BLOCK_ROWS, pw_across, pw_wanted, pw_formula) \
+        for (; pw_i < pw_height; pw_i++) PW_BLOCK_(pw_sums, 1, pw_across, pw_wanted, pw_formula) \
     }
 
 #endif

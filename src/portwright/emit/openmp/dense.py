@@ -24,6 +24,7 @@ from portwright.ir.printer import UnprintableError
 from portwright.plan.block_sizes import first_sizes
 from portwright.plan.blocking import plan_blocks
 from portwright.plan.blocks import Blocked, Lanes, Pivots, Split, Tiles, steps_in
+from portwright.plan.intervals import by_rows
 from portwright.plan.scratch_rows import expand_scratch_rows
 from portwright.run.machine import this_machine
 from portwright.source.options import Options
@@ -41,7 +42,7 @@ def dense_candidates(analysis: Analysis, region: Region, options: Options) -> It
     with suppress(TooHardError, UnprintableError):
         site = Site(analysis.program, region)
         with quota(_OPERATIONS):
-            opened = expand_scratch_rows(opened)
+            opened = expand_scratch_rows(by_rows(opened) or opened)
         plan = plan_blocks(opened, exact=options.exact)
         if plan:
             yield _blocked(site, opened, plan)

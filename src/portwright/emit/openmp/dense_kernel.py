@@ -11,7 +11,7 @@ import islpy as isl
 from portwright.analysis.contractions import consecutive
 from portwright.analysis.scop_units import mentions
 from portwright.analysis.updates import structure
-from portwright.emit.openmp.dense_loops import Loops, Values, comment, only, when
+from portwright.emit.openmp.dense_loops import Loops, Values, comment, only, test_of, when
 from portwright.emit.openmp.dense_text import Names, spell
 from portwright.emit.openmp.dense_update import Layout, TileUpdate
 from portwright.emit.openmp.dense_work import Buffer, Workspace, operand
@@ -190,9 +190,28 @@ class KernelCode:
             packing = (For(number, start, end + -1, 1, (Bind(tuple(indices), inside),)),)
         depth = work.size("tile_depth")
         lengths = self._length(contraction.row), self._length(contraction.column), end + start * -1
-        update = TileUpdate(work, contraction.formula, sums, operands, *lengths).code()
+        update = TileUpdate(
+            work,
+            contraction.formula,
+            sums,
+            operands,
+            *lengths,
+            wanted=None if self._fills(contraction.row, contraction.column) else self._has_cells,
+        ).code()
         body = Bind(((panel_end, Sum.apply("min", start + depth, last + 1)),), (*packing, update))
         return For(panel, first, last, 2, (body,), work.bounds.text(depth))
+
+    def _has_cells(self, limits: Sequence[Sum]) -> Sum:
+        kernel, values = self.kernel, dict(self.values)
+        sides = kernel.contraction.row, kernel.contraction.column
+        cells, known = self._points(*sides), self._known
+        for k, index in enumerate(sides):
+            cut, first, end = kernel.cuts[index], f"block_first{k}", f"block_end{k}"
+            values |= {first: values[cut.first] + limits[2 * k], end: values[cut.first] + limits[2 * k + 1]}
+            cells = cells.intersect(where(kernel.statement, f"{first} <= a{index} < {end}", first, end))
+            inside = f"{cut.first} <= {first} < {end} <= {cut.end}"
+            known = known.intersect(where(kernel.statement, inside, cut.first, cut.end, first, end).params())
+        return test_of(cells.params(), known, values)
 
     def _packing(
         self, operands: dict[str, tuple[Buffer, Layout]], steps: isl.Set, values: Values, step: str

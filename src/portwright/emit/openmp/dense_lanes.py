@@ -45,8 +45,8 @@ def lanes_code(loops: Loops, lanes: Lanes, outside: Values, names: Names, narrow
     held = Variable(work.fresh(f"held_{element.kind}{element.bits}" if site.fortran else "held"), element)
     cell, kept = spell(site, formula.target, names), Buffer(held.name, site.fortran).at(lane.name)
     value = spell(site, formula.value, lambda part: kept if structure(part) == structure(formula.target) else None)
-    steps = [k for k in lanes.contraction.steps if k not in lanes.cuts]
-    fixed = [k for k in lanes.cuts if k != column]
+    fixed = [k for k, own in lanes.cuts.items() if own.kind == "single"]
+    steps = [k for k in range(statement.depth) if k != column and k not in fixed]
 
     def scan(line: str, order: Sequence[int], needed: set[t.Var]) -> tuple[Code, ...]:
         points = only(lanes.steps, [*fixed, *order]).gist_params(lanes.runs).eliminate(isl.dim_type.set, column, 1)
@@ -82,5 +82,10 @@ def lanes_code(loops: Loops, lanes: Lanes, outside: Values, names: Names, narrow
         *scan(f"{kept} = {value}", steps, in_value),
         *scan(f"{cell} = {kept}", [], in_cell),
     )
-    wide = when(lanes.runs, lanes.known, values, (Buffers((held,), work.bounds.text(width), body),))
+    inside: tuple[Code, ...] = (Buffers((held,), work.bounds.text(width), body),)
+    if set(steps).isdisjoint(lanes.contraction.steps):
+        # Nothing is summed here, but a constant length still pays.
+        line = f"{cell} = {spell(site, formula.value, names)}"
+        inside = scan(line, steps, in_cell | in_value)
+    wide = when(lanes.runs, lanes.known, values, inside)
     return (When(Sum.apply("==", values[cut.end], values[cut.first] + width), wide, narrow),)

@@ -106,11 +106,12 @@ def comment(text: str) -> Custom:
 
 
 def when(condition: isl.Set, known: isl.Set, values: Values, body: tuple[Code, ...]) -> tuple[Code, ...]:
+    return body if known.is_subset(condition) else (When(test_of(condition, known, values), body),)
+
+
+def test_of(condition: isl.Set, known: isl.Set, values: Values) -> Sum:
     condition = condition.gist(known).coalesce()
-    if known.is_subset(condition):
-        return body
-    test = isl.AstBuild.from_context(isl.Set.universe(condition.get_space())).expr_from_set(condition)
-    return (When(from_isl(test, values), body),)
+    return from_isl(isl.AstBuild.from_context(isl.Set.universe(condition.get_space())).expr_from_set(condition), values)
 
 
 def only(domain: isl.Set, indices: Sequence[int]) -> isl.Set:

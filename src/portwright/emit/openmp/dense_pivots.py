@@ -164,9 +164,9 @@ class PivotCode:
         sizes = [Sum((), 2), work.size("tile_depth"), high + low * -1 + 1]
         subscripts = after, self._offset(0, values[PIVOTS.first]), self._offset(contraction.column, low)
         return {
-            structure(part): work.array(f"pivots{letter}", operand_type(part, contraction.formula.target), sizes)(
-                *subscripts
-            )
+            structure(part): work.array(
+                f"pivots{letter}", operand_type(part, contraction.formula.target), sizes, evaluated=True
+            )(*subscripts)
             for letter, part in zip(LETTERS, contraction.right, strict=False)
         }
 

@@ -1,6 +1,6 @@
 """The micro-kernel itself: it updates a packed tile from packed operands, a block of registers at a time."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,7 @@ from portwright.analysis.contractions import Formula
 from portwright.analysis.updates import structure
 from portwright.emit.openmp.dense_text import spell, vector_formula
 from portwright.emit.openmp.dense_work import Buffer, Workspace
-from portwright.emit.openmp.nests_bounds import Sum
+from portwright.emit.openmp.nests_bounds import Name, Sum
 from portwright.emit.openmp.nests_printer import NestPrinter
 from portwright.emit.openmp.nests_tree import Custom
 from portwright.ir import tree as t
@@ -19,7 +19,10 @@ Layout = Literal["IK", "KI", "KJ"]  # a buffer's subscripts: the row i, the colu
 
 @dataclass(frozen=True, slots=True)
 class TileUpdate:
-    """`operands` is keyed by the structure of each."""
+    """`operands` is keyed by the structure of each.
+
+    `wanted` tests whether a block has any cell, given its first and end row and its first and end column in the tile.
+    """
 
     work: Workspace
     formula: Formula
@@ -28,6 +31,7 @@ class TileUpdate:
     height: Sum
     width: Sum
     depth: Sum
+    wanted: Callable[[Sequence[Sum]], Sum] | None = None
 
     def code(self) -> Custom:
         return Custom(self._fortran if self.work.site.fortran else self._c)
@@ -36,6 +40,10 @@ class TileUpdate:
     def _element(self) -> t.Scalar:
         assert isinstance(self.formula.target.type, t.Scalar)
         return self.formula.target.type
+
+    def _test(self, limits: Sequence[str]) -> str:
+        assert self.wanted
+        return self.work.bounds.condition(self.wanted([Sum.of(Name(limit, wide=True)) for limit in limits]))
 
     def _c(self, printer: NestPrinter) -> None:
         site, kind = self.work.site, self.work.type_name(self._element)
@@ -51,7 +59,9 @@ class TileUpdate:
         for buffer, layout in self.operands.values():
             if layout == "KJ":
                 printer.writer.line(f"PW_PAD({kind}, {buffer.at()}, {depth}, {width});")
-        printer.writer.line(f"PW_UPDATE_TILE({kind}, {self.sums.at()}, {height}, {width}, {depth}, {formula});")
+        tests = [self._test(["PW_TOP", "PW_BOTTOM", "PW_LEFT", "PW_RIGHT"])] if self.wanted else []
+        arguments = ", ".join([kind, self.sums.at(), height, width, depth, *tests, formula])
+        printer.writer.line(f"PW_UPDATE_{'PART' if tests else 'TILE'}({arguments});")
 
     def _fortran(self, printer: NestPrinter) -> None:
         work, writer, text = self.work, printer.writer, printer.bounds.text
@@ -65,6 +75,7 @@ class TileUpdate:
         names = {key: buffer.at(*subscripts[layout]) for key, (buffer, layout) in self.operands.items()}
         names[structure(self.formula.target)] = cell = f"{held}({lane}, {down})"
         formula = spell(work.site, self.formula.value, lambda part: names.get(structure(part)))
+        limits = row, f"min({row} + {rows}, {last_row} + 1)", column, f"min({column} + {columns}, {last_column} + 1)"
         padded = [(self.sums, last_row), *((b, last_step) for b, layout in self.operands.values() if layout == "KJ")]
         with writer.nested("block", "end block"):
             writer.line(f"{work.type_name(self._element)} :: {held}(0:{columns} - 1, 0:{rows} - 1)")
@@ -78,6 +89,8 @@ class TileUpdate:
                 writer.nested(f"do {column} = 0, {last_column}, {columns}", "end do"),
                 writer.nested(f"do {row} = 0, {last_row}, {rows}", "end do"),
             ):
+                if self.wanted:
+                    writer.line(f"if (.not. ({self._test(limits)})) cycle")
                 with writer.nested(f"do {down} = 0, {rows} - 1", "end do"):
                     writer.line(f"{held}(:, {down}) = {self.sums.at(own_row, span)}")
                 with writer.nested(f"do {step} = 0, {last_step}", "end do"):

@@ -80,9 +80,12 @@ class Workspace:
             return Buffer(f"{self.fresh('work')}({self.thread})%{name}", fortran=True)
         return Buffer(f"{self.fresh('work')}->{name}", fortran=False)
 
-    def array(self, stem: str, element: t.Scalar, sizes: Sequence[Sum]) -> Callable[..., str]:
-        """Gives the text of an element from its subscripts, slowest first."""
-        if not all(re.fullmatch(r"[\w() ]+", name.text) for size in sizes for name in size.names()):
+    def array(self, stem: str, element: t.Scalar, sizes: Sequence[Sum], evaluated: bool = False) -> Callable[..., str]:
+        """Gives the text of an element from its subscripts, slowest first.
+
+        The sizes are `evaluated` by the original whenever it is entered, or must be harmless to evaluate.
+        """
+        if not evaluated and not all(re.fullmatch(r"[\w() ]+", name.text) for size in sizes for name in size.names()):
             raise UnprintableError("a size that may only be evaluated under the guard")
         shape = element, tuple(sizes)
         name = next(n for n in self._names(stem) if self.arrays.setdefault(n, shape) == shape)
