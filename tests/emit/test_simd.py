@@ -326,3 +326,19 @@ def test_the_verifier_allows_for_vector_maths_and_for_sums_in_a_helpers_copy(tmp
     report = portwright.port(tmp_path / "t.c", to="openmp", keep="all", budget=0)
     assert (report.status, report.withdrawn) == ("verified", [])
     assert all(call in report.diff for call in ("pw_dot_simd(", "pw_swish_lane(", "pw_sin("))
+
+
+@pytest.mark.slow
+def test_complex_products_verify_although_gcc_fuses_them_when_it_vectorizes(tmp_path):
+    (tmp_path / "t.f90").write_text("""program t
+  complex(8) :: a(1003), b(1003)
+  a = [(cmplx(1d0 / k, sqrt(k + 0.5d0), 8), k = 1, 1003)]
+  b = conjg(a(1003:1:-1)) / 3
+  do i = 1, 1003
+    a(i) = a(i) * b(i)
+  end do
+  print *, a(::100)
+end
+""")
+    report = portwright.port(tmp_path / "t.f90", to="openmp", keep="all", budget=0, directives_only=True)
+    assert (report.status, report.withdrawn) == ("verified", [])
