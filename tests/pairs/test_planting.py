@@ -120,7 +120,8 @@ def test_the_seed_decides_and_the_kinds_take_turns(tmp_path):
     [
         (
             "t.c",
-            '#include <stdio.h>\nint a[2];\nint main(void) { for (int i = 0; i < 2; i++) a[i] = 5;\nprintf("%d %d", a[0], a[1]); }',
+            "#include <stdio.h>\nint a[2];\nint main(void) { for (int i = 0; i < 2; i++) a[i] = 5;\n"
+            'printf("%d %d", a[0], a[1]); }',
         ),
         ("t.f90", "integer a(2)\n\ndo i = 1, 2\na(i) = 5\nend do\nprint *, a\nend\n"),
     ],
