@@ -35,6 +35,7 @@ class Directive:
     collapsed: tuple[LoopFacts, ...] = ()
     vectorised: tuple["Directive", ...] = ()
     approximate: bool = False
+    lanes: int = 0  # for `simdlen`
     sums: tuple[t.Stmt, ...] = ()  # statements inside it whose `sum`s become loops with `simd`
     wraps: tuple[Wrap, ...] = ()
     filter: Filter | None = None

@@ -23,10 +23,12 @@ from portwright.plan.maths import APPROXIMATE, Functions, approximates, maths_na
 from portwright.plan.regions import bodies
 from portwright.plan.sweeps import long_sums
 from portwright.plan.wraps import Wrap, find_wraps
+from portwright.run.machine import this_machine
 from portwright.source.files import Language
 
 _LEAST_TRIPS = 8
 _MOST_UNROLLED = 64
+_WIDEST_BITS = 512
 _CHEAP = frozenset({
     "min", "max", "abs", "merge", "sign", "iand", "ior", "ieor", "ishft", "size", "conjg", "aimag", "clamp", "popcnt",
 })  # fmt: skip
@@ -86,7 +88,18 @@ class Vectoriser:
         called = (self.functions.get(node.key) for node in walk(*directive.loop.body) if isinstance(node, t.Call))
         in_helpers = any(approximates(language, callee.body, self.functions) for callee in filter(None, called))
         wraps = () if in_helpers else self._wraps(directive.loop)
-        return replace(directive, simd=True, approximate=approximate, wraps=wraps, maths_in_helpers=in_helpers)
+        directive = replace(directive, simd=True, approximate=approximate, lanes=self._lanes(directive.loop))
+        return replace(directive, wraps=wraps, maths_in_helpers=in_helpers)
+
+    def _lanes(self, loop: t.Loop) -> int:
+        """Compilers hold back from 512-bit vectors on some processors, but maths functions repay them."""
+        nodes = list(with_callees(loop.body, self.functions))
+        calls = [node for node in nodes if maths_name(node, self.functions) in APPROXIMATE]
+        values = (
+            node.type for node in nodes if isinstance(node, t.Expr) and (isinstance(node, t.Index) or node in calls)
+        )
+        bits = [kind.bits for kind in values if isinstance(kind, t.Scalar)]
+        return _WIDEST_BITS // min(bits) if calls and this_machine().vector_bytes * 8 == _WIDEST_BITS else 0
 
     def _wraps(self, loop: t.Loop) -> tuple[Wrap, ...]:
         facts = self.facts_of(loop)

@@ -136,7 +136,11 @@ def team_clauses(site: Site, directive: Directive, *, traced: bool, combined_sim
 def loop_clauses(directive: Directive) -> list[str]:
     collapses = directive.collapsed and directive.loop.form != "concurrent"
     collapse = [f"collapse({len(directive.collapsed) + 1})"] if collapses else []
-    return [*collapse, f"schedule({directive.schedule})"]
+    return [*collapse, f"schedule({directive.schedule})", *_simdlen(directive)]
+
+
+def _simdlen(directive: Directive) -> list[str]:
+    return [f"simdlen({directive.lanes})"] if directive.lanes else []
 
 
 def simd_directive(site: Site, directive: Directive) -> str:
@@ -147,4 +151,4 @@ def simd_directive(site: Site, directive: Directive) -> str:
             var, declared = reduced_var(reduction), _EXTREMES.get((reduction.op, reduction.element.kind))
             assert var is not None
             names.reductions.setdefault(declared or reduction.op, []).append(var.name)
-    return " ".join(["simd", *listed("private", names.private), *names.exchange_clauses()])
+    return " ".join(["simd", *listed("private", names.private), *names.exchange_clauses(), *_simdlen(directive)])
