@@ -62,9 +62,47 @@ C_KERNELS = {
 """,
         "across an outer loop",
     ),
+    "tridiagonal solves with work arrays, one of them kept": (
+        """
+    double *ratio = b[70];
+    for (int t = 0; t < 2; t++)
+        for (int i = 0; i < n; i++) {
+            double pivot;
+            double sum[m + 1];
+            ratio[0] = 0.5, sum[0] = c[i][0];
+            for (int j = 1; j <= m; j++) {
+                pivot = 1 / (4 - a[i][j] * ratio[j - 1]);
+                ratio[j] = pivot;
+                sum[j] = (c[i][j] + sum[j - 1]) * pivot;
+            }
+            for (int j = m - 1; j >= 0; j--)
+                c[i][j] = sum[j] + ratio[j] * c[i][j + 1];
+        }
+""",
+        "work arrays expanded",
+    ),
 }
 
 FORTRAN_KERNELS = {
+    "tridiagonal solves with work arrays, one of them kept": (
+        """
+  double precision :: ratio(72), total(72)
+  ratio = 0
+  do j = 1, n
+    ratio(1) = 0.5d0
+    total(1) = c(1, j)
+    do i = 2, m
+      ratio(i) = 1 / (4 - a(i, j) * ratio(i - 1))
+      total(i) = (c(i, j) + total(i - 1)) * ratio(i)
+    end do
+    do i = m - 1, 1, -1
+      c(i, j) = total(i) + ratio(i) * c(i + 1, j)
+    end do
+  end do
+  b(:, 1) = ratio
+""",
+        "work arrays expanded",
+    ),
     "a product and its transpose": (
         """
   do j = 1, n
@@ -112,6 +150,20 @@ def test_c(tmp_path, kind):
 def test_fortran(tmp_path, kind):
     body, step = FORTRAN_KERNELS[kind]
     check_against_original(tmp_path, fortran_kernel(body), "t.f90", only=step)
+
+
+@pytest.mark.parametrize("first", ["", "if (i % 2) w[0] = 1;"])
+def test_an_array_that_carries_values_between_rows_is_not_expanded(tmp_path, first):
+    body = f"""
+    double *w = b[0];
+    for (int i = 0; i < n; i++) {{
+        {first}
+        for (int j = 1; j <= m; j++)
+            w[j] = w[j - 1] / 2 + a[i][j];
+        w[0] = c[i][0] = w[m];
+    }}
+"""
+    assert not any("expanded" in candidate.label for candidate in restructure(tmp_path, c_kernel(body))[2])
 
 
 @pytest.mark.parametrize("kind", ["a product and its transpose", "back substitution"])

@@ -47,6 +47,20 @@ class Update:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class WorkArray:
+    """Each instance fills what it reads of the elements `first` through `last`.
+
+    Where they are needed afterwards, they are `kept_from` this iteration, the last, of its innermost loop.
+    """
+
+    var: t.Var
+    element: t.Scalar
+    first: int
+    last: t.Expr
+    kept_from: t.Expr | None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Statement:
     """Adjacent source statements that move as one; `domain` is `{ name[indices of the enclosing loops] }`.
 
@@ -54,6 +68,8 @@ class Statement:
     times its entry in `directions`. `private` variables carry no value into or out of an instance, and have
     no accesses. `inner_depth` counts loops inside the statement and what it calls.
     Its `phases`, if it has them, run in turn; the bounds of their loops use the `bounding` indices.
+    `work` arrays have no accesses either. `inner_extents` only guide speed: the lengths of some inner loops,
+    each a number or a sum of parameters.
     """
 
     name: str
@@ -68,6 +84,8 @@ class Statement:
     nodes: tuple[t.Stmt, ...] = ()
     phases: tuple[Phase, ...] = ()
     bounding: frozenset[int] = frozenset()
+    work: tuple[WorkArray, ...] = ()
+    inner_extents: tuple[int | Mapping[str, int], ...] = ()
 
     @property
     def depth(self) -> int:

@@ -22,7 +22,7 @@ def with_phases(statement: Statement, bodies: Bodies) -> Statement:
     if not loops or statement.inner_depth != 1 or loop_depth(*rest) or not all(node.span.exact for node in rest):
         return statement
     indices = {loop.index for loop in loops}
-    declared = [node.var for node in rest if isinstance(node, t.Declare)]
+    declared = [node.var for node in rest if isinstance(node, t.Declare) and not _declares_work(node, statement)]
     temporaries = [var for var in (*statement.private, *declared) if var not in indices]
     headers = [part for loop in loops for part in (loop.start, loop.stop, loop.step)]
     constants = {node.name for node in walk(*statement.nodes) if isinstance(node, t.Symbol)}
@@ -51,7 +51,12 @@ def with_phases(statement: Statement, bodies: Bodies) -> Statement:
 
 
 def _pieces(statement: Statement, bodies: Bodies) -> Iterator[Piece]:
-    for loop, nodes in groupby(statement.nodes, lambda node: node if isinstance(node, t.Loop) else None):
+    def apart(node: t.Stmt) -> t.Stmt | None:
+        return node if isinstance(node, t.Loop) or _declares_work(node, statement) else None
+
+    for loop, nodes in groupby(statement.nodes, apart):
+        if isinstance(loop, t.Declare):
+            continue
         if not isinstance(loop, t.Loop):
             yield None, tuple(nodes)
             continue
@@ -63,6 +68,10 @@ def _pieces(statement: Statement, bodies: Bodies) -> Iterator[Piece]:
             if end == len(body) or (may_cut and stores):
                 yield loop, tuple(body[start:end])
                 start = end
+
+
+def _declares_work(node: t.Stmt, statement: Statement) -> bool:
+    return isinstance(node, t.Declare) and any(array.var == node.var for array in statement.work)
 
 
 def _feeds_itself(node: t.Stmt | t.Expr, loads: Sequence[t.Var]) -> bool:

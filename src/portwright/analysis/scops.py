@@ -170,8 +170,18 @@ def _statement(
         private=tuple(dict.fromkeys(var for var in assigned if var in shape.private and var not in declared)),
         loops=unit.loops,
         nodes=unit.nodes,
+        inner_extents=tuple(_inner_extents(accesses, len(indices), relations)),
     )
     return with_phases(whole, shape.bodies)
+
+
+def _inner_extents(accesses: Sequence[Access], depth: int, relations: Relations) -> Iterator[int | dict[str, int]]:
+    for scope in max((access.when.loops for access in accesses), key=len, default=())[depth:]:
+        length = (scope.last - scope.first) * (-1 if (scope.step.constant or 0) < 0 else 1)
+        if length.constant is not None:
+            yield max(1, length.constant + 1)
+        elif not length.level:
+            yield {relations.parameter(monomial): factor for monomial, factor in length.terms.items() if monomial}
 
 
 def _update(unit: Unit, accesses: Sequence[Access]) -> scop.Update | None:

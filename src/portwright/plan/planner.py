@@ -117,7 +117,11 @@ class Planner:
             for s in heaviest(group, free)
             if free[s]
         )
-        if tiled or lateness(band[0], group, free) or points.takes_strips(group, band[0], dependences, free):
+        if not tiled and points.takes_strips(group, band[0], dependences, free):
+            (strips,) = points.arrange(group, dependences, free)
+            assert isinstance(strips, Nest)
+            return (replace(strips, threads=True, uneven=uneven),)
+        if tiled or lateness(band[0], group, free):
             # Inside a serial loop the threads meet often, so their shares must be even: more, narrower strips.
             sizes = replace(self.recipe.sizes, long=self.recipe.sizes.shared) if outer else self.recipe.sizes
             waiting = tuple(s for s in group if self._preference(s).recurrences)

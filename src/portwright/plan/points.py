@@ -112,7 +112,9 @@ class Points:
         loop = Nest(axis, body, simd=simd, reduces=reduces)
         if self.takes_strips(group, axis, dependences, free):
             consecutive = strides.is_consecutive(group[0], free[group[0]][0])
-            return replace(loop, strip=self.strip if consecutive else self.lanes)
+            return replace(
+                loop, strip=self.strip if consecutive and not group[0].work else self.lanes * strides.packing(group[0])
+            )
         match body:
             case (Nest(simd=True, axis=lanes, body=(Statement() as s,)),) if dependences.stay_inside(lanes):
                 one_cell = all(strides.accumulates_along(s, index) for index in axis.rows[s].indices)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import islpy as isl
 
 from portwright.analysis.scop import Access, Statement
+from portwright.ir import tree as t
+from portwright.ir.walk import walk
 from portwright.plan.bands import original_axis
 from portwright.plan.dependences import Dependences
 
@@ -70,6 +72,12 @@ def accumulates_along(statement: Statement, index: int) -> bool:
     """Every iteration of the loop updates the same place."""
     targets = [access for access in statement.accesses if access.accumulates]
     return bool(targets) and not any(_cost(access, index) for access in targets)
+
+
+def packing(statement: Statement) -> int:
+    """How many of the numbers that it computes fit in the place of a double: 2 if all are single precision."""
+    kinds = {node.target.type for node in walk(*statement.nodes) if isinstance(node, t.Assign)}
+    return 2 if {kind.bits for kind in kinds if isinstance(kind, t.Scalar) and kind.kind == "real"} == {32} else 1
 
 
 def moves(access: Access, index: int) -> bool:

@@ -67,7 +67,7 @@ def tile_loops(
         innermost = [s for s in heavy if free[s][-1] in axis.rows[s].indices]
         apart = [s for s in innermost if not strides.is_consecutive(s, free[s][-1])]
         if any(s in waiting or strides.suits_strips(s, free[s][-1]) for s in apart):
-            size = sizes.lanes
+            size = sizes.lanes * strides.packing(apart[0])
         elif any(strides.suits_strips(s, free[s][-1]) for s in innermost):
             size = sizes.shared
         elif any(

@@ -1,6 +1,7 @@
 """A rough size for the work of a statement, to keep threads away from tiny inputs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from math import prod
 
 import islpy as isl
 
@@ -15,10 +16,16 @@ def _typical(parameter: str) -> int:
     return _TYPICAL_SIZE // 4 if parameter in BLOCK else _TYPICAL_SIZE
 
 
-def work(statement: Statement, outer: int) -> tuple[int, list[Mapping[str, int]]]:
-    """A constant and factors, each a sum of parameters, for the instances inside the first `outer` loops."""
-    constant: int = _INNER_LOOP**statement.inner_depth
-    factors: list[Mapping[str, int]] = []
+def work(statement: Statement, outer: int, known: Collection[str] = ()) -> tuple[int, list[Mapping[str, int]]]:
+    """A constant and factors, each a sum of parameters, for the instances inside the first `outer` loops.
+
+    The lengths of loops inside the statement count where they need only the `known` parameters.
+    """
+    lengths = [extent for extent in statement.inner_extents if isinstance(extent, int)]
+    factors = [
+        extent for extent in statement.inner_extents if not isinstance(extent, int) and set(extent) <= set(known)
+    ]
+    constant: int = prod(lengths) * _INNER_LOOP ** max(0, statement.inner_depth - len(lengths) - len(factors))
     names = [str(name) for name in statement.domain.get_var_names(isl.dim_type.param)]
     typical = isl.Set(f"[{', '.join(names)}] -> {{ : {' and '.join(f'{n} = {_typical(n)}' for n in names)} }}")
     for index in range(outer, statement.depth):

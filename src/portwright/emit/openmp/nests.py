@@ -1,12 +1,13 @@
 """Candidates that restructure a region's loops."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from portwright.analysis.program import Analysis
 from portwright.analysis.quota import TooHardError
+from portwright.analysis.scop_work import find_expanded_scop
 from portwright.emit.candidate import Candidate, Region
-from portwright.emit.openmp.nests_job import Job, open_job
+from portwright.emit.openmp.nests_job import Job, job_for, open_job
 from portwright.emit.openmp.nests_stepped import open_stepped_job
 from portwright.emit.openmp.nests_steps import reorders_sums, steps_of
 from portwright.ir.printer import UnprintableError
@@ -18,6 +19,8 @@ from portwright.source.options import Options
 def restructured_candidates(analysis: Analysis, region: Region, options: Options) -> Iterator[Candidate]:
     """A few distinct candidates, the most promising first; none where the region is no scop."""
     yield from stepped_candidates(analysis, region, options)
+    if job := job_for(analysis, region, options, find_expanded_scop(analysis, region.function, region.statements)):
+        yield from islice(_written(job, propose_schedules(job.scop, job.dependences, exact=job.exact)), 1)
     if job := open_job(analysis, region, options):
         yield from _scheduled(job)
 

@@ -195,7 +195,7 @@ class _Builder:
 
     def _threads(self, nest: Nest, place: _Place, depth: int) -> Threads:
         leader = max(statements_in([nest]), key=lambda s: s.depth + s.inner_depth)
-        constant, slopes = work(leader, place.serial + depth)
+        constant, slopes = work(leader, place.serial + depth, place.values)
         factors = (sum((place.values[p] * slope for p, slope in each.items()), Sum()) for each in slopes)
         schedule = "static" if not nest.uneven else "dynamic" if nest.tile else "dynamic, 8"
         least = WORTH_THREADS * (20 if nest.across else 1)
@@ -203,8 +203,8 @@ class _Builder:
 
     def _in_strips(self, loop: For, index: Name, nest: Nest) -> For:
         match loop.body:
-            case (Run(statement=statement),) if loop.step == 1 and not loop.threads and statement in nest.axis.rows:
-                apart = not is_consecutive(statement, nest.axis.rows[statement].indices[0])
+            case (Run(statement=statement),) if loop.step == 1 and statement in nest.axis.rows:
+                apart = statement.work or not is_consecutive(statement, nest.axis.rows[statement].indices[0])
                 size = Name(self.names.group("LANES" if apart else "STRIP", nest.strip)[0], small=True)
 
                 def name(wish: t.Var | str) -> Variable:
@@ -214,7 +214,7 @@ class _Builder:
                         else Variable(self.names.setting.fresh(wish))
                     )
 
-                return in_strips(loop, index, statement, (size, nest.strip), name)
+                return in_strips(loop, index, statement, (size, nest.strip), name, self.names.setting.fresh)
         return loop
 
 

@@ -64,7 +64,7 @@ class Job:
             raise UnprintableError("code too long to maintain")
         written = {node.statement for node in code_in(nests.code) if isinstance(node, Run)}
         split = {s for s in scop.statements if any(phase.statement in written for phase in s.phases)}
-        if split & written:
+        if split & written or any(s.work for s in written.intersection(scop.statements)):
             raise UnprintableError("a statement that is needed both whole and in phases")
         parts = (part for s in scop.statements for part in ([p.statement for p in s.phases] if s in split else [s]))
         quotes = _quotes(site, replace(scop, statements=tuple(parts)))
@@ -80,10 +80,11 @@ class Job:
             printer(site, site.writer(), bounds, quotes, count).text(nests, f"{summary[0].upper()}{summary[1:]}.")
             for count in (0, len(changes))
         )
-        uses_runtime = re.search(r"\bpw_(min|max|floor_div|max_threads)\(", text) is not None
+        uses_runtime = re.search(r"\bpw_(min|max|floor_div|max_threads|buffer)\(", text) is not None
         final, for_tests = (guarded(site, scop.guard, code, uses_runtime=uses_runtime) for code in (text, traced))
         reorders |= any(isinstance(node, For) and node.reduction and _rounds(node) for node in code_in(nests.code))
         scratch = (v for s in scop.statements for v in (*s.private, *(loop.index for loop in s.loops)))
+        unkept = (array.var for s in scop.statements for array in s.work if array.kept_from is None)
         return Candidate(
             summary,
             final.text,
@@ -93,7 +94,7 @@ class Job:
             restructures=True,
             support=tuple(dict.fromkeys((*final.support, *support))),
             headers=tuple(dict.fromkeys((*final.headers, *headers))),
-            scratch=tuple(dict.fromkeys(scratch)),
+            scratch=tuple(dict.fromkeys((*scratch, *unkept))),
             flags=tuple(flags),
             knobs=tuple(knobs_of(nests)),
         )

@@ -25,6 +25,7 @@ from portwright.emit.openmp.nests_tree import (
     Team,
     Variable,
     When,
+    Wrap,
     code_in,
 )
 from portwright.emit.site import Site
@@ -81,7 +82,7 @@ class NestPrinter(ABC):
                     self._original(node)
                 case Buffers() | Carry():
                     self._buffered(node)
-                case Team() | Copies() | Parts():
+                case Team() | Copies() | Parts() | Wrap():
                     self._declaring(node)
                 case Custom():
                     node.write(self)
@@ -163,7 +164,7 @@ class NestPrinter(ABC):
     def _buffered(self, node: Buffers | Carry) -> None: ...
 
     @abstractmethod
-    def _declaring(self, node: Team | Copies | Parts) -> None: ...
+    def _declaring(self, node: Team | Copies | Parts | Wrap) -> None: ...
 
     @abstractmethod
     def _statement(self, run: Run, quote: Quote) -> None: ...
@@ -234,6 +235,9 @@ class CPrinter(NestPrinter):
                     start = f" = {copy.source}" if copy.source else ""
                     self.writer.line(f"{copy.declared} {copy.variable.name}{start};".replace("* ", "*"))
                 self.write(copies.body)
+            case (Wrap() as wrap,):
+                with wrap.around(self):
+                    self._inside_braces(wrap.body)
             case (Parts() as parts,):
                 self._parts(parts)
             case _:
@@ -255,7 +259,7 @@ class CPrinter(NestPrinter):
         for part in node.parts:
             self.writer.line(f"pw_free({part.buffer.name});")
 
-    def _declaring(self, node: Team | Copies | Parts) -> None:
+    def _declaring(self, node: Team | Copies | Parts | Wrap) -> None:
         with self.writer.nested("{", "}"):
             self._inside_braces((node,))
 
@@ -389,7 +393,7 @@ class FortranPrinter(NestPrinter):
         for variable, array in node.stores:
             self.writer.line(f"{array}({offset}) = {variable.name}")
 
-    def _declaring(self, node: Team | Copies | Parts) -> None:
+    def _declaring(self, node: Team | Copies | Parts | Wrap) -> None:
         assert isinstance(self.writer, FortranWriter)
         match node:
             case Team():
@@ -402,6 +406,9 @@ class FortranPrinter(NestPrinter):
                 self.write(node.body)
             case Parts():
                 self._parts(node)
+            case Wrap():
+                with node.around(self):
+                    self.write(node.body)
 
     def _parts(self, node: Parts) -> None:
         limits = {part: (self.bounds.text(part.first), self.bounds.text(part.last)) for part in node.parts}

@@ -26,6 +26,7 @@ def steps_of(schedule: Schedule, top: t.Loop | None = None) -> list[str]:
         "unrolled and jammed": any(nest.jam and nest.lag is None for nest in nests),
         "rows interleaved": any(nest.lag is not None for nest in nests),
         "simd across an outer loop": any(nest.strip for nest in nests),
+        "work arrays expanded": any(s.work for s in mine),
         "simd": any(nest.simd for nest in nests),
         "simd reductions": any(nest.reduces for nest in nests),
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -162,6 +163,14 @@ class Parts:
 
 
 @dataclass(frozen=True, slots=True)
+class Wrap:
+    """Text that `around` writes before and after `body`. In C it stands in braces of its own."""
+
+    around: Callable[[NestPrinter], AbstractContextManager[None]]
+    body: tuple[Code, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Custom:
     """Text that `write` adds to the printer's writer, as one statement. It assigns `variables`.
 
@@ -173,7 +182,7 @@ class Custom:
     body: tuple[Code, ...] = ()
 
 
-Code = For | When | Bind | Hold | Run | Original | Buffers | Carry | Team | Copies | Parts | Custom
+Code = For | When | Bind | Hold | Run | Original | Buffers | Carry | Team | Copies | Parts | Wrap | Custom
 
 
 @dataclass(frozen=True, slots=True)
