@@ -58,6 +58,15 @@ C_STENCILS = {
     }
     old[70][70] = 1, now[70][70] = clock, next[70][70] = spare == a;
 """,
+    "steps that only swap": """
+    double *u = a[0], *v = b[0], *w;
+    for (int t = 0; t < m; t++) {
+        for (int i = 1 + 3 * t; i < n; i++)
+            v[i] = (u[i - 1] + u[i + 1]) / 2;
+        w = u, u = v, v = w;
+    }
+    *u = 7;
+""",
     "the parity of the step": """
     for (int t = 0; t < m; t++) {
         int from = t % 2, to = 1 - from;
@@ -170,6 +179,11 @@ FORTRAN_STENCILS = {
 @pytest.mark.parametrize("kind", FORTRAN_STENCILS)
 def test_fortran(tmp_path, kind):
     check(tmp_path, fortran_kernel(FORTRAN_STENCILS[kind]), "t.f90")
+
+
+def test_steps_that_skip_are_not_replayed(tmp_path):
+    body = C_STENCILS["steps that only swap"].replace("t++", "t += 2")
+    assert not restructure(tmp_path, c_kernel(body))[2]
 
 
 def test_an_array_assignment_that_reads_its_neighbours_is_not_cut(tmp_path):

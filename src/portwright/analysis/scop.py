@@ -126,7 +126,8 @@ class Stepping:
 class Scop:
     """Exact wherever `guard` holds. `parameters` gives each isl parameter's value just before the code.
 
-    `dropped` are declarations of loop indices, which belong to no statement.
+    `dropped` are declarations of loop indices, which belong to no statement. `ranges` has the values of
+    each outermost loop, also those for which nothing inside it runs.
     """
 
     statements: tuple[Statement, ...]
@@ -134,3 +135,4 @@ class Scop:
     guard: Guard = field(default_factory=Guard)
     dropped: tuple[Span, ...] = ()
     stepping: Stepping | None = None
+    ranges: Mapping[t.Loop, isl.Set] = field(default_factory=dict)

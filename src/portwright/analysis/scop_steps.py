@@ -10,6 +10,7 @@ from itertools import takewhile
 
 import islpy as isl
 
+from portwright.analysis.poly import ONE
 from portwright.analysis.program import Analysis
 from portwright.analysis.quota import TooHardError, quota
 from portwright.analysis.region import RegionAnalysis
@@ -116,7 +117,7 @@ def _describe(
     guarded = (replace(a, when=When(), statements=()) for a in replayed)
     region.trace = replace(trace, accesses=(*rotated.accesses, *guarded))
     draft = draft_shape(analysis, function, (loop,), region, frozenset(head + tail))
-    if draft is None or loop not in draft.outline.bodies:
+    if draft is None or loop not in draft.outline.bodies or trace.scopes[loop].step != ONE:
         return None
     temporaries = {var for var in draft.variables if var not in state and draft.outline.make_private(var)}
     shape = finish_shape(draft, temporaries, frozenset(state))

@@ -72,6 +72,8 @@ def _describe(shape: Shape) -> scop.Scop | None:
     relations = Relations()
     relations.context = isl.DEFAULT_CONTEXT
     domains = [_domain(unit, shape, relations) for unit in shape.units]
+    tops = dict.fromkeys(unit.loops[0] for unit in shape.units if unit.loops)
+    ranges = {top: _domain(Unit((), (top,), ()), shape, relations) for top in tops}
     bounds = dict(relations.parameters)
     parameters = {name: conditions.speller.integer(value) for name, value in bounds.items()}
     indices = {loop.index.name.lower() for unit in shape.units for loop in unit.loops}
@@ -87,7 +89,7 @@ def _describe(shape: Shape) -> scop.Scop | None:
     for name, value in relations.parameters.items():
         if name not in parameters and _is_at_hand(value, changed, indices) and conditions.speller.can_spell(value):
             parameters[name] = conditions.speller.integer(value)
-    return scop.Scop(described, parameters, guard.guard(extra=list(bounds.values())), shape.dropped)
+    return scop.Scop(described, parameters, guard.guard(extra=list(bounds.values())), shape.dropped, ranges=ranges)
 
 
 def _is_at_hand(value: Poly, changed: set[t.Var], indices: set[str]) -> bool:

@@ -17,9 +17,17 @@ def violation(scop: Scop, dependences: Dependences, schedule: Schedule) -> str |
     """Why running `schedule` as marked could change the result, or None when it cannot."""
     if Counter(statements_in(schedule)) != Counter(scop.statements):
         return "a statement is missing or repeated"
-    if scop.stepping and not (len(schedule) == 1 and isinstance(schedule[0], Nest) and schedule[0].trapezoids):
+    if scop.stepping and not _visits_every_step(scop, schedule):
         return "only time tiles replay the assignments between steps"
     return _in_sequence(schedule, dependences, ())
+
+
+def _visits_every_step(scop: Scop, schedule: Schedule) -> bool:
+    match schedule:
+        case (Nest(trapezoids=Trapezoids(every_step=isl.Set() as steps), axis=axis),):
+            outermost = all(row.indices == (0,) for row in axis.rows.values())
+            return outermost and all(steps.is_equal(values) for values in scop.ranges.values())
+    return False
 
 
 def _in_sequence(nodes: Schedule, dependences: Dependences, fixed: tuple[Axis, ...]) -> str | None:

@@ -85,6 +85,8 @@ def _cover(nest: Nest, domains: Mapping[Statement, isl.Set], known: isl.Set, dep
         tuple(hull for s in axis.rows for hull in hulls_of(_values([axis], [s], domains))) for axis in _measured(nest)
     )
     limits = tuple(hulls_of(_values([axis], group, domains).intersect_params(known)) for axis in nest.axes)
+    if nest.trapezoids and nest.trapezoids.every_step is not None:
+        limits = (hulls_of(nest.trapezoids.every_step),)
     joint = _limits(_values(nest.axes, group, domains).simple_hull()) if nest.across else ()
     if not nest.across and len(limits[0]) == 1:
         known = known.intersect(as_parameter(limits[0][0], starts[0]))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+import islpy as isl
+
 from portwright.analysis.scop import Statement
 
 BLOCK = "block", "block_size"  # the parameters by which the pieces of a statement know their tile
@@ -44,12 +46,14 @@ class Trapezoids:
     """Tiles for a band of about this many `steps` of a time loop. Each `rising` axis has its tile size.
 
     Every row is `rate * step + position + shift`, with the position negated in `falling`. Threads share out the
-    cells of a grid along `falling` and the first rising axis, which start together.
+    cells of a grid along `falling` and the first rising axis, which start together. Where the loop must also
+    visit steps in which no statement runs, `every_step` has them all.
     """
 
     steps: int
     falling: Axis
     rising: tuple[tuple[Axis, int], ...]
+    every_step: isl.Set | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -42,7 +42,8 @@ def find_trapezoids(scop: Scop, group: Group, dependences: Dependences, time: in
     rate = rising[0].rows[leader].coefficients[time]
     depth = len(free[leader]) + leader.inner_depth
     steps, *sizes = time_tile_sizes(this_machine(), depth, max(2, len(fields)), rate)
-    return Trapezoids(steps, falling, tuple(zip(rising, sizes, strict=False)))
+    every_step = scop.ranges[leader.loops[0]] if scop.stepping else None
+    return Trapezoids(steps, falling, tuple(zip(rising, sizes, strict=False)), every_step)
 
 
 def _index_row(statement: Statement, index: int) -> Row:

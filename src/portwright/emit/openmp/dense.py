@@ -16,7 +16,8 @@ from portwright.emit.openmp.dense_work import Workspace
 from portwright.emit.openmp.nests_bounds import Printer
 from portwright.emit.openmp.nests_hoist import hoist_bounds
 from portwright.emit.openmp.nests_job import knobs_of, setting_for
-from portwright.emit.openmp.nests_printer import CPrinter, FortranPrinter
+from portwright.emit.openmp.nests_printer_c import CPrinter
+from portwright.emit.openmp.nests_printer_fortran import FortranPrinter
 from portwright.emit.openmp.nests_source import quote_statements
 from portwright.emit.openmp.nests_tree import Code, code_in
 from portwright.emit.site import Site

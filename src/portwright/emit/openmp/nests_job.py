@@ -14,7 +14,8 @@ from portwright.emit.guards import guarded
 from portwright.emit.openmp.nests_bounds import Name, Printer, Sum
 from portwright.emit.openmp.nests_code import Setting, build_nests
 from portwright.emit.openmp.nests_hoist import hoist_bounds
-from portwright.emit.openmp.nests_printer import CPrinter, FortranPrinter
+from portwright.emit.openmp.nests_printer_c import CPrinter
+from portwright.emit.openmp.nests_printer_fortran import FortranPrinter
 from portwright.emit.openmp.nests_source import Quote, quote_statements
 from portwright.emit.openmp.nests_tree import For, Nests, Run, code_in
 from portwright.emit.site import Site

@@ -42,16 +42,17 @@ def take_windows(windows: Windows, nest: Nest) -> tuple[list[Window], Windows]:
 
 def clip(loop: For, taken: Sequence[Window], way: int) -> For:
     """`way` is the sign of the loop's variable along the axis, and a taken window's `index` that of its own."""
-    for window in (window for window in taken if window.index is not None):
-        low, high = (window.first, window.last) if window.index == way else (window.last * -1, window.first * -1)
-        up, stride = loop.step > 0, abs(loop.step)
-        first = Sum.apply("max", loop.first, low) if up else Sum.apply("min", loop.first, high)
-        if stride > 1:
-            skipped = (first + loop.first * -1) * (1 if up else -1)
-            first = loop.first + Sum.apply("/", skipped + Sum((), stride - 1), Sum((), stride)) * loop.step
-        last = Sum.apply("min", loop.last, high) if up else Sum.apply("max", loop.last, low)
-        loop = replace(loop, first=first, last=last)
-    return loop
+    ends = [(w.first, w.last) if w.index == way else (w.last * -1, w.first * -1) for w in taken if w.index is not None]
+    if not ends:
+        return loop
+    lows, highs = zip(*ends, strict=True)
+    up, stride = loop.step > 0, abs(loop.step)
+    first = Sum.apply("max", loop.first, *lows) if up else Sum.apply("min", loop.first, *highs)
+    if stride > 1:
+        skipped = (first + loop.first * -1) * (1 if up else -1)
+        first = loop.first + Sum.apply("/", skipped + Sum((), stride - 1), Sum((), stride)) * loop.step
+    last = Sum.apply("min", loop.last, *highs) if up else Sum.apply("max", loop.last, *lows)
+    return replace(loop, first=first, last=last)
 
 
 def tested(code: tuple[Code, ...], windows: Sequence[Window], indices: Sequence[Sum] = ()) -> tuple[Code, ...]:
