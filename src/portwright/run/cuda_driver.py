@@ -79,7 +79,9 @@ class CudaDriver:
             return driver.link_host(options, linked, output)
         with tempfile.TemporaryDirectory(dir=Path(setup.tree).parent) as folder:
             library, source = f"{folder}/emulator.o", Source("emulator.cpp", Language.CPP, (), 0)
-            maker = replace(self._host, cwd=cuda.EMULATOR)
+            # With no trace of the project, one object in the cache serves them all.
+            anywhere = replace(self._host.setup, tree=str(cuda.EMULATOR), home=str(cuda.EMULATOR))
+            maker = replace(self._host, cwd=cuda.EMULATOR, setup=anywhere)
             if not (outcome := maker.compile_host(source, cuda.LIBRARY_FLAGS, library, ())).ok:
                 return outcome
             # It comes first, so that its copies of templates are kept, and not the program's instrumented ones.
