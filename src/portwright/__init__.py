@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from portwright.api import analyze, check, port
+    from portwright.api import analyze, check, port, verify
     from portwright.audit.results import CheckReport
+    from portwright.pairs.results import VerifyReport
     from portwright.porting.results import AnalysisReport, PortReport
     from portwright.source.errors import InputError, PortwrightError, UndecidedError
 
@@ -15,9 +16,11 @@ __all__ = [
     "PortReport",
     "PortwrightError",
     "UndecidedError",
+    "VerifyReport",
     "analyze",
     "check",
     "port",
+    "verify",
 ]
 
 
@@ -27,6 +30,8 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'portwright' has no attribute {name!r}")
     from importlib import import_module
 
+    if name == "verify":  # the package, which can be called
+        return import_module("portwright.verify")
     module = "source.errors" if name.endswith("Error") else "porting.results" if name.endswith("Report") else "api"
-    module = {"CheckReport": "audit.results"}.get(name, module)
+    module = {"CheckReport": "audit.results", "VerifyReport": "pairs.results"}.get(name, module)
     return getattr(import_module(f"portwright.{module}"), name)

@@ -11,13 +11,19 @@ from portwright.cli.parameters import (
     EPILOG,
     AnalysisFormat,
     Args,
+    Atol,
     Build,
+    Compare,
     Config,
     Exclude,
     Format,
+    Ignore,
     Only,
     Paths,
+    PortBuild,
+    PortRun,
     Pure,
+    Rtol,
     Run,
     Safe,
     Sandbox,
@@ -26,6 +32,7 @@ from portwright.cli.parameters import (
     Stdin,
     Timeout,
 )
+from portwright.cli.verify import verify
 
 app = typer.Typer(
     help="Verified ports of scientific C, C++ and Fortran to parallel hardware.",
@@ -91,9 +98,12 @@ def port(
     stdin: Stdin = None,
     build: Build = None,
     run: Run = None,
-    port_build: Annotated[str | None, Option(metavar="CMD", help="The port's build, where it differs.")] = None,
-    port_run: Annotated[str | None, Option(metavar="CMD", help="The port's run command, where it differs.")] = None,
-    compare: Annotated[list[str] | None, Option(metavar="FILE", help="An output file to compare as well.")] = None,
+    port_build: PortBuild = None,
+    port_run: PortRun = None,
+    compare: Compare = None,
+    rtol: Rtol = None,
+    atol: Atol = None,
+    ignore: Ignore = None,
     timeout: Timeout = None,
     sandbox: Sandbox = None,
     sandbox_read: SandboxRead = None,
@@ -122,6 +132,7 @@ def port(
     raise typer.Exit(actions.port(context.params, context.obj))
 
 
+app.command(epilog=EPILOG, short_help="Run any port against its original.")(verify)
 app.command(epilog=EPILOG, short_help="Find races and wrong clauses in existing parallel code.")(check)
 
 

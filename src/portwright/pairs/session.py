@@ -131,10 +131,8 @@ class Session:
         if verdict.answer is Answer.DIFFERENT and verdict.cause in ("output", "crash"):
             verdict.detail = found.describe()
             if verdict.faults:
-                verdict.detail, verdict.remedy = (
-                    f"the results differ; {told(self.port, verdict.faults[0])}",
-                    verdict.faults[0].remedy,
-                )
+                verdict.detail = f"the results differ; {told(self.port, verdict.faults[0])}"
+                verdict.remedy = "; ".join(filter(None, [verdict.faults[0].remedy, trial.inputs.hint(failure)]))
         verdict.difference = Difference(
             input=located.input,
             setting=objection.way.setting.label,

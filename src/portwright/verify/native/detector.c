@@ -1,6 +1,7 @@
-/* Linked into race-detector builds, to remove two accidents that make racing accesses look ordered. */
+/* Linked into race-detector builds, to remove accidents that make racing accesses look ordered, and the reverse. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <stdarg.h>
 #include <stddef.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -53,4 +54,33 @@ void GOMP_task(routine task, void *data, void *copy, long size, long align, _Boo
   static __typeof__(GOMP_task) *real;
   if (!real) real = dlsym(RTLD_NEXT, "GOMP_task");
   real(slowed(task), data, copy, size, align, deferred, flags, dependences, priority, detach);
+}
+
+/* Archer orders nothing at the start and end of a league, so teams would seem to race with the code around them. */
+enum { MOST_SHARED = 64 };
+#define EIGHT(a, k) a[k], a[k + 1], a[k + 2], a[k + 3], a[k + 4], a[k + 5], a[k + 6], a[k + 7]
+#define ALL(a) EIGHT(a, 0), EIGHT(a, 8), EIGHT(a, 16), EIGHT(a, 24), EIGHT(a, 32), EIGHT(a, 40), EIGHT(a, 48), EIGHT(a, 56)
+
+typedef void (*outlined)(int *, int *, ...);
+struct league { outlined body; void *shared[MOST_SHARED]; char began, ended; };
+void __tsan_acquire(void *), __tsan_release(void *);
+
+static void run_team(int *thread, int *bound, struct league *league) {
+  __tsan_acquire(&league->began);
+  league->body(thread, bound, ALL(league->shared));
+  __tsan_release(&league->ended);
+}
+
+void __kmpc_fork_teams(void *place, int count, outlined body, ...) {
+  static __typeof__(__kmpc_fork_teams) *real;
+  struct league league = {body};
+  va_list shared;
+  if (!real) real = dlsym(RTLD_NEXT, "__kmpc_fork_teams");
+  if (count > MOST_SHARED) __builtin_trap();
+  va_start(shared, body);
+  for (int k = 0; k < count; k++) league.shared[k] = va_arg(shared, void *);
+  va_end(shared);
+  __tsan_release(&league.began);
+  real(place, 1, (outlined)run_team, &league);
+  __tsan_acquire(&league.ended);
 }
