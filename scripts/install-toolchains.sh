@@ -4,13 +4,14 @@ set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
 
-has_race_detector() {
+# Whether the newest clang links an OpenMP program with these flags.
+clang_links() {
     local clang folder status=0
     clang=$(compgen -c clang- | grep -E '^clang-[0-9]+$' | sort -V | tail -n 1) || clang=clang
     has "$clang" || return 1
     folder=$(mktemp -d)
     printf '#include <omp.h>\nint main(void) { return !omp_get_max_threads(); }\n' |
-        "$clang" -xc - -fopenmp -fsanitize=thread -o "$folder/probe" 2>/dev/null || status=1
+        "$clang" -xc - -fopenmp "$@" -o "$folder/probe" 2>/dev/null || status=1
     rm -r "$folder"
     return $status
 }
@@ -22,7 +23,8 @@ done
 [ -x /usr/bin/time ] || packages+=(time)
 has python3 && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
 has bwrap || packages+=(bubblewrap)
-has_race_detector || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
+clang_links -fsanitize=thread || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
+clang_links -fopenmp-targets=x86_64-pc-linux-gnu || packages+=(liboffload-22-dev clang-tools-22 lld-22)
 [ ${#packages[@]} -gt 0 ] || exit 0
 
 echo "The tests need these packages, which are missing: ${packages[*]}" >&2

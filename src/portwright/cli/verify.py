@@ -56,6 +56,9 @@ def verify(
         list[Path] | None, Option(metavar="PATH", help="A program that calls the original; its arguments are replayed.")
     ] = None,
     overlap: Annotated[bool | None, Option(help="The port must also agree on arguments that overlap.")] = None,
+    allow_unrun: Annotated[
+        bool | None, Option("--allow-unrun", help="Accept parallel code that no input reaches, if other such code ran.")
+    ] = None,
     strength: Annotated[
         bool | None, Option("--strength", help="Plant faults in the port, and report which the input shows.")
     ] = None,

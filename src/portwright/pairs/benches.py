@@ -16,7 +16,7 @@ from portwright.pairs.calls.declared import read_declarations
 from portwright.pairs.calls.drivers import Drivers, harnesses
 from portwright.pairs.calls.making import Call, Maker
 from portwright.pairs.calls.replaying import Calls
-from portwright.pairs.calls.signatures import Form
+from portwright.pairs.calls.signatures import Form, Signature
 from portwright.pairs.coverage import reachable
 from portwright.pairs.inputs import Inputs
 from portwright.pairs.runner import Runner
@@ -73,6 +73,10 @@ def function_benches(original: Side, port: Side, ours: Target, theirs: Target, o
     return _Functions(original, port, ours, theirs, only).prepare()
 
 
+def _placed(side: Side, signature: Signature) -> Signature:
+    return replace(signature, function=side.in_project(signature.function))
+
+
 class _Functions:
     def __init__(self, original: Side, port: Side, ours: Target, theirs: Target, only: str) -> None:
         self._original, self._port, self._ours, self._theirs, self._only = original, port, ours, theirs, only
@@ -86,6 +90,7 @@ class _Functions:
         for failure in self._port.loaded.failures:
             self._found.obstacles.append(f"the port cannot be read: {failure}".partition("\n  remedy")[0])
         if self._found.obstacles:
+            self._found.remedy = "if it compiles, give a main program with --link; else fix it or give --port-flags"
             return self._found
         declared = read_declarations(self._options.input)
         makers: list[Maker] = []
@@ -205,12 +210,9 @@ class _Functions:
         pairs = [maker.pair for maker in makers]
         sized = [next((k for k, x in enumerate(p.original.arguments) if x.form is Form.SHAPED), 0) for p in pairs]
         try:
-            callees = [(p.original, range(len(p.original.arguments)), 0) for p in pairs]
+            callees = [(_placed(original, p.original), range(len(p.original.arguments)), 0) for p in pairs]
             runner = Runner(with_callers(original.project, original.program, callees), self._ours, {})
-            twins = [
-                (replace(p.port, function=port.in_project(p.port.function)), p.sources, k)
-                for p, k in zip(pairs, sized, strict=True)
-            ]
+            twins = [(_placed(port, p.port), p.sources, k) for p, k in zip(pairs, sized, strict=True)]
             project = with_callers(port.project, port.program, twins)
         except UndrivableError as error:
             return [(p.original.function, p.port.function, str(error)) for p in pairs]

@@ -85,7 +85,12 @@ def check_coverage(
         return live is None or function is None or function.key in live
 
     idle = [line for line, ran in constructs.items() if not ran]
-    idle = [line for line in idle if is_live(line)] if any(constructs.values()) else idle
+    if any(constructs.values()):
+        excused = [line for line in idle if trial.runner.project.options.allow_unrun or not is_live(line)]
+        idle = [line for line in idle if line not in excused]
+        verdict.notes += [
+            f"The parallel code at {trial.port.shown(n)}:{k} never ran and is untested." for n, k in excused
+        ]
     loops = [x for x in outline.extents if x.loop and changed.get(x.file, set()).intersection(x.lines)]
     entered = [any(counts.lines[x.file, k] for k in changed[x.file].intersection(x.lines)) for x in loops]
     compiled = [x for x in loops if any((x.file, k) in counts.lines for k in changed[x.file].intersection(x.lines))]
@@ -98,6 +103,7 @@ def check_coverage(
     if places:
         more = f" and {len(places) - 3} more" * (len(places) > 3)
         remedy = f"give an input that reaches it, with {'--input or --capture' if trial.inputs.made_up else '--args'}"
+        remedy += "; or accept that it is untested with --allow-unrun" * any(constructs.values())
         verdict.object(
             Answer.UNDECIDED, "unshown", f"the changed code never ran: {', '.join(places[:3])}{more}", remedy
         )

@@ -3,23 +3,26 @@
 import difflib
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from portwright import runtime
 from portwright.front.load import Loaded, load_program
 from portwright.ir import tree as t
 from portwright.pairs.targets import Model, recognise
 from portwright.pairs.text import bare_lines, code_of, is_fortran
 from portwright.porting.results import Place
-from portwright.run import trees
+from portwright.run import cuda, trees
 from portwright.run.project import Project, open_project
 from portwright.run.sources import checked_paths
 from portwright.run.watched import has_build, project_folder
-from portwright.source.commands import map_paths
+from portwright.source.commands import is_cuda_unit, map_paths
+from portwright.source.cuda import launches
 from portwright.source.errors import InputError
-from portwright.source.files import Language
+from portwright.source.files import CompileUnit, Language
 from portwright.source.includes import language_of
 from portwright.source.options import Options
 
@@ -73,21 +76,32 @@ class Side:
     @cached_property
     def root(self) -> Path:
         """The folder of the files that `program` was read from."""
-        if not self.base:
+        if not self.base and self.model is not Model.CUDA:
             return self.project.root
+        folder = Path(tempfile.mkdtemp(prefix="sources-", dir=self.project.scratch))
         for name, data in self.files.items():
-            trees.write_file(self.project.scratch / "port-sources" / name, data)
-        return self.project.scratch / "port-sources"
+            trees.write_file(folder / name, _without_launches(data) if self.model is Model.CUDA else data)
+        return folder
 
     @cached_property
     def loaded(self) -> Loaded:
         def moved(path: Path) -> Path:
             return self.root / self.project.relative(path) if path.is_relative_to(self.project.root) else path
 
-        units = [
-            replace(unit, path=moved(unit.path), flags=map_paths(unit.flags, moved)) for unit in self.project.units
-        ]
-        return load_program(units, self.root)
+        def readable(unit: CompileUnit) -> CompileUnit:
+            flags = map_paths(unit.flags, moved)
+            if is_cuda_unit(unit):
+                flags = (*cuda.header_flags("emulator", host_only=False), *cuda.host_flags(flags))
+            return CompileUnit(moved(unit.path), unit.language, flags)
+
+        loaded = load_program(
+            [readable(unit) for unit in self.project.units], self.root, cache=self.root == self.project.root
+        )
+        ours = Path(runtime.__file__).parent
+        functions = (
+            replace(f, library=True) if Path(f.span.file).is_relative_to(ours) else f for f in loaded.program.functions
+        )
+        return replace(loaded, program=replace(loaded.program, functions=tuple(functions)))
 
     @property
     def program(self) -> t.Program:
@@ -137,6 +151,13 @@ class Side:
     def line(self, name: Path | str, number: int) -> str:
         lines = self.files.get(Path(name), b"").split(b"\n")
         return os.fsdecode(lines[number - 1]).strip() if 0 < number <= len(lines) else ""
+
+
+def _without_launches(data: bytes) -> bytes:
+    """CUDA as C++ in which a launch is a call, and every other byte keeps its place."""
+    for launch in launches(data.decode("latin-1")):
+        data = data[: launch.open] + re.sub(rb"\S", b" ", data[launch.open : launch.end]) + data[launch.end :]
+    return data
 
 
 def _defines_main(files: Mapping[Path, bytes]) -> bool:

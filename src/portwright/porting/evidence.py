@@ -9,7 +9,7 @@ from portwright.verify.overlay import Choice
 from portwright.verify.races import THREADS
 from portwright.verify.reference import Reference
 from portwright.verify.snapshots import Outcome
-from portwright.verify.transcript import streams, tokens
+from portwright.verify.transcript import ignored_lines, shown, streams, tokens
 
 CHECKS = ("output", "regions", "coverage", "races")
 _MASKS_SHOWN = 12
@@ -110,6 +110,9 @@ def output_notes(reference: Reference) -> list[str]:
     if masked := list(dict.fromkeys(line for masking in reference.masking.values() for line in masking.lines)):
         more = f" and {len(masked) - _MASKS_SHOWN} more" * (len(masked) > _MASKS_SHOWN)
         notes.append(f"Timings, dates and addresses were masked in: {', '.join(masked[:_MASKS_SHOWN])}{more}.")
+    if ignored := list(dict.fromkeys(shown(x) for result in reference.first.values() for x in ignored_lines(result))):
+        more = f" and {len(ignored) - _MASKS_SHOWN} more" * (len(ignored) > _MASKS_SHOWN)
+        notes.append(f"--ignore applied to: {', '.join(ignored[:_MASKS_SHOWN])}{more}.")
     printed = [result.stdout + result.stderr for result in reference.first.values()]
     if found := next(filter(None, map(_FAILURE.search, printed)), None):
         notes.append(f"The original itself prints {found[0].decode()}; a port can only do the same.")

@@ -31,6 +31,7 @@ class Options(BaseModel):
     input: tuple[str, ...] = ()
     capture: tuple[Path, ...] = ()
     overlap: bool = False
+    allow_unrun: bool = False
     extent: tuple[str, ...] = ()
     strength: bool = False
     faults: int = Field(default=20, gt=0)

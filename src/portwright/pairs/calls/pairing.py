@@ -41,7 +41,17 @@ def own_functions(program: t.Program) -> list[t.Function]:
 def entry_points(program: t.Program) -> list[t.Function]:
     """What other files can call, and what nothing in these files calls."""
     called = {n.key for f in program.functions for n in walk(*f.body) if isinstance(n, t.Call) and n.key != f.key}
-    return [function for function in own_functions(program) if _is_public(function) or function.key not in called]
+    found = (function for function in own_functions(program) if _is_public(function) or function.key not in called)
+    return [function for function in found if not _is_device_code(program, function)]
+
+
+def _is_device_code(program: t.Program, function: t.Function) -> bool:
+    """The host cannot call it. The qualifier is an empty macro, and so may lie before the function's first token."""
+    if (file := program.files.get(function.span.file)) is None:
+        return False
+    start = file.data.rfind(b"\n", 0, function.span.start) + 1
+    head = file.data[start : function.span.end].partition(b"(")[0]
+    return b"__global__" in head or (b"__device__" in head and b"__host__" not in head)
 
 
 def _is_public(function: t.Function) -> bool:
