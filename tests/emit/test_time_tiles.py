@@ -69,7 +69,7 @@ C_STENCILS = {
 """,
     "the parity of the step": """
     for (int t = 0; t < m; t++) {
-        int from = t % 2, to = 1 - from;
+        int from = t & 1, to = (t + 1) % 2;
         for (int i = 1; i < n; i++)
             a[to][i] = (a[from][i - 1] + a[from][i + 1] + b[0][i]) / 3;
     }

@@ -117,7 +117,7 @@ def binary(op: str, left: Value | None, right: Value | None, operands: t.Type, r
         case ">>" if right.constant is not None and 0 <= right.constant < 63:
             return operation("floordiv", left, Poly.of(2**right.constant))
         case "^" if right == ONE:
-            return operation("floordiv", left, Poly.of(2)) * 4 + 1 - left
+            return operation(op, left, right, type=result)
         case "&" if right == ONE and left.level:
             return left - operation("floordiv", left, Poly.of(2)) * 2
         case "/" | "%":

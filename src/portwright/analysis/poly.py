@@ -194,6 +194,7 @@ _FOLDS: dict[str, Callable[..., int]] = {
     "abs": abs,
     "/": lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1),
     "%": lambda a, b: abs(a) % abs(b) * (1 if a >= 0 else -1),
+    "^": lambda a, b: a ^ b,
     "floordiv": lambda a, b: a // b,
     "select": lambda c, a, b: a if c else b,
 }

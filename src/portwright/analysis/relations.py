@@ -123,6 +123,10 @@ class System:
         if atom.op == "floordiv" and divisor > 0:
             self.constraints.append(f"0 <= {a} - {divisor}*{name} < {divisor}")
             return True
+        if atom.op == "^" and divisor == 1:
+            half = self._stride()
+            self.constraints.append(f"0 <= {a} - 2*{half} < 2 and {name} = 4*{half} + 1 - {a}")
+            return True
         if atom.op in ("min", "max"):
             self.constraints += [f"{name} {'<=' if atom.op == 'min' else '>='} {x}" for x in (a, *rest)]
         self._piecewise += 1

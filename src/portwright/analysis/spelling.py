@@ -144,7 +144,7 @@ class Speller:
         args = tuple(map(self.integer, atom.args))
         if atom.place is not None:
             return self._inquiry(atom.op, atom.place, args)
-        if atom.op in ("/", "%"):
+        if atom.op in ("/", "%", "^"):
             return t.Binary(args[0].type, NOWHERE, atom.op, *args)
         return t.Intrinsic(args[0].type, NOWHERE, atom.op, args)
 
