@@ -36,6 +36,20 @@ def test_a_time_loop_without_calls_is_one_region(tmp_path):
     assert lines_of(engine_for(tmp_path, STEPS.replace("report(t);", ""), directives_only=False)) == [[6]]
 
 
+def test_a_loop_that_swaps_its_buffers_is_a_region_only_if_it_can_be_tiled(tmp_path):
+    text = """\
+void steps(int n, double *u, double *v)
+{
+    for (int t = 0; t < n; t++) {
+        for (int i = 1; i < n; i++) v[i] = u[i - 1] + u[i + 1];
+        double *w = u; u = v; v = w;
+    }
+}
+"""
+    assert lines_of(engine_for(tmp_path, text, directives_only=False)) == [[3]]
+    assert lines_of(engine_for(tmp_path, text.replace("i + 1", "n - i"), directives_only=False)) == [[4]]
+
+
 def test_selected_and_excluded_loops(tmp_path):
     first, second, _ = loop_ids(engine_for(tmp_path, STEPS))
     assert loop_ids(engine_for(tmp_path, STEPS, only=(second,))) == [second]

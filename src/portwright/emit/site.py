@@ -17,7 +17,7 @@ from portwright.source.files import Language, SourceFile, Span, decode, encode
 
 _SKIP = "portwright: skip (serial fallback)"
 _RUNTIME_NAME = re.compile(
-    r"pw_(span|rows|apart|between|buffer|copy|free|threads?|move|trace|address|size|min|max)(_add)?"
+    r"pw_(span|rows|apart|between|buffer|copy|free|threads?|move|trace|address|size|min|max|max_threads|zeros)(_add)?"
 )
 
 
