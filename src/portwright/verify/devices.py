@@ -18,11 +18,12 @@ from portwright.verify.faults import Fault, Site, source_named
 _TARGET = ("-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu", "-g1")
 _WRAPPED = ("malloc", "calloc", "aligned_alloc", "posix_memalign", "_Znwm", "_Znam", "__tgt_target_kernel")
 _TRACED = ("-Xarch_device", "-fsanitize-coverage=func,trace-loads,trace-stores")
+UNSET_MEMORY = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=190"}
 _SETTINGS = {
     "OMP_TARGET_OFFLOAD": "mandatory",
     # Device memory starts as a pattern, not as the zeros or the earlier copy that would hide a missing `to`.
     "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD": "0",
-    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=190",
+    **UNSET_MEMORY,
 }
 _FORTRAN_TARGET = re.compile(rb"(?im)^\s*[!c*]\$omp\s+target\b")
 _SHARED_MEMORY = re.compile(rb"omp\s+requires\b.*\bunified_shared_memory")

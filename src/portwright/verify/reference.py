@@ -50,7 +50,7 @@ class Durations:
 
 
 @dataclass(frozen=True)
-class _Repeatable:
+class Repeatable:
     produce: Callable[[], Iterator[Result]]
 
     def __iter__(self) -> Iterator[Result]:
@@ -129,7 +129,7 @@ class Reference:
                     if not executable.build_error():
                         yield executable.run(case, {"PW_MATHS_SEED": str(seed)}, self.limit(case)).result
 
-        return _Repeatable(produce)
+        return Repeatable(produce)
 
     def thread_counts(self) -> tuple[int, ...]:
         """Every core; an odd number above that, which splits loops unevenly; and more where runs are cheap."""

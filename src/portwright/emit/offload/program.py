@@ -34,13 +34,18 @@ def objection(program: t.Program, kernel: Kernel) -> str:
     return ""
 
 
-def offload_edits(program: t.Program, plan: DataPlan) -> Emitted:
-    flags, insertions = flag_names(plan.scopes), Insertions(program)
-    edits: list[Edit] = []
-    headers: list[tuple[str, str]] = []
+def add_moves(plan: DataPlan, insertions: Insertions) -> None:
+    flags = flag_names(plan.scopes)
     _write_scopes(insertions, plan, flags, entering=True)
     _write_updates(insertions, [update for update in plan.updates if not update.in_fallback])
     _write_scopes(insertions, plan, flags, entering=False)
+
+
+def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) -> Emitted:
+    """The kernels, with the lines that `add_moves` and others have put around statements."""
+    flags = flag_names(plan.scopes)
+    edits: list[Edit] = []
+    headers: list[tuple[str, str]] = []
     for file in dict.fromkeys(scope.function.span.file for scope in plan.scopes if scope.apart):
         edits += include_runtime(program.files[file])
         headers.append((file, HEADER))

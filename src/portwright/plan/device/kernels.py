@@ -17,6 +17,7 @@ from portwright.plan.device.blocks import by_block, type_of
 from portwright.plan.device.model import Block, Kernel, UnplannableError
 from portwright.plan.directives import can_direct, collapsible, copied_vars, needs_heap
 from portwright.plan.simd import guard_covers
+from portwright.source.files import Language
 
 _FEW_THREADS = 32
 
@@ -55,7 +56,7 @@ def choose_kernels(analysis: Analysis, objection: Objection, refused: dict[str, 
 
 
 def _kernel(analysis: Analysis, facts: LoopFacts, stacks: Stacks) -> Kernel:
-    program, loop = analysis.program, facts.loop
+    program, loop, fortran = analysis.program, facts.loop, facts.function.language is Language.FORTRAN
     nest = (facts, *collapsible(facts, analysis.facts, exact=analysis.options.exact, implied=guard_covers))
     trace = analysis.trace(facts.function, [loop])
     _check(analysis, nest, trace)
@@ -67,7 +68,7 @@ def _kernel(analysis: Analysis, facts: LoopFacts, stacks: Stacks) -> Kernel:
     sites = {site for reduction in facts.reductions if reduction.form == "element" for site in reduction.sites}
     outside = [a for a in trace.accesses if not trace.is_local(a.place) and a.span not in sites]
     outside = [a for a in outside if a.place.base_length or a.place.root not in copied]
-    outside = [a for a in outside if not (a.place.root.constant and a.hidden)]
+    outside = [a for a in outside if not (a.place.root.constant and (a.hidden or fortran))]
     blocks = by_block(program, (a for a in outside if not (a.place.root in copied and _is_reference(a.place.root))))
     parameters = [block for block, accesses in blocks.items() if _is_parameter(program, block, accesses)]
     arrays = {block: accesses for block, accesses in blocks.items() if block not in parameters}

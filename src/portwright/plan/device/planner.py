@@ -75,7 +75,7 @@ class Planner:
                 needs = self._needs[callee]
                 named = {block: at_call(program, block, callee, call) for block in needs.resident}
                 for block, here in named.items():
-                    if here is None:
+                    if here is None or (here.root.constant and owner.function.language is Language.FORTRAN):
                         self._unshared.add((callee, block))
                     else:
                         yield Use(statement, here, needs.resident[block], None, call, (callee, block))
