@@ -6,7 +6,11 @@ import subprocess
 
 import pytest
 
+from portwright.analysis.program import Analysis
+from portwright.engines.compiler import CompilerEngine
+from portwright.source.options import Options
 from support.dense import ODD_TILES, SMALL_TILES, block_all, compare_with_originals, write_headers
+from support.parsing import parse
 
 PRELUDE = """#include <math.h>
 #include <stddef.h>
@@ -405,6 +409,20 @@ def test_without_memory_the_original_runs(tmp_path):
     found = block_all(tmp_path, source({"paths": BLOCKED["paths"]}), "t.c")
     complaints = compare_with_originals(tmp_path, found, "gcc", ["-D__builtin_malloc(size)=0"], None)
     assert complaints == "try_paths ran only its fallback\nexit status 1"
+
+
+def test_the_engine_offers_register_tiles_once(tmp_path):
+    """Only the loop over `i` holds the row pointer, so no other schedule exists for this nest."""
+
+    def proposals(text):
+        program = parse(tmp_path, text)
+        engine = CompilerEngine(Analysis(program, Options()), Options())
+        return [candidate.label for region in engine.regions() for candidate in engine.propose(region, True)]
+
+    text = source({"hoisted_i": BLOCKED["hoisted_i"]})
+    assert any("register tiles" in label for label in proposals(text))
+    write_headers(tmp_path)
+    assert proposals(block_all(tmp_path, text, "t.c").ported(traced=False)) == []
 
 
 def test_text_keeps_macros_and_comments(blocked):

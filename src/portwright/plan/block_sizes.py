@@ -36,7 +36,7 @@ def first_sizes(plan: Blocked, machine: Machine) -> dict[str, Size]:
         rows, depth = 96, 64
     elif isinstance(first, Lanes):
         rows, columns = (48, 48) if waves else (16, 576)
-    block = machine.vector_registers // 4, 3 * lanes
+    block = machine.vector_registers // 4, lanes
     return {
         "tile_rows": Size.near(rows, (16, *_SIDES) if isinstance(first, Lanes) else _SIDES),
         "tile_columns": Size.near(columns, _SIDES),
@@ -44,5 +44,5 @@ def first_sizes(plan: Blocked, machine: Machine) -> dict[str, Size]:
         "tile_inner": Size.near(min(32, 3 * lanes), (16, 24, 32, 48)),
         "tile_lanes": Size.near(6 * lanes, (8, 16, 24, 48, 96)),
         "block_rows": Size.near(block[0], block[:1]),
-        "block_columns": Size.near(block[1], block[1:]),
+        "block_lanes": Size.near(block[1], block[1:]),
     }

@@ -58,8 +58,8 @@ PW_FUNCTION void pw_release(void *pw_start)
 /* Repeats the last column up to the end of its vector, so that spare lanes only do again what a real lane does. */
 #define PW_PAD(pw_type, pw_buffer, pw_rows, pw_columns) \
     do { \
-        for (long pw_j = (pw_columns); pw_j % (long)(PW_VECTOR_BYTES / sizeof(pw_type)); pw_j++) \
-            for (long pw_i = 0; pw_i < (pw_rows); pw_i++) (pw_buffer)[pw_i][pw_j] = (pw_buffer)[pw_i][pw_j - 1]; \
+        for (long pw_x = (pw_columns); pw_x % (long)(PW_VECTOR_BYTES / sizeof(pw_type)); pw_x++) \
+            for (long pw_y = 0; pw_y < (pw_rows); pw_y++) (pw_buffer)[pw_y][pw_x] = (pw_buffer)[pw_y][pw_x - 1]; \
     } while (0)
 
 /* In the formula of PW_UPDATE_TILE: sums[i][j], buffer[i][k], buffer[k][i] and buffer[k][j], as vectors along j. */

@@ -12,7 +12,6 @@ from portwright.emit.openmp.nests_bounds import Name, Sum
 from portwright.emit.openmp.nests_printer import NestPrinter
 from portwright.emit.openmp.nests_tree import Custom
 from portwright.ir import tree as t
-from portwright.run.machine import this_machine
 
 Layout = Literal["IK", "KI", "KJ"]  # a buffer's subscripts: the row i, the column j and the step k
 
@@ -66,20 +65,21 @@ class TileUpdate:
     def _fortran(self, printer: NestPrinter) -> None:
         work, writer, text = self.work, printer.writer, printer.bounds.text
         held, row, column, step, down, lane = map(work.fresh, ("held", "row", "column", "level", "down", "lane"))
-        rows, columns = (text(work.size(f"block_{side}")) for side in ("rows", "columns"))
+        rows, columns, lanes = work.block()
+        part, unroll = work.fresh("part"), f"{'' if work.site.file.fixed_form else writer.margin}!GCC$ unroll 8"
         last_row, last_column, last_step = (
             text(size + -1, wide=True) for size in (self.height, self.width, self.depth)
         )
         own_row, span = f"min({row} + {down}, {last_row})", f"{column}:{column} + {columns} - 1"
-        subscripts = {"IK": (own_row, step), "KI": (step, own_row), "KJ": (step, f"{column} + {lane}")}
+        subscripts = {"IK": (own_row, step), "KI": (step, own_row), "KJ": (step, f"{column} + {part} + {lane}")}
         names = {key: buffer.at(*subscripts[layout]) for key, (buffer, layout) in self.operands.items()}
-        names[structure(self.formula.target)] = cell = f"{held}({lane}, {down})"
+        names[structure(self.formula.target)] = cell = f"{held}({part} + {lane}, {down})"
         formula = spell(work.site, self.formula.value, lambda part: names.get(structure(part)))
         limits = row, f"min({row} + {rows}, {last_row} + 1)", column, f"min({column} + {columns}, {last_column} + 1)"
         padded = [(self.sums, last_row), *((b, last_step) for b, layout in self.operands.values() if layout == "KJ")]
         with writer.nested("block", "end block"):
             writer.line(f"{work.type_name(self._element)} :: {held}(0:{columns} - 1, 0:{rows} - 1)")
-            writer.line(f"integer({printer.bounds.kind}) :: {row}, {column}, {step}, {down}, {lane}")
+            writer.line(f"integer({printer.bounds.kind}) :: {row}, {column}, {step}, {down}, {part}, {lane}")
             writer.comment("Spare lanes and rows repeat the last real one.")
             end = f"({last_column}) / {columns} * {columns} + {columns} - 1"
             with writer.nested(f"do {column} = {text(self.width)}, {end}", "end do"):
@@ -94,9 +94,11 @@ class TileUpdate:
                 with writer.nested(f"do {down} = 0, {rows} - 1", "end do"):
                     writer.line(f"{held}(:, {down}) = {self.sums.at(own_row, span)}")
                 with writer.nested(f"do {step} = 0, {last_step}", "end do"):
-                    writer.paste(f"{'' if work.site.file.fixed_form else writer.margin}!GCC$ unroll 8")
+                    writer.paste(unroll)
                     with writer.nested(f"do {down} = 0, {rows} - 1", "end do"):
-                        writer.directive(f"simd simdlen({this_machine().vector_bytes * 8 // self._element.bits})")
-                        with writer.nested(f"do {lane} = 0, {columns} - 1", "end do"):
-                            writer.line(f"{cell} = {formula}")
+                        writer.paste(unroll)
+                        with writer.nested(f"do {part} = 0, {columns} - 1, {lanes}", "end do"):
+                            writer.directive(f"simd simdlen({lanes})")
+                            with writer.nested(f"do {lane} = 0, {lanes} - 1", "end do"):
+                                writer.line(f"{cell} = {formula}")
                 writer.line(f"{self.sums.at(f'{row}:{row} + {rows} - 1', span)} = {held}")

@@ -56,6 +56,11 @@ class Workspace:
         self.sizes[name] = self.wishes[wish]
         return Sum.of(Name(name, small=True))
 
+    def block(self) -> tuple[str, str, str]:
+        """For Fortran: the rows and columns of a block of registers, and the lanes of one."""
+        rows, lanes = (self.bounds.text(self.size(f"block_{side}")) for side in ("rows", "lanes"))
+        return rows, self.fresh("block_columns"), lanes
+
     @property
     def knobs(self) -> Iterator[Knob]:
         return (Knob(name, size.value, size.choices) for name, size in self.sizes.items() if len(size.choices) > 1)
@@ -181,7 +186,7 @@ class Workspace:
     @contextmanager
     def _fortran(self, writer: FortranWriter) -> Iterator[None]:
         record, work, failed = self.fresh("buffers"), self.fresh("work"), self.fresh("failed")
-        spares = [self.bounds.text(self.size(f"block_{side}")) for side in ("rows", "columns") if self.allocates]
+        rows, columns, lanes = self.block() if self.allocates else ("", "", "")
         with writer.nested("block", "end block"):
             writer.openmp_only("use omp_lib, only: omp_get_max_threads, omp_get_thread_num")
             writer.line(f"integer, parameter :: {self.bounds.kind} = selected_int_kind(18)")
@@ -191,11 +196,12 @@ class Workspace:
                 self._count_threads(writer)
                 yield
                 return
+            writer.line(f"integer, parameter :: {columns} = 3 * {lanes}")
             with writer.nested(f"type {record}", "end type"):
                 for name, (element, sizes) in self.fields.items():
                     shape = [
-                        f"0:{sizes[-1]} + {spares[1]} - 1",
-                        *(f"0:{size} + {spares[0]}" for size in sizes[-2:-1]),
+                        f"0:{sizes[-1]} + {columns} - 1",
+                        *(f"0:{size} + {rows}" for size in sizes[-2:-1]),
                         *(f"0:{size} - 1" for size in sizes[:-2]),
                     ]
                     writer.line(f"{self.type_name(element)} :: {name}({', '.join(shape)})")
