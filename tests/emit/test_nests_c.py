@@ -206,6 +206,22 @@ def test_unsigned_indices(tmp_path, kind):
     check_against_original(tmp_path, c_kernel(body, "#include <stddef.h>\n", sizes=kind))
 
 
+def test_blocks_inside_a_serial_loop(tmp_path):
+    body = """
+    for (int i = 0; i < n; i++) {
+        for (int j = 0; j < i; j++) {
+            for (int k = 0; k < j; k++)
+                a[i][j] -= a[i][k] * a[k][j];
+            a[i][j] /= a[j][j];
+        }
+        for (int j = i; j < n; j++)
+            for (int k = 0; k < i; k++)
+                a[i][j] -= a[i][k] * a[k][j];
+    }
+"""
+    check_against_original(tmp_path, c_kernel(body))
+
+
 def test_cpp(tmp_path):
     check_against_original(tmp_path, c_kernel(PRODUCT), "t.cpp")
 

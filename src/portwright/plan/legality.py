@@ -69,7 +69,8 @@ def _in_loop(loop: Nest, dependences: Dependences, fixed: tuple[Axis, ...]) -> s
     if loop.pieces:
         if not loop.tile or loop.across or loop.sums or not _are_partition(loop, loop.pieces):
             return f"the pieces of {names} do not make up a tile"
-        return _in_sequence(loop.body, among_pieces(dependences, loop.pieces, reorders=loop.reorders), fixed)
+        by_piece = tuple(Axis({piece: axis.rows[whole] for piece, whole in loop.pieces.items()}) for axis in fixed)
+        return _in_sequence(loop.body, among_pieces(dependences, loop.pieces, reorders=loop.reorders), by_piece)
     # Any two instances may share a tile, so a tile loop settles nothing for the loops inside it.
     if loop.tile:
         return _in_sequence(loop.body, dependences, fixed)

@@ -31,7 +31,16 @@ _EVENT = re.compile(
 )
 # Maths functions stay calls, to be resolved when a GPU's libraries are linked.
 _MATHS_CALLS = ("-fmath-errno", "-fno-builtin")
-_NVIDIA = ("-fopenmp", "--offload-arch=sm_80", "--offload-device-only", "-nogpulib", "-nogpuinc", *_MATHS_CALLS, "-w", "-S")
+_NVIDIA = (
+    "-fopenmp",
+    "--offload-arch=sm_80",
+    "--offload-device-only",
+    "-nogpulib",
+    "-nogpuinc",
+    *_MATHS_CALLS,
+    "-w",
+    "-S",
+)
 
 
 @dataclass
