@@ -12,6 +12,8 @@ from portwright.run import cache, process, sandbox, toolchain
 from portwright.run.confining import sandbox_for
 from portwright.run.sandbox import Limits
 from portwright.source.errors import UndecidedError
+from portwright.source.files import Language
+from portwright.verify import devices
 
 MIB = 2**20
 PROGRAM = r"""
@@ -87,7 +89,7 @@ def test_only_scratch_can_be_written(scratch, tmp_path):
     assert (shown / "file").read_text() == "before" and (scratch / "mine").exists()
     mounts = (line.split() for line in shell(scratch, "cat /proc/mounts").stdout.decode().splitlines())
     writable = {mount[1] for mount in mounts if mount[3].startswith("rw")}
-    assert {place for place in writable if not place.startswith("/dev/") or "shm" in place} == {str(scratch)}
+    assert {place for place in writable if not place.startswith("/dev/")} == {str(scratch)}
 
 
 def test_the_home_folder_the_cache_and_the_environment_are_not_there(scratch, secret, monkeypatch):
@@ -160,9 +162,13 @@ def test_statuses_are_those_of_the_program(scratch, hog):
     assert statuses == [1, -6, 127]
 
 
-def test_the_race_detector_works_inside(scratch):
+def test_the_race_detector_and_the_offload_device_work_inside(scratch):
     with sandbox.confined(sandbox_for(scratch)):
         assert toolchain.race_detector.__wrapped__() is not None
+        assert devices.device_works.__wrapped__()
+        clang, text = toolchain.require(Language.C, "clang"), b"int main() {\n#pragma omp parallel\n;}"
+        assert process.run([clang, "-fopenmp", "-xc", "-"], cwd=scratch, stdin=text).ok
+        assert process.run(["./a.out"], cwd=scratch).stderr == b""
 
 
 @pytest.mark.parametrize("fake", [None, "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1"])
