@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from portwright.analysis.updates import structure
 from portwright.ir import tree as t
 from portwright.ir.walk import Node, children, walk
+from portwright.plan.profit import estimate
+
+_LEAST_PERIOD = 16
 
 Term = tuple[int, t.Expr]
 
@@ -47,7 +50,7 @@ def _wrap(node: Node, index: t.Var, changing: set[t.Var]) -> Wrap | None:
             | t.Intrinsic(name="mod" | "modulo", args=(t.Expr() as dividend, t.Expr() as period))
         ) if getattr(node.type, "kind", "") == "int" and not isinstance(dividend, t.Convert):
             shift = list(_terms(dividend, 1))
-            if not _take(shift, index.key):
+            if not _take(shift, index.key) or (estimate(period) or _LEAST_PERIOD) < _LEAST_PERIOD:
                 return None
             raised = _take(shift, structure(_widened(period)))
             if all(_is_fixed(part, changing) for part in walk(period, *(term for _, term in shift))):
