@@ -207,6 +207,15 @@ __global__ void histogram(const int *in, int *out, int n) {
   if (threadIdx.x < 8) atomicAdd(out + threadIdx.x, bins[threadIdx.x]);
 }
 
+template <class T> __global__ void tiles(const T *in, T *out) {
+  auto all = cg::this_thread_block();
+  cg::thread_block_tile<8> tile = cg::tiled_partition<8>(all);
+  T value = in[threadIdx.x];
+  T sum = cg::reduce(tile, value, cg::plus<T>());
+  tile.sync();
+  out[threadIdx.x] = sum + 1000 * tile.shfl_down(value, 1) + 100000 * tile.ballot(tile.thread_rank() == 1);
+}
+
 __device__ void last_warp(volatile int *partial, int t) {
   partial[t] += partial[t + 32];
   partial[t] += partial[t + 16];
@@ -283,6 +292,8 @@ int main() {
   });
   histogram<<<5, 64>>>(in, out, 203);
   expect("histogram", 8, [](int bin) { return 5 * (25 + (bin < 3)) - 1; });
+  tiles<<<1, 48>>>(in, out);
+  expect("tiles", 48, [](int t) { return range(t / 8 * 8, t / 8 * 8 + 8) + 1000 * (t + (t % 8 < 7)) + 200000; });
   warp_synchronous<<<1, 64>>>(in, out);
   expect("warp_synchronous", 1, [](int) { return range(0, 64); });
   configured<<<1, 9>>>(out, 10);

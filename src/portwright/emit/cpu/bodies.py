@@ -34,7 +34,7 @@ class Body:
             text.wrap(guard.parts["condition"], f"threadIdx.{'skipped' if is_exit(guard) else 'selected'}(", ")")
         first = function.body.children[0].start if function.body.children else function.body.start
         lines = text.lines(text.between(function.body.start + 1, function.body.end - 1).rstrip(" \t"), first)
-        own = [parameter.name for parameter in function.parameters if parameter in self._split.varying]
+        own = [each.name + "..." * ("..." in each.type_text) for each in function.parameters if each in self._split.varying]
         head = f"[{', '.join(['&', *own])}]{THREAD}{' mutable' * bool(own)}"
         return self._regions.run(self._block, region, [lines[0].strip(), *lines[1:]], guarded=bool(guard), head=head)
 
@@ -159,22 +159,20 @@ class Body:
         trip = self._regions.run(name, sweep.region, lines, guarded=True)
         return self._braces("", [declaration, *header.split("\n"), *indented(trip, self._step)])
 
+    def _is_builtin(self, call: Node) -> bool:
+        return call.name in cuda.COLLECTIVES or self._reach.is_tile_operation(call)
+
     def _collective(self, collective: s.Collective) -> Lines:
         call, text = collective.call, self._text
-        if call.name not in cuda.COLLECTIVES:
+        if not self._is_builtin(call):
             return self._call(collective)
         others = [text.of(argument) for rank, argument in enumerate(call.children) if rank not in collective.operands]
-        if call.name in cuda.SHUFFLES:
-            kind, name = "Exchange", self._names.of(call, "lanes")
-            result = f"{cuda.SHUFFLES[call.name]}({', '.join(['threadIdx', *others[call.name.endswith('_sync') :]])})"
-        else:
-            kind, name = "Votes", self._names.of(call, "votes")
-            warp = cuda.WARP_VOTES.get(call.name)
-            result = f"{warp}({', '.join(['threadIdx', *others])})" if warp else f"{cuda.BLOCK_VOTES[call.name]}()"
+        kind, method, arguments = _reading(call.name, others, of_tile=self._reach.is_tile_operation(call))
+        name = self._names.of(call, "lanes" if kind == "Exchange" else "votes")
         start = f"const pw::{kind} {name}({self._block}"
         operand = next(iter(collective.operands.values()), None)
         lines = self._regions.expression(operand, f"{start}, ", ");") if operand else [f"{start});"]
-        text.replace(call.start, call.end, f"{name}.{result}")
+        text.replace(call.start, call.end, f"{name}.{method}({', '.join(arguments)})")
         return lines
 
     def _call(self, collective: s.Collective) -> Lines:
@@ -198,6 +196,19 @@ class Body:
         name = self._names.of(call, f"{call.name.strip('_')}_of")
         text.replace(call.start, call.end, f"{name}[threadIdx]")
         return f"const auto {name} = {line}".split("\n")
+
+
+def _reading(name: str, others: list[str], *, of_tile: bool) -> tuple[str, str, list[str]]:
+    """The class that collects the operands, and the method and arguments that give a thread its result."""
+    if of_tile and name in cuda.TILE_SHUFFLES:
+        return "Exchange", cuda.TILE_SHUFFLES[name], ["threadIdx", *others[1:], f"{others[0]}.size()"]
+    if of_tile:
+        return "Votes", cuda.TILE_VOTES[name], ["threadIdx", f"{others[0]}.lanes()"]
+    if name in cuda.SHUFFLES:
+        return "Exchange", cuda.SHUFFLES[name], ["threadIdx", *others[name.endswith("_sync") :]]
+    if name in cuda.WARP_VOTES:
+        return "Votes", cuda.WARP_VOTES[name], ["threadIdx", *others]
+    return "Votes", cuda.BLOCK_VOTES[name], []
 
 
 def _acts_for_block(step: Step) -> bool:

@@ -138,6 +138,12 @@ class Expressions:
                 made.name = overloads[0] if overloads else callee.name
                 made.header_end = self._make("name", callee, []).end
                 return made
+        if callee and callee.kind == k.MEMBER_REF_EXPR and not (target and target.kind == k.FIELD_DECL):
+            member = self.convert(callee)
+            if member.shape == "dependent" and member.children[0].shape == "object" and not member.name.startswith("->"):
+                made = self._make("method", node, [*member.children, *self._children(operands[1:])])
+                made.name = member.name
+                return made
         return self._make("indirect", node, self._children(operands))
 
 

@@ -6,7 +6,7 @@ from portwright.ir.device import LOOPS, Function, Node, Variable
 from portwright.plan.threads import names
 from portwright.plan.threads import steps as s
 from portwright.plan.threads.lanes import Lanes, counter_of
-from portwright.plan.threads.reach import Reach
+from portwright.plan.threads.reach import Reach, is_tile
 from portwright.plan.threads.steps import Region, Split, Step, UnsplittableError
 from portwright.plan.threads.uniformity import Uniformity, pieces
 from portwright.plan.threads.uses import Uses, is_load, is_memory, jumps_out_of, may_fault
@@ -76,8 +76,15 @@ class Cutter:
         function, reach = self._function, self._reach
         file, body = function.file, function.body
         inactive = [(start, end) for start, end in file.skipped if body.start < start < body.end]
+        known = [*self._handled, *inactive]
+        for node in body.walk():
+            if is_tile(node.variable) and node.parent:
+                if node.kind == "declarator":
+                    known.append((node.parent.start, node.end))
+                elif not self._is_understood(node.parent):
+                    raise self._refuse(f"it uses the tile `{node.name}` in a way that loops cannot express", node)
         for at, word in file.words_in(body.start, body.end):
-            if not any(start <= at < end for start, end in (*self._handled, *inactive)):
+            if not any(start <= at < end for start, end in known):
                 words = reach.written(file, at, at + 1) - function.own_names
                 if waits := reach.waits_in(words | reach.through(words)):
                     place = "" if waits[0] == word else f" through `{word}`"
@@ -85,6 +92,10 @@ class Cutter:
                     raise self._refuse(reason, Node("name", at, at, False))
         if jump := next((node for node in body.walk() if node.kind == "goto"), None):
             raise self._refuse("it has a `goto`", jump)
+
+    def _is_understood(self, use: Node) -> bool:
+        barrier = use.parent is not None and self._reach.is_barrier(use.parent)
+        return barrier or self._reach.is_tile_operation(use) or use.name in names.TILE_QUERIES
 
     def _region(self, *nodes: Node) -> Region:
         self._regions.append(Region(list(nodes)))
@@ -133,6 +144,8 @@ class Cutter:
         if not call.exact or not all(argument.exact for argument in call.children):
             raise self._refuse(f"`{call.name}` is called inside a macro", call)
         self._check_unconditional(call)
+        if self._reach.is_tile_operation(call):
+            return s.Collective(call, {1: self._region(call.children[1])})
         self._handled.append((call.start, call.header_end))
         if call.name in names.COLLECTIVES:
             position = int(call.name.endswith("_sync"))

@@ -1,5 +1,7 @@
 """Which loops of a thread run faster with the loop over threads inside them. Only speed depends on these answers."""
 
+from collections.abc import Iterator
+
 from portwright.ir.device import LOOPS, Function, Node, Variable
 from portwright.plan.threads import names
 from portwright.plan.threads.uses import Uses, container, is_load, is_memory, is_own, jumps_out_of
@@ -92,20 +94,25 @@ class Lanes:
             return inner if outer == 0 else 1 if (outer, inner) == (1, 0) and not container(place) else None
         return outer if place.kind == "unary" or outer == 0 else None
 
-    def mentions(self, node: Node, *builtins: str) -> bool:
-        """Whether the expression uses one of these, itself or through the variables that it reads."""
+    def _sources(self, node: Node) -> Iterator[Node]:
+        """The nodes of an expression, and of the first values of the variables that it reads."""
         seen: set[Variable] = set()
-        pending = list(node.variables())
+        pending = [node]
         while pending:
-            if (variable := pending.pop()) not in seen:
-                seen.add(variable)
-                pending += variable.value.variables() if variable.value else ()
-        return any(variable.storage == "builtin" and variable.name in builtins for variable in seen)
+            for each in pending.pop().walk():
+                yield each
+                if each.variable and each.variable.value and each.variable not in seen:
+                    seen.add(each.variable)
+                    pending.append(each.variable.value)
+
+    def mentions(self, node: Node, *builtins: str) -> bool:
+        variables = filter(None, (each.variable for each in self._sources(node)))
+        return any(variable.storage == "builtin" and variable.name in builtins for variable in variables)
 
     def is_strided(self, loop: Node) -> bool:
         """Whether neighbouring threads take neighbouring elements, and each then skips a block's or a grid's worth."""
         counter, step = counter_of(loop) or (None, None)
-        if counter is None or step is None or counter.value is None or self.stride(counter.value) != 1:
+        if counter is None or step is None or counter.value is None or not any(map(is_lane, self._sources(counter.value))):
             return False
         constant = self._number(step)
         return self.mentions(step, "blockDim", "gridDim") if constant is None else constant >= _FAR

@@ -11,6 +11,9 @@ SHUFFLES = {
 WARP_VOTES = {f"__{vote}{suffix}": vote for vote in ("ballot", "any", "all") for suffix in ("", "_sync")}
 WARP_VOTES["__activemask"] = "active"
 BLOCK_VOTES = {"__syncthreads_count": "count", "__syncthreads_or": "any", "__syncthreads_and": "all"}
+TILE_SHUFFLES = {"shfl": "from", "shfl_up": "up", "shfl_down": "down", "shfl_xor": "butterfly", "reduce": "reduce"}
+TILE_VOTES = {"any": "any", "all": "all", "ballot": "ballot_of_tile"}
+TILE_QUERIES = frozenset({"thread_rank", "size", "num_threads", "meta_group_rank", "meta_group_size"})
 COLLECTIVES = frozenset({*SHUFFLES, *WARP_VOTES, *BLOCK_VOTES})
 
 ATOMICS = frozenset(f"atomic{op}" for op in ("Add", "Sub", "Min", "Max", "Inc", "Dec", "And", "Or", "Xor"))
@@ -23,7 +26,7 @@ GROUP_WAITS = re.compile(
     r"sync|tiled_partition|(labeled|binary)_partition|coalesced_threads|this_grid|thread_group|thread_block_tile"
     r"|coalesced_group|grid_group|memcpy_async"
 )
-READS_THREAD = frozenset({"threadIdx", "thread_rank", "thread_index"})
+READS_THREAD = frozenset({"threadIdx", "thread_rank", "thread_index", "tiled_partition"})
 ORDERED = re.compile(r"atomic\w*|volatile|printf|assert|malloc|free|new|delete|clock(64)?|__threadfence\w*|goto")
 """With one of these, threads may depend on each other between two barriers."""
 

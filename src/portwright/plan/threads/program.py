@@ -67,6 +67,7 @@ class _Planner:
                 else:
                     split = Cutter(function, statements, reach, uses, uniform).cut()
                     place_variables(split, uses)
+                self._check_unnamed(function)
                 settle_regions(split, reach, uses)
                 self._splits[function] = split
             except UnsplittableError as error:
@@ -81,6 +82,8 @@ class _Planner:
             raise UnsplittableError("a macro writes its body", function)
         if function.member and not function.kernel:
             raise UnsplittableError(f"threads wait for each other in the member function `{function.name}`", function)
+
+    def _check_unnamed(self, function: Function) -> None:
         if waits := self._reach.waits_in(self._reach.unnamed(function)):
             raise UnsplittableError(f"it may reach `{waits[0]}` through a type argument or a pointer", function)
 

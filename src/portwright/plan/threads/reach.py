@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from portwright.ir.device import DeviceCode, File, Function, Node
+from portwright.ir.device import DeviceCode, File, Function, Node, Variable
 from portwright.plan.threads import names
 
 _CALLED = re.compile(r"\s*(<[^;(){}]*>)?\s*\(")
@@ -90,15 +90,36 @@ class Reach:
         if call is None or not statement.exact or call.kind not in ("call", "method"):
             return False
         if call.name == "sync" and self._groups and len(call.children) == 1:
-            group = call.children[0]
-            origin = group.variable.value if group.variable else group
-            spelled = group.variable.type_text if group.variable else ""
-            return bool(re.search(r"\bthread_block\b", spelled) or (origin and is_whole_block(origin)))
+            return _names_block(call.children[0]) or is_tile(call.children[0].variable)
         plain = all(node.kind in ("literal", "name") for child in call.children for node in child.walk())
         return call.kind == "call" and call.name in names.BARRIERS and plain
 
     def is_collective(self, node: Node) -> bool:
-        return node.kind == "call" and (node.name in names.COLLECTIVES or self.is_waiting(node.name))
+        by_name = node.kind == "call" and (node.name in names.COLLECTIVES or self.is_waiting(node.name))
+        return by_name or self.is_tile_operation(node)
+
+    def is_tile_operation(self, node: Node) -> bool:
+        """The tile is its first child, and the operand its second."""
+        known = node.name in names.TILE_SHUFFLES or node.name in names.TILE_VOTES
+        ours = node.kind == "method" or (node.kind == "call" and node.name not in self.functions)
+        return known and ours and len(node.children) > 1 and is_tile(node.children[0].variable)
+
+
+def is_tile(variable: Variable | None) -> bool:
+    """Whether it is declared as `tiled_partition<N>` of the whole block."""
+    value = variable.value if variable and not variable.reference else None
+    while value and value.kind == "method" and value.name == "thread_block_tile" and len(value.children) == 1:
+        value = value.children[0]
+    if value is None or value.kind != "call" or value.name != "tiled_partition":
+        return False
+    return len(value.children) == 1 and _names_block(value.children[0])
+
+
+def _names_block(node: Node) -> bool:
+    if variable := node.variable:
+        spelled = re.search(r"\bthread_block\b", variable.type_text)
+        return bool(spelled or (variable.value and is_whole_block(variable.value)))
+    return is_whole_block(node)
 
 
 def is_whole_block(node: Node) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from portwright.ir.device import Node, Variable
 from portwright.plan.threads import steps as s
 from portwright.plan.threads.cutting import DIRECTIVE
+from portwright.plan.threads.reach import is_tile
 from portwright.plan.threads.steps import Region, Split, Step, UnsplittableError
 from portwright.plan.threads.uses import Uses, is_division, is_own
 
@@ -88,9 +89,8 @@ class _Placer:
         value, declarator, uses = variable.value, variable.declarator, self._uses
         if not (value and declarator and declarator.exact and uses.is_fixed(variable)) or variable.reference:
             return False
-        if variable.shape in ("array", "object") or not uses.is_arithmetic(value):
-            return False
-        if any(is_division(node) or node.kind == "call" for node in value.walk()):
+        plain = variable.shape not in ("array", "object") and uses.is_arithmetic(value)
+        if not is_tile(variable) and (not plain or any(is_division(n) or n.kind == "call" for n in value.walk())):
             return False
         scope = next(each for each in declarator.ancestors() if each.kind in ("block", "for"))
         previous = max((each.end for each in scope.children if each.end <= declarator.start), default=scope.start)
@@ -121,7 +121,7 @@ class _Placer:
     def _check_storable(self, variable: Variable) -> None:
         declarator = variable.declarator
         if variable.storage == "parameter":
-            usable = self._split.function.kernel or bool(variable.type_text)
+            usable = (self._split.function.kernel or bool(variable.type_text)) and "..." not in variable.type_text
         else:
             usable = bool(declarator and declarator.exact and variable.type_text)
             usable &= not variable.value or variable.value.exact or variable.value.kind == "method"

@@ -6,7 +6,7 @@ from typing import Literal
 
 from portwright.ir.device import LOOPS, Node, Variable
 from portwright.plan.threads import names
-from portwright.plan.threads.reach import Reach
+from portwright.plan.threads.reach import Reach, is_tile
 
 Use = Literal["read", "write", "expose"]
 
@@ -90,7 +90,7 @@ class Uses:
             for node in function.body.walk():
                 variable = node.variable
                 if node.kind == "name" and variable and is_own(variable) and not variable.reference:
-                    use = self._use(node)
+                    use = "read" if is_tile(variable) else self._use(node)
                     if use == "expose":
                         self.exposed.add(variable)
                     if use != "read" and not variable.constant:
@@ -114,6 +114,8 @@ class Uses:
             return self._use(parent)
         if parent.kind in ("unary", "cast"):
             return "expose" if parent.name == "&" else "read"
+        if self._reach.is_tile_operation(parent):
+            return "read"
         if parent.kind == "call":
             return "expose" if self.takes_reference(parent, parent.children.index(node)) else "read"
         if parent.kind == "method" and first and parent.name.endswith("=") and parent.parent:

@@ -94,6 +94,8 @@ def _memory(verdict: Verdict) -> Check:
     if deviation := max(run.deviation for run in runs):
         tolerance = max(run.tolerance for run in runs)
         detail = f"{what} agree; sums move by up to {deviation:.1e} of their size, and {tolerance:.1e} is allowed"
+    if verdict.unseen or any(run.order_dependent for run in runs):
+        detail += "; the rest is not, as the notes say"
     if beyond := max(run.beyond_limit for run in runs):
         detail += f"; {count(beyond, 'further byte')} lay beyond the limit"
     return Check(name=name, status="passed", detail=detail)
@@ -135,11 +137,7 @@ def notes(verdict: Verdict, examined: Examination, judge: Judge, drafter: Drafte
         shown = ", ".join(varying[:_MOST_SHOWN]) + ", ..." * (len(varying) > _MOST_SHOWN)
         orders = len(OTHER_ORDERS) + 1
         found.append(f"Not compared, as it differs among {orders} orders of the original's own threads: {shown}.")
-    if verdict.agrees:
-        found += [
-            f"With or without fibers there is a difference that the host never reads: {each}."
-            for each in verdict.unseen[:_MOST_SHOWN]
-        ]
+    found += [f"A difference that is not copied to the host: {each}." for each in verdict.unseen[:_MOST_SHOWN]]
     results = [watched.result for watched in judge.first.values()]
     if failure := next(filter(None, (_FAILURE.search(each.stdout + each.stderr) for each in results)), None):
         found.append(f"The original itself prints {failure[0].decode()} on the emulator; a port can only do the same.")

@@ -16,7 +16,7 @@ from portwright.run.project import BuildError, Project, Recipe
 from portwright.source.cuda import refuse_unsupported
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, Language, decode
-from portwright.verify.cuda import examine, uses_cuda
+from portwright.verify.cuda import Examination, examine, uses_cuda
 
 _MAIN = re.compile(rb"\bmain\s*\(")
 _MOST_BUILDS = 3
@@ -49,7 +49,10 @@ class _Job:
         self._progress("Running the original on the emulator")
         judge = Judge(project)
         self._progress("Checking the original")
-        examined = examine(project)
+        try:
+            examined = examine(project)
+        except BuildError as error:
+            examined = Examination(undecided=f"it does not build with the emulator's checks: {_first_error(error.log)}")
         draft, verdict = self._best_draft(judge)
         kernels = evidence.kernels(self._drafter, draft, judge, self._why_fibers)
         status, summary = evidence.outcome(verdict, kernels, examined, judge)

@@ -20,6 +20,19 @@ template <class T> class Exchange {
   PW_INLINE T down(const Thread &t, unsigned by, int width = 32) const { return read(Shuffle::down, t, by, width); }
   PW_INLINE T butterfly(const Thread &t, int bits, int width = 32) const { return read(Shuffle::butterfly, t, bits, width); }
 
+  // The values of a tile's threads, combined pairwise in their order. The first thread to ask does the work.
+  template <class Operation> PW_INLINE T reduce(const Thread &t, Operation operation, int width) const {
+    int first = t.rank & -width, count = 0;
+    if (first == reduced_tile_) return reduced_;
+    T parts[32];
+    for (int rank = first; rank < first + width && rank < roster.threads; rank++)
+      if (!roster.asleep[rank]) parts[count++] = values_.at(rank);
+    for (int step = 1; step < count; step *= 2)
+      for (int n = 0; n + step < count; n += 2 * step) parts[n] = operation(parts[n], parts[n + step]);
+    reduced_tile_ = first;
+    return reduced_ = parts[0];
+  }
+
  private:
   static_assert(sizeof(T) <= 256);
 
@@ -28,6 +41,8 @@ template <class T> class Exchange {
   }
 
   PerThread<T> values_;
+  mutable int reduced_tile_ = -1;
+  mutable T reduced_;
 };
 
 // CUDA has no shuffle for types narrower than int, so they are promoted.
@@ -51,6 +66,7 @@ class Votes {
   PW_INLINE unsigned ballot(const Thread &t, unsigned mask = ~0u) const { return in_favour_[t.rank / 32] & mask; }
   PW_INLINE int any(const Thread &t, unsigned mask = ~0u) const { return ballot(t, mask) != 0; }
   PW_INLINE int all(const Thread &t, unsigned mask = ~0u) const { return ballot(t, mask) == (active(t) & mask); }
+  PW_INLINE unsigned ballot_of_tile(const Thread &t, unsigned lanes) const { return ballot(t, lanes) >> __builtin_ctz(lanes); }
 
   // Within the block.
   PW_INLINE int count() const { return total(in_favour_); }
