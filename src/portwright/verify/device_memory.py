@@ -87,13 +87,12 @@ def compare_memory(
             result.compared += len(ours.data)
             continue
         others = [other.records[rank].data for other in reordered() if _outline(other) == _outline(expected)]
-        if _is_rounding(ours, theirs.data, others, rules, result, sums=sums) or _is_shuffled(
-            ours.data, theirs.data, others
+        shuffled = any(other != ours.data for other in others) and _hold_the_same(ours.data, others)
+        if _is_rounding(ours, theirs.data, others, rules, result, sums=sums) or (
+            shuffled and _hold_the_same(ours.data, [theirs.data])
         ):
             result.compared += len(ours.data)
-        elif _changed(ours.data, theirs.data).size <= MULTIPLE * max(
-            (_changed(ours.data, o).size for o in others), default=0
-        ):
+        elif not shuffled and _varies_as_much(ours, theirs.data, others):
             result.order_dependent.append(ours.what)
         elif ours.seen_by_host:
             result.difference = result.difference or _describe(ours, theirs.data)
@@ -141,12 +140,23 @@ def _is_rounding(
     return False
 
 
-def _is_shuffled(ours: bytes, theirs: bytes, others: list[bytes]) -> bool:
-    """Whether, as in a queue that threads append to, the orders and the port change only where each value stands."""
-    if len(ours) % 4 or all(other == ours for other in others):
+def _hold_the_same(ours: bytes, others: list[bytes]) -> bool:
+    """Whether only the places of the values differ, as in a queue that threads append to."""
+    if len(ours) % 4:
         return False
-    first, *rest = (np.sort(np.frombuffer(data, "<u4")) for data in (ours, theirs, *others))
+    first, *rest = (np.sort(np.frombuffer(data, "<u4")) for data in (ours, *others))
     return all(np.array_equal(first, each) for each in rest)
+
+
+def _varies_as_much(record: Record, actual: bytes, others: list[bytes]) -> bool:
+    """Whether some order changes more than the rounding, and in about as many places as the port does."""
+    beyond_rounding = [other for other in others if not _is_close(record, other)]
+    most = max((_changed(record.data, other).size for other in beyond_rounding), default=0)
+    return _changed(record.data, actual).size <= MULTIPLE * most
+
+
+def _is_close(record: Record, other: bytes) -> bool:
+    return _is_rounding(record, other, [other], Rules(), MemoryAgreement(), sums=False)
 
 
 def _describe(record: Record, actual: bytes) -> str:

@@ -33,6 +33,24 @@ __global__ void three_dimensions(int *out) {
   out[block * 30 + rank_in_block()] = block * 30 + rank_in_block();
 }
 
+__global__ void plane(int *out, int width, int height) {
+  unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < width && y < height) out[y * width + x] += 1 + y * width + x;
+}
+
+__global__ void reused_counter(int *out) {
+  __shared__ int cell[32];
+  int k = 2 * threadIdx.x, sum = k;
+  for (k = 0; k < 3; k++) {
+    cell[threadIdx.x] = k;
+    __syncthreads();
+    sum += cell[0];
+    __syncthreads();
+  }
+  for (k = 0; k < 2; k++) __syncthreads();
+  out[threadIdx.x] = sum + k;
+}
+
 __global__ void own_array(const int *in, int *out) {
   int digits[4] = {0, 0, 0, 0};
   digits[in[threadIdx.x] % 4] = threadIdx.x;
@@ -257,6 +275,10 @@ int main() {
   expect("moves_its_argument", 40, [](int i) { return i + 5; });
   three_dimensions<<<dim3(2, 3, 2), dim3(5, 3, 2)>>>(out);
   expect("three_dimensions", 360, [](int i) { return i; });
+  plane<<<dim3(8, 3), dim3(8, 5)>>>(out, 61, 13);
+  expect("plane", 61 * 13, [](int i) { return i; });
+  reused_counter<<<1, 32>>>(out);
+  expect("reused_counter", 32, [](int t) { return 2 * t + 5; });
   own_array<<<1, 64>>>(in, out);
   expect("own_array", 64, [](int i) { return i; });
   tree<<<4, 64, 64 * sizeof(int)>>>(in, out, 200);

@@ -34,7 +34,9 @@ class Body:
             text.wrap(guard.parts["condition"], f"threadIdx.{'skipped' if is_exit(guard) else 'selected'}(", ")")
         first = function.body.children[0].start if function.body.children else function.body.start
         lines = text.lines(text.between(function.body.start + 1, function.body.end - 1).rstrip(" \t"), first)
-        own = [each.name + "..." * ("..." in each.type_text) for each in function.parameters if each in self._split.varying]
+        own = [
+            each.name + "..." * ("..." in each.type_text) for each in function.parameters if each in self._split.varying
+        ]
         head = f"[{', '.join(['&', *own])}]{THREAD}{' mutable' * bool(own)}"
         return self._regions.run(self._block, region, [lines[0].strip(), *lines[1:]], guarded=bool(guard), head=head)
 

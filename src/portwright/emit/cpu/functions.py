@@ -31,7 +31,8 @@ def split_text(split: Split, reach: Reach, text: Text) -> str:
     block = names.of(None, "block")
     used = reach.written(file, body.start, body.end)
     opening = [f"pw::Block {block};"] * function.kernel
-    opening += [f"const auto {name} = {block}.{field};" for name, field in _BUILTINS.items() if name in used]
+    moving = {"blockIdx": "&" * any(region.across for region in split.regions)}
+    opening += [f"const auto {moving.get(n, '')}{n} = {block}.{field};" for n, field in _BUILTINS.items() if n in used]
     if names.was_given(None, "running"):
         opening.append(f"pw::Divergence {names.of(None, 'running')}({block});")
     if function.kernel:

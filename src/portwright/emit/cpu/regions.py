@@ -90,7 +90,7 @@ class Regions:
         return [*spacing, *arrays, *self.run(runner, region, body, guarded=guard is not None)]
 
     def run(self, runner: str, region: Region, body: Lines, *, guarded: bool, head: str = f"[&]{THREAD}") -> Lines:
-        how = " | ".join(["pw::simd"] * region.independent + ["pw::guarded"] * guarded)
+        how = " | ".join(["pw::simd"] * region.independent + ["pw::guarded"] * guarded + ["pw::across"] * region.across)
         inner = indented([*self._opening(region), *trimmed(body)], self._step)
         return [f"{runner}.for_each_thread{f'<{how}>' if how else ''}({head} {{", *inner, "});"]
 

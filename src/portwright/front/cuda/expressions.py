@@ -140,7 +140,11 @@ class Expressions:
                 return made
         if callee and callee.kind == k.MEMBER_REF_EXPR and not (target and target.kind == k.FIELD_DECL):
             member = self.convert(callee)
-            if member.shape == "dependent" and member.children[0].shape == "object" and not member.name.startswith("->"):
+            if (
+                member.shape == "dependent"
+                and member.children[0].shape == "object"
+                and not member.name.startswith("->")
+            ):
                 made = self._make("method", node, [*member.children, *self._children(operands[1:])])
                 made.name = member.name
                 return made

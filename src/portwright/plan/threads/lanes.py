@@ -112,7 +112,12 @@ class Lanes:
     def is_strided(self, loop: Node) -> bool:
         """Whether neighbouring threads take neighbouring elements, and each then skips a block's or a grid's worth."""
         counter, step = counter_of(loop) or (None, None)
-        if counter is None or step is None or counter.value is None or not any(map(is_lane, self._sources(counter.value))):
+        if (
+            counter is None
+            or step is None
+            or counter.value is None
+            or not any(map(is_lane, self._sources(counter.value)))
+        ):
             return False
         constant = self._number(step)
         return self.mentions(step, "blockDim", "gridDim") if constant is None else constant >= _FAR

@@ -23,7 +23,8 @@ class Region:
     `needs` are the threads' own variables from other regions, in the order of their declarations. `guard` is an
     `if` whose condition may be evaluated ahead, to run the loop over just the threads that get past it. In the `last`
     region, a thread that returns need not be remembered. `independent` threads may run side by side in a vector. A
-    region that `publishes` calls something that reads `threadIdx`.
+    region that `publishes` calls something that reads `threadIdx`. One that runs `across` blocks takes a row of
+    several at a time.
     """
 
     nodes: list[Node]
@@ -32,6 +33,7 @@ class Region:
     last: bool = False
     independent: bool = False
     publishes: bool = False
+    across: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import re
 
-from portwright.ir.device import Function, Node
+from portwright.ir.device import LOOPS, Function, Node
 from portwright.plan.threads import names
 from portwright.plan.threads.cutting import DIRECTIVE
 from portwright.plan.threads.reach import Reach
 from portwright.plan.threads.steps import Region, Split
-from portwright.plan.threads.uses import Uses, container, is_own, jumps_out_of, root
+from portwright.plan.threads.uses import Uses, container, is_load, is_own, jumps_out_of, root
 
 _GLOBAL_THREAD = re.compile(r"::\s*threadIdx\b")
 
@@ -34,7 +34,29 @@ def settle_regions(split: Split, reach: Reach, uses: Uses) -> None:
                 any(any(jumps_out_of(node)) for node in region.nodes if node is not region.guard) and not region.last
             )
         scratch = any(_uses_own_memory(node, split) for body in bodies for node in body.walk())
-        region.independent = not (ordered or scratch or leaves)
+        scatters = any(_scatters(each, split) for node in region.nodes for each in node.walk())
+        region.independent = not (ordered or scratch or leaves or scatters)
+        region.across = split.whole and not ordered and _is_flat_tile(function, bodies, written | reached, reached)
+
+
+def _scatters(node: Node, split: Split) -> bool:
+    """Whether it stores at an index that comes from memory. Vectors are slower at that than plain code."""
+    if node.kind != "assign" or node.children[0].kind != "subscript":
+        return False
+    index = node.children[0].children[1]
+    return bool(index.variables() & split.stored) or any(
+        is_load(each) and each.kind != "member" for each in index.walk()
+    )
+
+
+def _is_flat_tile(function: Function, bodies: list[Node], words: set[str], reached: set[str]) -> bool:
+    """Whether blocks have several rows, and gain nothing from keeping them together. A loop may reuse a tile's data."""
+    nodes = [node for body in bodies for node in body.walk()]
+    rows = any(node.name in ("y", "z") and node.children and node.children[0].name == "threadIdx" for node in nodes)
+    alone = {"__shared__", "dynamic_shared", "this_thread_block"}.isdisjoint(words) and "blockIdx" not in reached
+    alone &= not any(each.storage == "shared" for body in bodies for each in body.variables())
+    text = function.file.text[function.body.start : function.body.end]
+    return rows and alone and "::blockIdx" not in text and not any(node.kind in LOOPS for node in nodes)
 
 
 def _uses_own_memory(node: Node, split: Split) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from portwright.emit.cpu import folder
 from portwright.emit.cpu.kernels import split_files
-from portwright.emit.cpu.lockstep import in_lockstep
+from portwright.emit.cpu.preparing import prepared
 from portwright.front.cuda.reading import read_device_code
 from portwright.ir.device import DeviceCode, Function
 from portwright.plan.threads.program import Plan, plan_threads
@@ -63,7 +63,7 @@ class Drafter:
     def read(self) -> None:
         """Raises if clang cannot read the program."""
         self._code = self._parse()
-        if changed := in_lockstep(self._code):
+        if changed := prepared(self._code):
             self._sources |= self._by_name(changed)
             self._code = self._parse()
 

@@ -20,7 +20,9 @@ inline constexpr int most_threads = 1024;
 // `simd`: the threads may run side by side in a vector.
 // `guarded`: the body declares some values and then asks `selected` or `skipped`. That part runs ahead for all
 // threads, so that the loop itself covers just those that pass, and holds no test.
-enum : unsigned { simd = 1, guarded = 2 };
+// `across`: blocks share nothing, so neighbours along x swap work: each runs a few rows of them all, and so walks
+// through memory in long lines. `Block::index` moves meanwhile.
+enum : unsigned { simd = 1, guarded = 2, across = 4 };
 
 struct Thread : uint3 {
   int rank;
@@ -148,7 +150,7 @@ template <class T> class PerThread {
 
 class Block {
  public:
-  const uint3 index = blockIdx;
+  mutable uint3 index = blockIdx;
   const dim3 size = blockDim, grid = gridDim;
 
   PW_INLINE Block() {
@@ -166,25 +168,13 @@ class Block {
   // With a `level`, threads that fail the guard go to sleep.
   template <unsigned how = 0, class Body> PW_INLINE void for_each_thread(const Body &body, int level = 0) const {
     if (roster.stale) roster.list_runs();
-    for (int n = 0, runs = roster.runs; n < runs; n++) {
-      const Roster::Run run = roster.run[n];
-      if constexpr (how & guarded) {
-        int passed = 0, first = run.first;
-        for (int x = checked(run.first), end = checked(run.end); x < end; x++) passed += passes(body, run, x);
-        for (int end; passed; passed -= end - first, first = end) {
-          int skipped = first;
-          end = run.end;
-          if (passed < end - first) {
-            while (!passes(body, run, first)) first++;
-            for (end = first + 1; end < first + passed && passes(body, run, end);) end++;
-            if (level) roster.put_to_sleep(run.rank + skipped, run.rank + first, level);
-          }
-          loop<how>(body, run, first, end);
-        }
-        if (level) roster.put_to_sleep(run.rank + first, run.rank + run.end, level);
-      } else {
-        loop<how>(body, run, run.first, run.end);
-      }
+    if constexpr (how & across) {
+      unsigned rows = roster.runs, own = index.x % rows, first = index.x - own;
+      unsigned blocks = grid.x - first < rows ? grid.x - first : rows;
+      for (unsigned n = own * rows / blocks, end = (own + 1) * rows / blocks; n < end; n++)
+        for (index.x = first; index.x < first + blocks; index.x++) run_row<how>(body, roster.run[n], level);
+    } else {
+      for (int n = 0, runs = roster.runs; n < runs; n++) run_row<how>(body, roster.run[n], level);
     }
     // Like a barrier, this lets the program use shared memory as another type afterwards.
     asm volatile("" ::: "memory");
@@ -214,6 +204,26 @@ class Block {
     int verdict = 0;
     body(thread(run, x, &verdict));
     return verdict;
+  }
+
+  template <unsigned how, class Body> PW_INLINE void run_row(const Body &body, const Roster::Run run, int level) const {
+    if constexpr (how & guarded) {
+      int passed = 0, first = run.first;
+      for (int x = checked(run.first), end = checked(run.end); x < end; x++) passed += passes(body, run, x);
+      for (int end; passed; passed -= end - first, first = end) {
+        int skipped = first;
+        end = run.end;
+        if (passed < end - first) {
+          while (!passes(body, run, first)) first++;
+          for (end = first + 1; end < first + passed && passes(body, run, end);) end++;
+          if (level) roster.put_to_sleep(run.rank + skipped, run.rank + first, level);
+        }
+        loop<how>(body, run, first, end);
+      }
+      if (level) roster.put_to_sleep(run.rank + first, run.rank + run.end, level);
+    } else {
+      loop<how>(body, run, run.first, run.end);
+    }
   }
 
   template <unsigned how, class Body> PW_INLINE void loop(const Body &body, Roster::Run run, int first, int end) const {

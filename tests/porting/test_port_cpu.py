@@ -1,0 +1,132 @@
+"""`port --to cpu` from end to end."""
+
+import json
+import subprocess
+
+import pytest
+
+import portwright
+from portwright.porting.cuda import drafts
+from portwright.source.errors import InputError
+
+pytestmark = pytest.mark.slow
+
+KERNELS = """\
+__global__ void total(const float *x, float *sum, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(sum, x[i]);
+}
+__global__ void fill(float *x) { x[blockIdx.x * blockDim.x + threadIdx.x] = 1.0f / (threadIdx.x + 3); }
+__global__ void unused(float *x) { x[threadIdx.x] = __popc(__match_any_sync(~0u, 1)); }
+"""
+MAIN = """\
+// Prints nothing but a time.
+#include <stdio.h>
+#include <time.h>
+#include <cuda.h>
+#include "lib/kernels.cu"
+int main() {
+  float *x, *sum, result;
+  cudaMalloc(&x, 4096 * sizeof *x);
+  cudaMalloc(&sum, sizeof *sum);
+  cudaMemset(sum, 0, sizeof *sum);
+  clock_t start = clock();
+  fill<<<32, 128>>>(x);
+  total<<<32, 128>>>(x, sum, 4000);
+  cudaMemcpy(&result, sum, sizeof result, cudaMemcpyDeviceToHost);
+  printf("%g GB/s\\n", 1.0 / (clock() - start));
+}
+"""
+
+
+def write(folder, main=MAIN, kernels=KERNELS):
+    (folder / "lib").mkdir(parents=True)
+    (folder / "main.cu").write_text(main)
+    (folder / "lib/kernels.cu").write_text(kernels)
+    return folder / "main.cu"
+
+
+def checks(report):
+    return {check.name: check for check in report.checks}
+
+
+def sabotage(monkeypatch, old, new):
+    """Makes the splitting go wrong."""
+    honest = drafts.split_files
+
+    def wrong(plan):
+        done = honest(plan)
+        if any(function.name == "fill" for function in plan.splits):
+            done.texts.update({path: text.replace(old, new) for path, text in done.texts.items()})
+        return done
+
+    monkeypatch.setattr(drafts, "split_files", wrong)
+
+
+def test_the_folder_builds_with_the_plain_compiler_and_the_report_says_what_ran(tmp_path):
+    out = tmp_path / "out"
+    report = portwright.port(write(tmp_path / "app"), to="cpu", output=out)
+    assert (report.status, json.loads((out / "portwright-report.json").read_text())["ran_on"]) == (
+        "verified",
+        "emulator",
+    )
+    assert [(k.name, k.file, k.line, k.form, k.ran) for k in report.kernels] == [
+        ("total", "lib/kernels.cu", 1, "loops", True),
+        ("fill", "lib/kernels.cu", 5, "loops", True),
+        ("unused", "lib/kernels.cu", 6, "fibers", False),
+    ]
+    assert "`unused`" in checks(report)["coverage"].detail
+    assert {check.status for check in report.checks} == {"passed"}
+    assert [path.name for path in out.rglob("*.cpp")] == ["main.cpp"] and not list(out.rglob("*.cu"))
+    assert b"GB/s" in subprocess.run("g++ -std=c++17 *.cpp && ./a.out", shell=True, cwd=out, capture_output=True).stdout
+
+
+def test_the_diff_and_in_place_give_the_same_files(tmp_path, monkeypatch):
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    write(tmp_path / "patched")
+    monkeypatch.chdir(write(tmp_path / "app").parent)
+    report = portwright.port("main.cu", to="cpu", in_place=True)
+    subprocess.run(["git", "apply"], input=report.diff.encode(), cwd=tmp_path / "patched", check=True)
+    assert contents(tmp_path / "patched") == contents(tmp_path / "app")
+    assert (tmp_path / "app/main.cpp").exists() and not (tmp_path / "app/main.cu").exists()
+
+
+def test_a_wrong_split_is_caught_in_device_memory_and_withdrawn(tmp_path, monkeypatch):
+    sabotage(monkeypatch, "threadIdx.x + 3", "threadIdx.x + 4")
+    report = portwright.port(write(tmp_path), to="cpu")
+    assert report.status == "verified" and {kernel.form for kernel in report.kernels} == {"fibers"}
+    assert "copy 1 to the host" in report.withdrawn[0] and "+ 4" not in report.diff
+
+
+def test_a_split_that_does_not_compile_costs_only_its_kernel(tmp_path, monkeypatch):
+    sabotage(monkeypatch, "threadIdx.x + 3", "undeclared")
+    report = portwright.port(write(tmp_path), to="cpu")
+    assert report.status == "verified" and [kernel.form for kernel in report.kernels] == ["loops", "fibers", "fibers"]
+
+
+def test_a_fault_is_reported_as_the_originals(tmp_path):
+    report = portwright.port(write(tmp_path, kernels=KERNELS.replace("atomicAdd(sum, x[i])", "*sum += x[i]")), to="cpu")
+    assert checks(report)["original"].status == "failed"
+    assert any("of the original, at lib/kernels.cu:3" in note for note in report.notes)
+
+
+def test_kernels_without_a_program_are_not_called_verified(tmp_path):
+    (tmp_path / "k.cu").write_text(KERNELS)
+    report = portwright.port(tmp_path / "k.cu", to="cpu", output=tmp_path / "out")
+    assert report.status == "inconclusive" and "no `main`" in report.summary and len(report.kernels) == 3
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["portwright-report.json"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.c", "int main(void) {}", "none of these files is CUDA"),
+        ("a.cu", '__global__ void k() {\n  asm("exit;");\n}\nint main() { k<<<1, 1>>>(); }', "a.cu:2: inline PTX"),
+    ],
+)
+def test_refusals(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        portwright.port(tmp_path / name, to="cpu")
