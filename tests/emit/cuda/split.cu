@@ -47,8 +47,10 @@ __global__ void reused_counter(int *out) {
     sum += cell[0];
     __syncthreads();
   }
-  for (k = 0; k < 2; k++) __syncthreads();
-  out[threadIdx.x] = sum + k;
+  int read_later = threadIdx.x;
+  sum -= read_later - threadIdx.x;
+  for (read_later = 0; read_later < 2; read_later++) __syncthreads();
+  out[threadIdx.x] = sum + read_later;
 }
 
 __global__ void own_array(const int *in, int *out) {
