@@ -77,7 +77,7 @@ def test_a_split_kernel_refuses_another_branch_of_its_conditionals(ported):
 
 def test_gcc_vectorizes_guarded_and_strided_loops_with_unsigned_indices(tmp_path):
     kernels = {
-        "int": "int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[n * blockIdx.y + i] = x[i] * x[i];",
+        "int": "int i = blockIdx.x * blockDim.x + threadIdx.x, j = blockIdx.y; if (i < n) y[n * j + i] = x[i] * x[i];",
         "unsigned": "unsigned i = blockIdx.x * blockDim.x + threadIdx.x; if (i >= n) return; y[i] = x[i] * x[i];",
         "stride": "for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) "
         "y[i] = x[i] * x[i];",
@@ -98,7 +98,7 @@ def test_kernels_that_cannot_be_split_run_on_fibers_and_say_why(tmp_path):
     draft = split(PROGRAMS / "fibers.cu", tmp_path)
     reasons = {function.name: error.reason for function, error in draft.plan.on_fibers.items()}
     expected = {
-        "in_macro": "macro",
+        "in_macro": "EXCHANGE",
         "in_switch": "switch",
         "short_circuit": "&&",
         "both_sides": "both sides",
