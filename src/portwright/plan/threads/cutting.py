@@ -27,7 +27,7 @@ def statements_to_open(function: Function, reach: Reach, lanes: Lanes | None) ->
             first = around[0]
             if first.kind == "if" and first.parts and first.parts["condition"].holds(node):
                 around = around[1:]  # the vote is taken ahead of the statement
-            for each in node.ancestors():
+            for each in reversed(list(node.ancestors())):
                 hidden = each in around and not can_open(each)
                 if hidden or each.kind in ("switch", "statement", "label", "lambda", "macro"):
                     where = {"switch": "a switch", "lambda": "a lambda", "label": "a labelled statement"}
