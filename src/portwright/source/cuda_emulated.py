@@ -34,7 +34,9 @@ def emulated(preprocessed: str, runtime: Path, read: Callable[[str], str]) -> tu
     edits = [*changes(text, words), *_shared_variables(words), *_device_variables(words), *_kernels(text, words)]
     edits += [*_numbered_barriers(words), *_arch_guards(text, words, read)]
     taken = {start for start, end, _ in edits if end > start}
-    edits += [(word.start, word.end, "") for word in words if word.text in _QUALIFIERS and word.start not in taken]
+    for word in (word for word in words if word.text in _QUALIFIERS and word.start not in taken):
+        # A shared variable that has no plain name to bind, such as an anonymous union, goes unchecked.
+        edits.append((word.start, word.end, "thread_local" * (word.text == "__shared__")))
     whole = _SET_ASIDE.sub(lambda match: aside[int(match[1])], changed(text, edits))
     return _INCLUDE.sub("", whole), any(word.text == "volatile" for word in words)
 
@@ -70,12 +72,11 @@ def _file_of(marker: re.Match[str]) -> str:
 def _shared_variables(words: Sequence[Token]) -> Iterator[Change]:
     """Each becomes a reference to memory that the emulator gives it, with nothing on either side."""
     for first, last in declarations(words, {"__shared__"}):
-        if any(word.text == "extern" for word in words[first:last]):
-            continue
         names = [words[name] for name, _ in declared_names(words, first, last)]
+        if not names or any(word.text == "extern" for word in words[first:last]):
+            continue
         storage = [word for word in words[first:last] if word.text in _STORAGE]
-        kind = "typedef" if names else "static"  # an anonymous union has no name to bind
-        yield from ((word.start, word.end, kind if word is storage[0] else "") for word in storage)
+        yield from ((word.start, word.end, "typedef" * (word is storage[0])) for word in storage)
         for name in names:
             alias = f"pw_type_of_{name.text}"
             memory = f'pw::emulator::shared_variable(sizeof({alias}), "{name.text}")'

@@ -35,6 +35,19 @@ __global__ void counts() {
   EXPECT(survivors.cells[39 - threadIdx.x] == 39 - threadIdx.x);
 }
 
+template <class T> struct Storage { struct Cells { T value[2]; }; };
+
+template <class T> __global__ void declares_oddly() {
+  __shared__ typename Storage<T>::Cells nested, *pointer;
+  __shared__ __align__(16) volatile T aligned[4];
+  alignas(8) __shared__ T rows[2][2];
+  __shared__ T (*row)[2];
+  __shared__ union { T number; char bytes[4]; } either;
+  if (threadIdx.x == 1) pointer = &nested, row = rows + 1, nested.value[1] = aligned[3] = rows[1][0] = either.number = 7;
+  __syncthreads();
+  EXPECT([] { return pointer->value[1]; }() + aligned[3] + (*row)[0] + either.number == 28);
+}
+
 __global__ void waits_for_a_later_thread() {
   __shared__ int flag;
   if (threadIdx.x == 0) flag = 0;
@@ -79,6 +92,7 @@ void blocks() {
   sums<1024><<<3, 1024>>>();
   sums<2><<<40, 2>>>();
   reverses<double><<<5, 70, 70 * sizeof(double)>>>();
+  declares_oddly<int><<<2, 3>>>();
   counts<<<2, 100>>>();
   waits_for_a_later_thread<<<2, 65>>>();
   last_block_sums<<<8, 8>>>(managed<int>(8));

@@ -62,7 +62,7 @@ inline thread_local cudaError_t last_error = cudaSuccess;
 inline cudaError_t fail(cudaError_t error) { return last_error = error; }
 
 // The usual end of a query: the answer goes through a pointer, which must not be null.
-template <class T, class V> cudaError_t answer(T *place, V value) {
+template <class T, class Value> cudaError_t answer(T *place, Value value) {
   if (!place) return fail(cudaErrorInvalidValue);
   *place = static_cast<T>(value);
   return cudaSuccess;

@@ -52,11 +52,11 @@ template <int fraction_bits> struct Real16 {
   Real16 &operator--() { return *this -= 1; }
 };
 
-template <class H> struct alignas(4) Pair16 {
-  H x, y;
+template <class T> struct alignas(4) Pair16 {
+  T x, y;
 
   Pair16() = default;
-  Pair16(H x, H y) : x(x), y(y) {}
+  Pair16(T x, T y) : x(x), y(y) {}
 
 #define PW_ARITHMETIC(op)                                                                          \
   friend Pair16 operator op(Pair16 a, Pair16 b) { return {a.x op b.x, a.y op b.y}; }               \
