@@ -39,15 +39,17 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize("pair", [("serial.cpp", "right.cu"), ("right.cu", "serial.cpp")])
 def test_cuda_is_verified_on_either_side_and_the_report_says_where(folder, pair):
     report = portwright.verify(*(folder / name for name in pair))
-    assert (report.status, report.ran_on) == ("verified", "gpu" if gpu_compiler() else "emulator")
+    assert (report.status, report.ran_on) == ("same", "gpu" if gpu_compiler() else "emulator")
 
 
 @pytest.mark.slow
 def test_a_race_fails_though_the_emulator_prints_the_right_numbers(folder):
-    assert portwright.verify(folder / "serial.cpp", folder / "racy.cu").status == "differs"
+    assert portwright.verify(folder / "serial.cpp", folder / "racy.cu").status == "different"
     assert [(found.code, found.line) for found in portwright.check(folder / "racy.cu").findings] == [("global-race", 4)]
 
 
 def test_a_folder_with_a_cuda_twin_is_still_analysed(folder):
     report = portwright.analyze(folder)
     assert ([loop.file for loop in report.loops], report.skipped) == (["serial.cpp"], [])
+    with pytest.raises(portwright.InputError, match="port --to cpu"):
+        portwright.analyze(folder / "right.cu")

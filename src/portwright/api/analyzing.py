@@ -15,7 +15,7 @@ def analyze(
 ) -> AnalysisReport:
     """A verdict for every loop. With `run`, `args` or `stdin`, the program is run and the loops are ranked by time."""
     named, settings = settle(paths, config, options)
-    with opened(named, settings, progress) as project:
+    with opened(named, settings, progress, with_cuda=False) as project:
         loaded = load_sources(project, progress if len(project.units) > 1 else silent)
         analysis = Analysis(loaded.program, settings)
         loops = [

@@ -16,8 +16,9 @@ from portwright.run.process import stopping_on_signals
 from portwright.run.project import Project, open_project
 from portwright.run.sources import checked_paths
 from portwright.run.trees import common_folder
+from portwright.source.commands import is_cuda_unit
 from portwright.source.config import find_config, resolve_options
-from portwright.source.errors import PortwrightError
+from portwright.source.errors import InputError, PortwrightError
 from portwright.source.options import Options
 
 PathLike = str | os.PathLike[str]
@@ -39,7 +40,7 @@ def settle(
 
 @contextmanager
 def opened(
-    named: Sequence[Path], options: Options, progress: Progress, also_read: Sequence[Path] = ()
+    named: Sequence[Path], options: Options, progress: Progress, also_read: Sequence[Path] = (), with_cuda: bool = True
 ) -> Iterator[Project]:
     """`also_read` are other sources that a sandbox must show."""
     cache.trim()
@@ -48,7 +49,7 @@ def opened(
         tempfile.TemporaryDirectory(prefix="portwright-", ignore_cleanup_errors=True) as scratch,
         confining([*named, *also_read], options, Path(scratch)),
     ):
-        project = open_project(named, options, Path(scratch), progress)
+        project = open_project(named, options, Path(scratch), progress, with_cuda=with_cuda)
         try:
             yield project
         except PortwrightError as error:
@@ -59,9 +60,13 @@ def opened(
 
 def load_sources(project: Project, progress: Progress) -> Loaded:
     """Raises when no file could be read; otherwise the rest go on."""
-    progress(f"Reading {project.units[0].path.name if len(project.units) == 1 else f'{len(project.units)} files'}")
-    loaded = load_program(project.units, project.root)
-    if loaded.failures and (len(project.units) == 1 or not (loaded.program.functions or loaded.program.statics)):
+    units = [unit for unit in project.units if not is_cuda_unit(unit)]
+    if not units:
+        remedy = "use `portwright check`, `verify` or `port --to cpu` for CUDA"
+        raise InputError("the loops of CUDA sources are not analysed", remedy, project.units[0].path)
+    progress(f"Reading {units[0].path.name if len(units) == 1 else f'{len(units)} files'}")
+    loaded = load_program(units, project.root)
+    if loaded.failures and (len(units) == 1 or not (loaded.program.functions or loaded.program.statics)):
         raise loaded.failures[0]
     selection.check_names(loaded.program, project.options)
     return loaded

@@ -60,7 +60,7 @@ def _port(
     from portwright.porting.device.job import port_to_device
     from portwright.porting.port import port_program
 
-    with opened(named, options, progress) as project:
+    with opened(named, options, progress, with_cuda=False) as project:
         if folder:
             folder.check_free(project.files)
         loaded = load_sources(project, progress)

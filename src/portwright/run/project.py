@@ -15,6 +15,7 @@ from portwright.run.sandbox import require_readable
 from portwright.run.sources import checked_paths, is_named, needed_files, plain_units
 from portwright.run.trees import common_folder, content_stamp
 from portwright.run.watched import WatchedBuilder, project_folder
+from portwright.source.commands import is_cuda_unit
 from portwright.source.database import DATABASE_NAME
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, Language
@@ -99,9 +100,10 @@ def open_project(
     scratch: Path,
     progress: Callable[[str], None] = lambda _: None,
     data_root: Path | None = None,
+    with_cuda: bool = True,
 ) -> Project:
     """With `options.build`, this runs that build once, to learn its files and flags. Without, `data_root` gives
-    runs another folder's data files."""
+    runs another folder's data files. Without `with_cuda`, CUDA sources that merely lie in a folder are left out."""
     named = checked_paths(paths)
     cases = _cases(options)
     scratch.mkdir(parents=True, exist_ok=True)
@@ -113,6 +115,8 @@ def open_project(
             remedy = "add --build with the command that builds the program, or give its arguments with --args"
             raise InputError(f"--{option.replace('_', '-')} needs --build", remedy)
     units, libraries = plain_units(named, options.flags)
+    if not with_cuda:
+        units = [unit for unit in units if unit.path in named or not is_cuda_unit(unit)] or units
     needed, anchored = needed_files(units)
     for file in sorted(needed):
         require_readable(file)

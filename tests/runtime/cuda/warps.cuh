@@ -21,8 +21,11 @@ __global__ void votes() {
   EXPECT(__any_sync(~0u, lane == 31) && !__all_sync(~0u, lane) && __all_sync(~0u, 8) && !__uni_sync(~0u, lane));
   EXPECT(__match_any_sync(~0u, lane / 8) == 0xffu << lane / 8 * 8);
   EXPECT(__match_all_sync(~0u, 1.5, &same) == ~0u && same && __match_all_sync(~0u, lane, &same) == 0 && !same);
+#if __CUDA_ARCH__ >= 800
   EXPECT(__reduce_add_sync(~0u, lane) == 496 && __reduce_min_sync(~0u, 5 - lane) == -26);
-  if (lane % 2) EXPECT(__shfl_sync(0xaaaaaaaa, lane, 3) == 3 && __reduce_add_sync(0xaaaaaaaa, lane) == 256);
+  if (lane % 2) EXPECT(__reduce_add_sync(0xaaaaaaaa, lane) == 256);
+#endif
+  if (lane % 2) EXPECT(__shfl_sync(0xaaaaaaaa, lane, 3) == 3);
   else EXPECT(__ballot_sync(0x55555555, lane < 4) == 5);
   __syncwarp();
   if (lane < 5) EXPECT(__activemask() == 31);
