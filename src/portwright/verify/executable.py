@@ -34,7 +34,9 @@ class Run:
 @functools.cache
 def _machine() -> str:
     native = (file.read_bytes() for file in sorted(NATIVE.iterdir()) if file.is_file())
-    return cache.key(platform.node(), cores(), toolchain.versions(), cache.code_stamp("run"), *native)
+    return cache.key(
+        platform.node(), cores(), toolchain.versions(), cache.code_stamp("source", "run", "runtime"), *native
+    )
 
 
 def project_key(project: Project, *parts: object) -> str:
