@@ -52,7 +52,8 @@ def test_help_loads_nothing_heavy():
 def test_doctor_finds_the_tools(tmp_path):
     done = portwright(tmp_path, "doctor", "--format", "json")
     problems = {tool["name"]: tool["problem"] for tool in json.loads(done.stdout)["tools"]}
-    assert (done.returncode, problems) == (0, dict.fromkeys(("gcc", "g++", "gfortran", "clang", "make", "cmake"), ""))
+    names = ("gcc", "g++", "gfortran", "clang", "bwrap", "make", "cmake", "offload")
+    assert (done.returncode, {name: problems[name] for name in names}) == (0, dict.fromkeys(names, ""))
 
 
 def test_doctor_says_how_to_install_what_is_missing(tmp_path):

@@ -8,14 +8,25 @@ from dataclasses import asdict
 from rich.text import Text
 
 from portwright.report.text import line, show
+from portwright.run import toolchain
 from portwright.run.inventory import Tool, inventory
 from portwright.run.process import stopping_on_signals
+from portwright.source.files import Language
+from portwright.verify.devices import device_works
+
+
+def _offload_device() -> Tool:
+    clang = toolchain.compiler(Language.C, "clang") or ""
+    problem = "" if device_works() else "clang's x86-64 offload device is missing or does not work"
+    version = toolchain.version(clang) if clang else ""
+    enables = "verifying OpenMP offload without a GPU"
+    return Tool("offload", enables, clang, version, problem, "liboffload-22-dev clang-tools-22 lld-22", "")
 
 
 def examine(*, as_json: bool) -> int:
     """Returns the exit status."""
     with stopping_on_signals():
-        tools = inventory()
+        tools = [*inventory(), _offload_device()]
     if as_json:
         report = {"schema": 1, "tools": list(map(asdict, tools)), "install": _install_commands(tools)}
         print(json.dumps(report, indent=2))
@@ -31,7 +42,7 @@ def _install_commands(tools: Sequence[Tool]) -> dict[str, str]:
         return {}
     return {
         "apt": f"sudo apt-get install {' '.join(tool.apt for tool in missing)}",
-        "conda-forge": f"conda install -c conda-forge {' '.join(tool.conda for tool in missing)}",
+        "conda-forge": f"conda install -c conda-forge {' '.join(tool.conda for tool in missing if tool.conda)}",
     }
 
 

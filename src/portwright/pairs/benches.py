@@ -1,5 +1,6 @@
 """Two sides made runnable on the same inputs: as they are, or with a harness around their functions."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -25,8 +26,10 @@ from portwright.pairs.targets import Target
 from portwright.run.project import Case, Project, open_project
 from portwright.source.errors import InputError
 from portwright.source.files import Language
+from portwright.verify.faults import is_generated
 from portwright.verify.harness.drivers import UndrivableError
 from portwright.verify.harness.needs import Needs
+from portwright.verify.probe import complaint
 
 _READS_A_SIZE = re.compile(
     rb"(?i)\b(ato[il]l?|strto\w+|sto[il])\s*\(\s*argv\s*\[\s*1\s*\]|get_command_argument\s*\(\s*1\b"
@@ -88,7 +91,8 @@ class _Functions:
         if self._original.loaded.failures and not self._only:
             raise self._original.loaded.failures[0]
         for failure in self._port.loaded.failures:
-            self._found.obstacles.append(f"the port cannot be read: {failure}".partition("\n  remedy")[0])
+            place = self._port.shown(os.path.relpath(self._port.root / (failure.file or ""), self._port.root))
+            self._found.obstacles.append(f"the port cannot be read: {place}:{failure.line}: {failure.message}")
         if self._found.obstacles:
             self._found.remedy = "if it compiles, give a main program with --link; else fix it or give --port-flags"
             return self._found
@@ -217,6 +221,9 @@ class _Functions:
         except UndrivableError as error:
             return [(p.original.function, p.port.function, str(error)) for p in pairs]
         if failure := runner.build_error(runner.recipe()):
+            if is_generated(failure.file):
+                why = f"its generated caller does not build: {complaint(failure.log)}"
+                return [(p.original.function, p.port.function, why) for p in pairs]
             raise failure
         calls = Calls(Baseline(runner), makers, [call for maker in makers for call in self._captured(maker)])
         if calls.cases:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from portwright.pairs.sides import Side
+from portwright.pairs.targets import Model
 from portwright.pairs.text import bare_lines
 from portwright.pairs.trial import Trial
 from portwright.pairs.verdict import Cause, Verdict
+from portwright.runtime.cuda import FOLDER
 from portwright.verify import sanitizers
 from portwright.verify.comparison import Answer
 from portwright.verify.faults import Fault
@@ -17,10 +19,8 @@ from portwright.verify.probe import complaint
 def check_memory(trial: Trial, verdict: Verdict) -> None:
     runner, cases = trial.runner, trial.inputs.cases
     recipe = sanitizers.sanitized(runner.target.host)
-    if runner.target.ran_on in ("emulator", "gpu"):
-        return verdict.record(
-            "sanitizers", "not-run", "they cannot follow CUDA threads; the emulator checks the kernels"
-        )
+    if runner.target.ran_on in ("emulator", "gpu") or _uses_fibers(trial):
+        return verdict.record("sanitizers", "not-run", "they cannot follow CUDA threads")
     if error := runner.build_error(recipe):
         return verdict.record("sanitizers", "not-run", f"the port does not build with them: {complaint(error.log)}")
     env = {**runner.target.watched.env, **sanitizers.SETTINGS}
@@ -38,6 +38,8 @@ def check_memory(trial: Trial, verdict: Verdict) -> None:
 def check_races(trial: Trial, verdict: Verdict) -> None:
     if (inspect := trial.runner.target.inspect) is None:
         return
+    if _uses_fibers(trial):
+        return verdict.record("races", "not-run", "ThreadSanitizer cannot follow CUDA threads")
     runner, cases = trial.rescheduled or trial.runner, trial.inputs.cases
     found = inspect(runner.project, runner.overlay, cases, max(map(trial.limit, cases)))
     verdict.notes += found.notes
@@ -46,6 +48,11 @@ def check_races(trial: Trial, verdict: Verdict) -> None:
     elif not _share_out(trial, verdict, "races", "race", found.faults, lambda: trial.baseline.races(cases)):
         none = "no race that the original does not have" if found.faults else "no race"
         verdict.record("races", "passed", f"{none}; {found.detail}")
+
+
+def _uses_fibers(trial: Trial) -> bool:
+    """As a port from CUDA to the CPU may."""
+    return trial.port.model is not Model.CUDA and any(name.parent.name == FOLDER for name in trial.files)
 
 
 def told(side: Side, fault: Fault) -> str:

@@ -14,6 +14,7 @@ from portwright.pairs import coverage
 from portwright.pairs.alignment import value_of, words_of
 from portwright.pairs.coverage import Counts
 from portwright.pairs.outline import Extent, Outline
+from portwright.pairs.sides import is_carried
 from portwright.pairs.text import code_of
 from portwright.pairs.trial import Trial, Way
 from portwright.pairs.verdict import Verdict
@@ -80,13 +81,15 @@ def check_coverage(
     mains = [function for function in program.functions if function.is_main]
     live = coverage.reachable(program, mains) if mains and not trial.inputs.made_up else None
 
-    def is_live(line: coverage.Line) -> bool:
+    def matters(line: coverage.Line) -> bool:
+        """Not if nothing calls it, nor for a bare `simd`, as on the edge of a tile."""
         function = outline.function_at(*line)
-        return live is None or function is None or function.key in live
+        is_live = live is None or function is None or function.key in live
+        return is_live and not re.search(r"(?i)omp\s+simd\s*$", trial.port.line(*line))
 
     idle = [line for line, ran in constructs.items() if not ran]
     if any(constructs.values()):
-        excused = [line for line in idle if trial.runner.project.options.allow_unrun or not is_live(line)]
+        excused = [line for line in idle if trial.runner.project.options.allow_unrun or not matters(line)]
         idle = [line for line in idle if line not in excused]
         verdict.notes += [
             f"The parallel code at {trial.port.shown(n)}:{k} never ran and is untested." for n, k in excused
@@ -172,11 +175,7 @@ def check_memory_of_results(trial: Trial, verdict: Verdict, *, computes: bool) -
     """Finds a result that is spelled out in the port's source, and shows that the port prints it from there.
     If the port `computes`, only numbers with many digits are suspects."""
     known = {value for _, _, value in _literals(trial.original.files)}
-    fresh = [
-        each
-        for each in _literals(trial.files)
-        if each[2] not in known and not each[0].parts[0].startswith("portwright")
-    ]
+    fresh = [each for each in _literals(trial.files) if each[2] not in known and not is_carried(each[0])]
     for case in trial.inputs.cases if fresh else ():
         results = {each for each in _printed(trial, case) if each and math.isfinite(each.value) and each.value}
         values = np.array([(abs(each.value), each.unit) for each in results]).reshape(-1, 2)

@@ -19,6 +19,7 @@ from portwright.pairs.verdict import Verdict
 from portwright.run.project import Case
 from portwright.source.errors import UndecidedError
 from portwright.verify.comparison import Answer
+from portwright.verify.faults import is_generated
 from portwright.verify.probe import complaint
 
 
@@ -203,6 +204,10 @@ def _can_be_compared(trial: Trial, verdict: Verdict) -> bool:
         host = trial.runner.target.host
         if host != trial.runner.recipe() and not trial.runner.build_error(host):
             verdict.object(Answer.UNDECIDED, "tool", f"with the device's compiler, {detail}")
+        elif is_generated(error.file):
+            verdict.object(
+                Answer.UNDECIDED, "tool", f"with its generated caller, {detail}", "give a driver with --link"
+            )
         else:
             verdict.object(Answer.DIFFERENT, "build", detail, "give it flags with --port-flags, or --port-build")
         verdict.record("build", "failed", detail)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from portwright import runtime
 from portwright.front.load import Loaded, load_program
 from portwright.ir import tree as t
 from portwright.pairs.targets import Model, recognise
@@ -19,6 +18,7 @@ from portwright.run import cuda, trees
 from portwright.run.project import Project, open_project
 from portwright.run.sources import checked_paths
 from portwright.run.watched import has_build, project_folder
+from portwright.runtime import cuda as runtime
 from portwright.source.commands import is_cuda_unit, map_paths
 from portwright.source.cuda import launches
 from portwright.source.errors import InputError
@@ -91,13 +91,14 @@ class Side:
         def readable(unit: CompileUnit) -> CompileUnit:
             flags = map_paths(unit.flags, moved)
             if is_cuda_unit(unit):
-                flags = (*cuda.header_flags("emulator", host_only=False), *cuda.host_flags(flags))
+                headers = f"-I{cuda.EMULATOR / 'toolkit'}", "-include", str(runtime.directory() / "runtime.h")
+                flags = (*headers, f"-I{runtime.directory()}", *cuda.host_flags(flags))
             return CompileUnit(moved(unit.path), unit.language, flags)
 
         loaded = load_program(
             [readable(unit) for unit in self.project.units], self.root, cache=self.root == self.project.root
         )
-        ours = Path(runtime.__file__).parent
+        ours = runtime.directory().parent
         functions = (
             replace(f, library=True) if Path(f.span.file).is_relative_to(ours) else f for f in loaded.program.functions
         )
@@ -119,7 +120,7 @@ class Side:
         """The original's lines and those that replace them, from 1, leaving out changes of comments and blanks."""
         found = {}
         for name, data in self.files.items():
-            if data != (before := self.counterparts.get(name, b"")) and not name.parts[0].startswith("portwright"):
+            if data != (before := self.counterparts.get(name, b"")) and not is_carried(name):
                 old, new = bare_lines(name, before), bare_lines(name, data)
                 steps = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 3000).get_opcodes()
                 found[name] = [
@@ -151,6 +152,11 @@ class Side:
     def line(self, name: Path | str, number: int) -> str:
         lines = self.files.get(Path(name), b"").split(b"\n")
         return os.fsdecode(lines[number - 1]).strip() if 0 < number <= len(lines) else ""
+
+
+def is_carried(name: Path) -> bool:
+    """Whether it is one of the runtime headers that Portwright's own ports bring along."""
+    return name.parent.name == runtime.FOLDER or (name.name.startswith("portwright") and not language_of(name))
 
 
 def _without_launches(data: bytes) -> bytes:

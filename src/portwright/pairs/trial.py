@@ -173,7 +173,9 @@ class Trial:
             failure = self.failure(case, way)
             if not failure:
                 tried.append(case.label)
-            elif failure.compared.answer is Answer.DIFFERENT and not self.baseline.memory_faults([case]):
+            elif failure.compared.answer is Answer.DIFFERENT or failure.result.timed_out:
+                if self.baseline.memory_faults([case]):
+                    continue
                 return self._object(verdict, "inputs", Objection(way, failure))
         if tried:
             verdict.record("inputs", "passed", f"they also agree with the arguments {'; '.join(tried)}")
@@ -197,7 +199,9 @@ class Trial:
             verdict.faults.append(fault)
         if result.timed_out:
             remedy = "give it a smaller input with --args; if the original is quick, the port may never end"
-            verdict.object(Answer.UNDECIDED, "timeout", f"the port {result.describe()}", remedy)
+            verdict.object(
+                Answer.UNDECIDED, "timeout", f"with {failure.case.label}, the port {result.describe()}", remedy
+            )
         else:
             crashed = not found.stream and not 0 <= result.status < 126
             verdict.object(

@@ -31,10 +31,15 @@ class Fault:
     other: Site | None = None
 
 
+def is_generated(file: Path | str | None) -> bool:
+    """Whether it is part of a harness."""
+    return bool(_HARNESS.match(Path(file or "").name))
+
+
 def source_named(project: Project, spelled: str) -> Path | None:
     """The user's file that a compiler or a debugger calls `spelled`: a build's paths are those of a copy."""
     parts = Path(os.path.normpath(spelled)).parts
-    if not parts or _HARNESS.match(parts[-1]):
+    if not parts or is_generated(spelled):
         return None
 
     def common_end(name: Path) -> int:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
 from portwright.pairs.calls.signatures import Argument, Form, Signature, signature_of
+from portwright.pairs.sides import is_carried
 from portwright.source.files import Language
 from portwright.verify.harness.drivers import UndrivableError
 
@@ -31,11 +33,7 @@ class Pair:
 
 
 def own_functions(program: t.Program) -> list[t.Function]:
-    return [
-        f
-        for f in program.functions
-        if not (f.library or f.is_main or f.host or "portwright" in f.span.file.rpartition("/")[2])
-    ]
+    return [f for f in program.functions if not (f.library or f.is_main or f.host or is_carried(Path(f.span.file)))]
 
 
 def entry_points(program: t.Program) -> list[t.Function]:
