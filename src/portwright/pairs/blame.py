@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
-from portwright.pairs.outline import Outline
+from portwright.pairs.outline import Extent, Outline
 from portwright.pairs.trial import Objection, Trial
 
 _MOST_BUILDS = 12
@@ -35,9 +35,16 @@ def culprit(trial: Trial, outline: Outline, objection: Objection) -> tuple[str, 
             found = other.attempt(objection.failure.case, objection.way) if builds >= 0 else None
             return found is not None and found[0].answer == "same"
 
-    def first_line(hunk: Hunk) -> int:
-        """A directive that is added with the statement after it belongs to that one's loop."""
-        return hunk[2].start
+    def nests_in(hunk: Hunk) -> dict[Extent, int]:
+        """The outermost loops that it touches, each with the first line at which it does."""
+        found: dict[Extent, int] = {}
+        for line in hunk[2] or [hunk[2].start]:
+            if outer := next((extent for extent in outline.around(hunk[0], line) if extent.loop), None):
+                found.setdefault(outer, line)
+        return found
+
+    first_lines = {hunk: next(iter(nests_in(hunk).values()), hunk[2].start) for hunk in hunks}
+    first_line = first_lines.__getitem__
 
     def function(hunk: Hunk) -> Hashable:
         return outline.function_at(hunk[0], first_line(hunk))
@@ -59,15 +66,11 @@ def culprit(trial: Trial, outline: Outline, objection: Objection) -> tuple[str, 
                 break
             hunks = guilty
     places = {place_of(outline, hunk[0], first_line(hunk)) for hunk in hunks}
-    if len(places) == 1:
-        return places.pop()
-    names = {name for name, _, _ in places if name}
-    nests = {nest(hunk) for hunk in hunks}
-    return (
-        min(places, key=lambda place: place[2])
-        if len(nests) == 1
-        else (names.pop() if len(names) == 1 else "", None, 0)
-    )
+    nests = {outer for hunk in hunks for outer in nests_in(hunk)}
+    if len({nest(hunk) for hunk in hunks}) == 1 and len(nests) <= 1:
+        return min(places, key=lambda place: place[2])
+    names = {name for name, _, _ in places if name} | {outer.function.name for outer in nests}
+    return names.pop() if len(names) == 1 else "", None, 0
 
 
 def _reverted(trial: Trial, hunks: Sequence[Hunk]) -> dict[str, bytes]:
