@@ -11,11 +11,24 @@ from portwright.ir import tree as t
 from portwright.ir.walk import Node, children
 from portwright.plan.device import sections
 from portwright.plan.device.blocks import leads_to
-from portwright.plan.device.function import DeviceFunction, Run, Use
+from portwright.plan.device.function import DeviceFunction, Needs, Run, Use
 from portwright.plan.device.model import Block, Kernel, Section, UnplannableError, Update
+
+_FEW_ELEMENTS = 4
 
 Insertable = Callable[[t.Function, t.Stmt], bool]
 """Whether code can be put just before and after a statement."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`declared` gives the number of elements that the user stated for a name in a function. `falling_back` has the
+    kernels that a guarded scope may leave to the host."""
+
+    needs: Mapping[t.Function, Needs]
+    insertable: Insertable
+    declared: Callable[[DeviceFunction, Run, str], t.Expr | None]
+    falling_back: Collection[str]
 
 
 def stays_valid(section: Section, accesses: Sequence[Access]) -> bool:
@@ -45,8 +58,7 @@ class Hosting:
     origins: Sequence[Block]
     uses: Sequence[Use]
     stale: bool
-    insertable: Insertable
-    falling_back: Collection[str]
+    setting: Setting
     known: Mapping[Block, Section] = field(default_factory=dict)
     updates: list[Update] = field(default_factory=list)
 
@@ -158,7 +170,7 @@ class Hosting:
             self._around(run, block, reduced := [a for a in accesses if a.span in sites], set())
             if reduced and block in kernel.written and not self.updates[-1].section.element:
                 raise UnplannableError(f"the element of `{display_name(block)}` that it sums into cannot be named")
-            if guard.at_run_time or kernel.loop.id in self.falling_back:
+            if guard.at_run_time or kernel.loop.id in self.setting.falling_back:
                 self._around(run, block, accesses, set(), in_fallback=True)
 
     def _around(
@@ -168,12 +180,16 @@ class Hosting:
         if not accesses or not (writes or self.stale):
             return
         function, name, line = self.owner.function, display_name(block), accesses[0].span.line
-        if not (in_fallback or (self.insertable(function, run[0]) and self.insertable(function, run[-1]))):
+        if not (in_fallback or all(self.setting.insertable(function, end) for end in (run[0], run[-1]))):
             raise UnplannableError(f"no copy of `{name}` can be put around line {line}")
         actor = "the serial fallback" if in_fallback else f"line {line}"
+        if len(elements := self._elements(run, block, accesses)) > 1:
+            for own in elements:
+                self._around(run, block, own, current, in_fallback=in_fallback)
+            return
         brought = self._sections(run, block, accesses) if self.stale else []
         sent = self._sections(run, block, writes) if writes else []
-        if any(one.entire or one in self.known.values() for one in sent):
+        if sent and not self._part(run, block, writes):
             sent = brought or sent  # what was not brought to the host is stale there
         for section in brought if block not in current else ():
             if not (section.block == block and sections.overwrites(self.owner.region(run), section, accesses)):
@@ -184,14 +200,27 @@ class Hosting:
             why = f"{actor if in_fallback else f'line {writes[0].span.line}'} writes it on the host"
             self.updates.append(Update(function, run[-1], "to-device", section, why, in_fallback))
 
+    def _elements(self, run: Run, block: Block, accesses: Sequence[Access]) -> list[list[Access]]:
+        """The accesses to each element, if they are to a few single ones: `a[0] = a[n]` need not move all between."""
+        places = dict.fromkeys(access.place for access in accesses)
+        groups = [[access for access in accesses if access.place == place] for place in places]
+        few = len(groups) <= _FEW_ELEMENTS and all((one := self._part(run, block, g)) and one.element for g in groups)
+        return groups if few else []
+
+    def _part(self, run: Run, block: Block, accesses: Sequence[Access]) -> Section | None:
+        region = self.owner.region(run)
+        found = None if self.owner.flows(run).is_assigned(block) else sections.reached(region, block, accesses)
+        return found[0] if found and not found[1] and stays_valid(found[0], region.trace.accesses) else None
+
     def _sections(self, run: Run, block: Block, accesses: Sequence[Access]) -> list[Section]:
         """The part that is used, or else all."""
         region = self.owner.region(run)
         if not self.owner.flows(run).is_assigned(block):
-            found = sections.reached(region, block, accesses)
-            if found and not found[1] and stays_valid(found[0], region.trace.accesses):
-                return [found[0]]
-            if (whole := sections.entire(region, block, accesses)) and stays_valid(whole, region.trace.accesses):
+            if part := self._part(run, block, accesses):
+                return [part]
+            stated = self.setting.declared(self.owner, run, display_name(block))
+            whole = sections.entire(region, block, accesses) or sections.declared(region, block, stated)
+            if whole and stays_valid(whole, region.trace.accesses):
                 return [whole]
         origins = [one for one in self.owner.flows(self.run).closure(block) if one in self.origins]
         if not all(origin in self.known for origin in origins):

@@ -14,10 +14,10 @@ from portwright.ir import tree as t
 from portwright.ir.walk import walk
 from portwright.plan.device.blocks import at_call, by_block, is_many, leads_to
 from portwright.plan.device.function import DeviceFunction, Needs, Run, Use, own_calls
-from portwright.plan.device.hosting import Insertable
+from portwright.plan.device.hosting import Insertable, Setting
 from portwright.plan.device.kernels import Objection, choose_kernels
 from portwright.plan.device.model import Block, DataPlan, Kernel, UnplannableError
-from portwright.plan.device.residency import Residency, Setting
+from portwright.plan.device.residency import Residency
 from portwright.source.files import Language
 
 Declared = Callable[[DeviceFunction, Run, str], t.Expr | None]

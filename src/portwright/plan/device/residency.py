@@ -1,30 +1,18 @@
 """Keeps a group of arrays on the device for a run of statements, or says why that cannot be."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from portwright.analysis.spelling import UnspellableError, display_name
+from portwright.analysis.spelling import display_name
 from portwright.analysis.trace import Access, Owned
 from portwright.analysis.updates import structure
 from portwright.ir import tree as t
 from portwright.plan.device import lifetimes, sections
 from portwright.plan.device.blocks import leads_to
-from portwright.plan.device.function import DeviceFunction, Needs, Run, Use
-from portwright.plan.device.hosting import Hosting, Insertable, stays_valid
+from portwright.plan.device.function import DeviceFunction, Run, Use
+from portwright.plan.device.hosting import Hosting, Setting, stays_valid
 from portwright.plan.device.model import Block, Resident, Scope, Section, UnplannableError, Update
 from portwright.source.files import Language
-
-
-@dataclass(frozen=True)
-class Setting:
-    """`declared` gives the number of elements that the user stated for a name in a function. `falling_back` has the
-    kernels that a guarded scope may leave to the host."""
-
-    needs: Mapping[t.Function, Needs]
-    insertable: Insertable
-    declared: Callable[[DeviceFunction, Run, str], t.Expr | None]
-    falling_back: Collection[str]
 
 
 class Residency:
@@ -78,8 +66,9 @@ class Residency:
             raise UnplannableError(f"line {obstacle.span.line} may throw")
 
     def updates(self, *, stale: bool, known: Mapping[Block, Section]) -> list[Update]:
-        hooks = self._setting.insertable, self._setting.falling_back
-        return Hosting(self._owner, self.run, self.members, self.origins, self.uses, stale, *hooks, known).updates
+        return Hosting(
+            self._owner, self.run, self.members, self.origins, self.uses, stale, self._setting, known
+        ).updates
 
     def scope(self) -> tuple[Scope, list[Update]]:
         owner, run, function = self._owner, self.run, self._owner.function
@@ -114,13 +103,10 @@ class Residency:
         wholes = [sections.entire(region, twin, accesses) for twin in twins]
         sizes = {structure(whole.count) for whole in wholes if whole}
         found: tuple[Section, list[t.Expr]] | None = None
-        if count := self._setting.declared(self._owner, self.run, name):
-            try:
-                found = sections.counted(region, origin, count), []
-            except UnspellableError:
-                found = None
-        elif wholes[0] and all(wholes) and (len(sizes) == 1 or origin.steps[-1:] == (Owned(),)):
+        if wholes[0] and all(wholes) and (len(sizes) == 1 or origin.steps[-1:] == (Owned(),)):
             found = wholes[0], []
+        elif stated := sections.declared(region, origin, self._setting.declared(self._owner, self.run, name)):
+            found = stated, []
         elif all(self._keeps_subscripts(access, origin) for access in accesses):
             found = sections.reached(region, origin, accesses, resident=True)
         if found is None or not stays_valid(found[0], region.trace.accesses):

@@ -1,11 +1,11 @@
 """The extent of a block: all of it, or the part that some accesses reach."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from portwright.analysis.facts import Scan
 from portwright.analysis.footprints import subscript_range
-from portwright.analysis.poly import ONE, ZERO, Atom, Poly, at_least, value_in_this_build
+from portwright.analysis.poly import ONE, TESTS, ZERO, Atom, Poly, at_least, value_in_this_build
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.relations import is_affine
 from portwright.analysis.spelling import UnspellableError, number
@@ -43,6 +43,14 @@ def counted(region: RegionAnalysis, block: Block, count: t.Expr) -> Section:
     last = first + poly_of(region, count) - 1
     end = t.Binary(count.type, NOWHERE, "-", count, number(1)) if first == ZERO else region.speller.integer(last)
     return Section(block, base, region.speller.integer(first), end, count, entire=True, ends=(first, last))
+
+
+def declared(region: RegionAnalysis, block: Block, count: t.Expr | None) -> Section | None:
+    """With the count that the user gave. Nothing says that it is all of an object."""
+    try:
+        return count and replace(counted(region, block, count), entire=False)
+    except UnspellableError:
+        return None
 
 
 def entire(region: RegionAnalysis, block: Block, accesses: Sequence[Access]) -> Section | None:
@@ -91,7 +99,7 @@ def reached(
 
     A `resident` section holds whole rows, and starts at element 0 where that is near.
     """
-    if not accesses or _is_viewed(accesses):
+    if not accesses or _is_viewed(accesses) or not all(map(_has_tight_range, accesses)):
         return None
     try:
         return _reached(region, block, accesses, resident)
@@ -99,6 +107,27 @@ def reached(
         return None
     finally:
         region.speller.indices = {}
+
+
+def _has_tight_range(access: Access) -> bool:
+    """A range that is wider than the truth may leave the array. Only data may decide whether an access is made."""
+    if not access.place.level:
+        return True
+    tests = (atom for condition in access.when.conditions for atom in _tested(condition))
+    hides_index = any(atom.kind == "index" for atom in tests)
+    return not hides_index and all(scope.step.constant is not None for scope in access.when.loops)
+
+
+def _tested(condition: Poly) -> Iterator[Atom]:
+    """The atoms that a condition compares in ways that sets cannot express."""
+    for monomial in condition.terms:
+        for atom in monomial:
+            if atom.kind == "op" and atom.place is None and (atom.op in TESTS or atom.args[-1].constant is not None):
+                yield from (part for arg in atom.args for part in _tested(arg))
+            elif atom.kind == "op" and atom.place is None:
+                yield from (part for arg in atom.args for part in arg.atoms())
+            elif len(monomial) > 1:
+                yield atom
 
 
 def _reached(

@@ -1,0 +1,117 @@
+"""Offload ports, run with the device's memory kept apart."""
+
+from dataclasses import replace
+
+import pytest
+
+import portwright
+from portwright.plan.device.planner import Planner
+
+pytestmark = pytest.mark.slow
+
+HEAT = """
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+struct grid { int n; double *cells; };
+static double decay(double x) { return exp(-x); }
+static void step(const struct grid *old, struct grid *next) {
+  for (int i = 1; i < old->n - 1; i++) next->cells[i] = (old->cells[i - 1] + old->cells[i + 1]) * decay(0.7);
+}
+void relax(int n, double *u, double *v) {
+  for (int t = 0; t < 30; t++) {
+    for (int i = 1; i < n - 1; i++) v[i] = (u[i - 1] + u[i + 1]) / 2;
+    double *old = u; u = v; v = old;
+    if (t % 10 == 0) printf("%.17g\\n", u[5]);
+  }
+}
+int main(void) {
+  int n = 5000, bins[8] = {0};
+  double *u = malloc(n * sizeof *u), *v = malloc(n * sizeof *v), sum = 0;
+  for (int i = 0; i < n; i++) u[i] = v[i] = i % 7;
+  relax(n, u, v);
+  for (int i = 0; i < n; i++) bins[(int)u[i]]++;
+  for (int i = 0; i < n; i++) sum += u[i];
+  struct grid a = {n, calloc(n, 8)}, b = {n, calloc(n, 8)};
+  a.cells[9] = sum;
+  step(&a, &b);
+  printf("%.17g %d %.17g\\n", sum, bins[3], b.cells[10]);
+}
+"""
+
+SILENT = {
+    "t.c": """
+        double a[300], b[300];
+        void use(double *p) { if (p[1] > 1e300) __builtin_abort(); }
+        int main(void) {
+          for (int i = 1; i < 300; i++) a[i] = a[i - 1] + 0.1;
+          for (int i = 0; i < 300; i++) b[i] = a[i] / 3;
+          use(b);
+        }""",
+    "t.f90": """
+        real(8) :: a(300) = 0, b(300) = 0
+        do i = 2, 300
+          a(i) = a(i - 1) + 0.1d0
+        end do
+        do k = 1, 3
+          do i = 1, 300
+            b(i) = b(i) + a(i) / 3
+          end do
+        end do
+        if (b(2) > 1d300) stop 1
+        end
+        """,
+}
+
+
+def ported(tmp_path, name, text, **options):
+    (tmp_path / name).write_text(text)
+    return portwright.port(tmp_path / name, to="offload", flags="-O1", **options)
+
+
+def test_data_crosses_once_for_a_whole_time_loop(tmp_path):
+    report = ported(tmp_path, "heat.c", HEAT, output=tmp_path / "out")
+    assert (report.status, report.ran_on, report.withdrawn) == ("verified", "host-device", [])
+    assert {check.name: check.status for check in report.checks} == dict.fromkeys(
+        ("output", "memory", "traffic", "races", "nvidia"), "passed"
+    )
+    assert len(report.device.kernels) == 5
+    assert report.device.traffic.launches == 30 + 4
+    assert report.device.traffic.bytes_to_device + report.device.traffic.bytes_to_host < 6 * 5000 * 8
+    assert report.timings is None
+    assert "#pragma omp atomic" in (tmp_path / "out" / "heat.c").read_text()
+
+
+def test_functions_without_a_main_program_with_vectors_and_rows(tmp_path):
+    text = """
+        #include <vector>
+        void scale(std::vector<double> &x, double s) { for (unsigned long i = 0; i < x.size(); i++) x[i] *= s; }
+        void add(int n, const float *x, float *y) { for (int i = 0; i < n; i++) y[i] += x[i]; }
+        void rows(int n, double **a) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i][j] += i - j; }
+    """
+    report = ported(tmp_path, "t.cpp", text)
+    assert (report.status, report.withdrawn) == ("verified", [])
+    assert {loop.function for loop in report.loops if loop.changed} == {"scale", "add", "rows"}
+
+
+def test_fortran_copies_are_replayed_against_shadow_memory(tmp_path):
+    report = ported(tmp_path, "t.f90", SILENT["t.f90"])
+    assert report.status == "verified"
+    assert "shadow memory" in report.checks[0].detail
+    assert report.device.traffic.model_dump() == {"launches": 3, "bytes_to_device": 4800, "bytes_to_host": 2400}
+
+
+@pytest.mark.parametrize("name", SILENT)
+def test_a_missing_copy_fails_though_the_program_prints_nothing(tmp_path, monkeypatch, name):
+    plan = Planner.plan
+
+    def forgetful(planner, refused):
+        made = plan(planner, refused)
+        without = (tuple(replace(one, copied_in=False) for one in scope.residents) for scope in made.scopes)
+        made.scopes = [replace(scope, residents=own) for scope, own in zip(made.scopes, without, strict=True)]
+        return made
+
+    monkeypatch.setattr(Planner, "plan", forgetful)
+    report = ported(tmp_path, name, SILENT[name])
+    assert (report.status, report.diff) == ("differs", "")
+    assert [check.name for check in report.checks if check.status == "failed"] == ["memory"]
