@@ -205,3 +205,10 @@ def test_a_port_without_a_build_replaces_files_in_the_originals_project(tmp_path
     with open_session(tmp_path / "app", tmp_path / "out", build="make", ignore="^version") as session:
         verdict = session.judge(quick=True)
     assert (verdict.answer, RESULT in verdict.detail) == ("different", True)
+
+
+def test_a_function_is_compared_by_itself_where_the_program_only_says_pass(tmp_path):
+    original = FIXED.replace('printf("total %.2f\\n", total(n, a));', 'puts(total(n, a) > 1000 ? "PASS" : "FAIL");')
+    report = verified(tmp_path, original, original.replace("i + 3", "i + 4"))
+    assert (report.status, report.difference.place, report.difference.original) == ("different", "a[0]", str(1 / 3 + 1))
+    assert "captured" in report.difference.input

@@ -28,6 +28,7 @@ from portwright.verify.transcript import Number
 
 _HEAD = 2**17
 _MOST_REMOVALS = 3
+_VERDICT = re.compile(rb"(?i)\b(pass(ed)?|ok|success(ful)?|correct|verified)\b")
 _LITERAL = re.compile(rb"(?<![\w.%])(?<!%\.)(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
 
 
@@ -67,6 +68,13 @@ def check_results(trial: Trial, verdict: Verdict) -> bool:
         detail = "all that the original prints is masked or ignored, so nothing is left to compare"
         verdict.object(Answer.UNDECIDED, "unshown", detail, "make it print its results, or name a file with --compare")
     return bool(printed)
+
+
+def prints_only_a_verdict(trial: Trial) -> bool:
+    """A program's check of itself is only as strict as the port has left it."""
+    cases = trial.inputs.cases
+    says_so = any(_VERDICT.search(trial.baseline.first(case).stdout[:_HEAD]) for case in cases)
+    return says_so and not any(each and each.unit for case in cases for each in _printed(trial, case))
 
 
 def check_coverage(
@@ -126,8 +134,8 @@ def _computing_loops(extent: Extent) -> list[t.Loop]:
 
 def unfelt_loops(
     trial: Trial, outline: Outline, changed: Mapping[Path, set[int]], counts: Counts | str
-) -> tuple[list[Extent], int]:
-    """Of the busiest changed nests, those without which the comparison still passes; and how many it fails without."""
+) -> tuple[list[Extent], list[Extent]]:
+    """Of the busiest changed nests, those without which the comparison still passes; and those it fails without."""
     nests: dict[tuple[Path, int], Extent] = {}
     for extent in outline.extents:
         lines = changed.get(extent.file, set())
@@ -139,15 +147,15 @@ def unfelt_loops(
         return 1 if isinstance(counts, str) else sum(counts.lines[extent.file, line] for line in extent.lines)
 
     busiest = sorted(filter(work, nests.values()), key=work, reverse=True)[:_MOST_REMOVALS]
-    unfelt, felt = [], 0
+    unfelt: list[Extent] = []
+    felt: list[Extent] = []
     for extent in (extent for extent in busiest if 10 * work(extent) >= work(busiest[0])):
         data = trial.files[extent.file]
         skip = b"      cycle\n" if extent.function.language is Language.FORTRAN else b"if (0) "
         for start in sorted({loop.inside.start for loop in _computing_loops(extent)}, reverse=True):
             data = data[:start] + skip + data[start:]
         if (agrees := _still_agrees(trial, {str(extent.file): data})) is not None:
-            unfelt += [extent] * agrees
-            felt += not agrees
+            (unfelt if agrees else felt).append(extent)
     return unfelt, felt
 
 

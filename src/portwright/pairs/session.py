@@ -156,6 +156,13 @@ class Session:
         unfelt, felt = evidence.unfelt_loops(trial, self._outline, changed, counts)
         evidence.check_memory_of_results(trial, verdict, computes=bool(felt))
         unshown = [extent for extent in unfelt if not self._compare_function(trial, verdict, extent)]
+        if evidence.prints_only_a_verdict(trial):
+            busy = {extent.function.key: extent for extent in felt}.values()
+            compared = [self._compare_function(trial, verdict, extent) for extent in busy]
+            if not (compared and all(compared)):
+                verdict.notes.append(
+                    "The program prints a verdict and no real result, so its own check is all the evidence."
+                )
         places = ", ".join(f"{self.port.shown(x.file)}:{x.loop.span.line}" for x in unshown if x.loop)
         remedy = "print what the changed code computes, or name a file that holds it with --compare"
         if unshown:
@@ -163,13 +170,13 @@ class Session:
             detail = f"the results that were compared do not depend on the changed loop at {places}"
             verdict.object(Answer.UNDECIDED, "unshown", detail, remedy)
         elif felt:
-            which = "the busiest changed loop" if felt == 1 else f"any of the {felt} busiest changed loops"
+            which = "the busiest changed loop" if len(felt) == 1 else f"any of the {len(felt)} busiest changed loops"
             verdict.record("effect", "passed", f"the comparison fails without {which}")
         elif not prints and not unfelt:
             verdict.object(Answer.UNDECIDED, "unshown", "the original prints nothing, so nothing was compared", remedy)
 
     def _compare_function(self, trial: Trial, verdict: Verdict, extent: Extent) -> bool:
-        """Where the program's output says nothing about a function, the function's own results may."""
+        """Where the program's output says too little about a function, the function's own results may."""
         ours, theirs = self._targets
         if extent.function.is_main or isinstance(ours, str) or isinstance(theirs, str):
             return False
@@ -180,7 +187,7 @@ class Session:
                 self._examine(bench, other, own, quick=False, detectors=False)
         if not benches.benches or benches.obstacles or own.answer is Answer.UNDECIDED or own.cause == "build":
             return False
-        detail = f"the program's output does not depend on {extent.function.name}, so it was called by itself"
+        detail = f"the program's output says too little about {extent.function.name}, so it was called by itself"
         verdict.record("function", "passed" if own.answer is Answer.SAME else "failed", detail)
         verdict.object(own.answer, own.cause, own.detail, own.remedy)
         verdict.difference = verdict.difference or own.difference
