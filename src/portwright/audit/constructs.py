@@ -169,7 +169,11 @@ class Placement:
             return not _NEXT_ARM.search(re.sub(r"/\*[\s\S]*?\*/|(//|!(?!\$)).*|(?m:^[cC*] .*)", "", decode(between)))
 
         shares = [[extent for extent in extents if arm and holds(arm, extent.start)] for arm in arms]
-        self.unclear += [extent.directive for extent in extents if not any(extent in share for share in shares)]
+        left_over = [extent for extent in extents if not any(extent in share for share in shares)]
+        if () in arms:  # an arm may hold nothing but a directive
+            shares[arms.index(())] = left_over
+        else:
+            self.unclear += [extent.directive for extent in left_over]
         return tuple(self._block(arm, share) for arm, share in zip(arms, shares, strict=True))
 
 

@@ -39,8 +39,8 @@ class Editor:
     def _put(self, start: int, end: int, new: str) -> "Editor":
         """What spans a line break is replaced on its first line, and the break stays."""
         code, kept = self._code(), self._text[start:end]
-        pairs = zip(kept, code[start:end], strict=True)
-        if "\n" in kept or (kept[:1].strip() and code[start].isspace()):
+        pairs = list(zip(kept, code[start:end], strict=True))
+        if "\n" in kept or any(plain.isspace() and not char.isspace() for char, plain in pairs):
             new += "".join(char for char, plain in pairs if plain.isspace())
         self._text = self._text[:start] + new + self._text[end:]
         return self

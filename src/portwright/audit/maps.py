@@ -19,6 +19,7 @@ from portwright.audit.fixes import Editor, Fix, line_before
 from portwright.audit.meetings import Certainty, Question, common_loops, meet, same
 from portwright.audit.scenes import Scene, Site, Subject
 from portwright.audit.sharing import Entrance, named_by
+from portwright.audit.uses import Uses
 from portwright.ir import tree as t
 from portwright.ir.walk import children, walk
 from portwright.source.files import Language
@@ -73,7 +74,7 @@ class _Journey:
             return False
         for node in walk(*self.scene.function.body):
             value = node.value if isinstance(node, t.Assign | t.Declare) else None
-            if value and isinstance(value.type, t.Pointer) and var in variables_in(value):
+            if value and isinstance(value.type, t.Pointer) and any(Uses(var, self.language).all([value])):
                 return False
         clauses = ("is_device_ptr", "use_device_ptr", "has_device_addr", "use_device_addr")
         return not any(self._items(each, *clauses) for each in self.scene.constructs(*_ALL))
