@@ -12,7 +12,8 @@ void carried(double *x, int n) {
 }
 void flattened(double *x, int n, int ld) {
   #pragma omp parallel for
-  for (int i = 1; i < n; i++) for (int j = 0; j < n; j++) x[i * ld + j] += x[(i - 1) * ld + j]; // expect loop-dependence x
+  for (int i = 1; i < n; i++)
+    for (int j = 0; j < n; j++) x[i * ld + j] += x[(i - 1) * ld + j]; // expect loop-dependence x
   #pragma omp parallel for
   for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) x[i * ld + j] += x[i * ld + j - 1];
 }
@@ -62,6 +63,19 @@ double accumulators(double *total) {
   for (int i = 0; i < N; i++) { sum += i; b[i] = sum; } // expect wrong-reduction sum
   #pragma omp parallel for reduction(+: total[0:8]) reduction(+: hist)
   for (int i = 0; i < N; i++) { total[i % 8] += b[i]; hist[0] += 1; }
+  #pragma omp parallel for reduction(max: top)
+  for (int i = 0; i < N; i++) {
+    #pragma omp simd reduction(max: top)
+    for (int k = 0; k < N; k++) if (a[i][k] > top) top = a[i][k];
+  }
+  #pragma omp parallel for
+  for (int i = 0; i < N; i++) {
+    #pragma omp simd reduction(*: product) // expect missing-reduction product fixed
+    for (int k = 0; k < N; k++) product *= a[i][k];
+  }
+  #pragma omp parallel for
+  for (int i = 0; i < N; i++)
+    total[1] = total[1] + b[i] + i; // expect missing-reduction total
   return sum + top + part + product;
 }
 int first_and_last(int seed) {

@@ -135,3 +135,27 @@ int main(void) {
     (finding,) = library.check(path).findings
     assert (finding.code, finding.line, finding.other.line) == ("wrong-lock", 6, 10)
     assert "detector" in finding.found_by
+
+
+@pytest.mark.slow
+def test_the_device_finds_a_map_that_is_wrong_across_functions(tmp_path):
+    path = tmp_path / "across.c"
+    text = """#include <stdio.h>
+#include <omp.h>
+static void fill(int *a) {
+  #pragma omp target map(to: a[0:4])
+  for (int i = 0; i < 4; i++) a[i] = i + 1;
+}
+int main(void) {
+  int a[4] = {0};
+  double start = omp_get_wtime();
+  fill(a);
+  printf("%d\\ntook %.9f s\\n", a[3], omp_get_wtime() - start);
+}
+"""
+    path.write_text(text)
+    (finding,) = library.check(path).findings
+    assert (finding.code, finding.line, finding.found_by) == ("wrong-map", 4, ["device"])
+    path.write_text(text.replace("to:", "from:"))
+    report = library.check(path)
+    assert (report.status, report.checks[-1].status) == ("clean", "passed")

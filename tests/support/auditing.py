@@ -1,4 +1,4 @@
-"""Programs that mark their own faults: `expect CODE VARIABLE` in a comment on the line, then `fixed` if a fix is due."""
+"""Programs that mark their own faults: `expect CODE VARIABLE` in a comment, then `fixed` if a fix is due."""
 
 import re
 import subprocess
@@ -41,9 +41,11 @@ def assert_audit(folder, text, name):
     assert_compiles(folder / name)
     found = [(f.span.line, f.code, f.variable, bool(f.fix)) for f in faults]
     assert sorted(found) == sorted(expected), set(found) ^ set(expected)
-    for data in patched(program.files, [fault.fix for fault in faults]).values():
-        git_apply(folder, unified_diff((folder / name).relative_to(folder), text.encode(), data))
-        assert_compiles(folder / name)
-        _, left = certain_faults(folder, (folder / name).read_bytes(), name)
-        assert sorted((f.code, f.variable) for f in left) == sorted(e[1:3] for e in expected if not e[3]), left
-    return (folder / name).read_bytes().decode()
+    path = folder / name
+    for _ in range(2):  # of two fixes that clash, one waits for the second round
+        for data in patched(program.files, [fault.fix for fault in faults]).values():
+            git_apply(folder, unified_diff(path.relative_to(folder), path.read_bytes(), data))
+            assert_compiles(path)
+            program, faults = certain_faults(folder, path.read_bytes(), name)
+    assert sorted((f.code, f.variable) for f in faults) == sorted(e[1:3] for e in expected if not e[3]), faults
+    return path.read_bytes().decode()

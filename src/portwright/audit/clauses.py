@@ -6,6 +6,7 @@ from functools import cached_property
 from portwright.analysis.copies import common_update
 from portwright.analysis.updates import element_type
 from portwright.audit.constructs import Construct
+from portwright.audit.directives import OPERATORS
 from portwright.audit.faults import Fault
 from portwright.audit.fixes import Editor, Fix, operator_name
 from portwright.audit.scenes import Scene, Subject
@@ -15,7 +16,6 @@ from portwright.ir import tree as t
 from portwright.ir.walk import walk
 from portwright.source.files import Span
 
-_FAMILIES = {"-": "+", ".and.": "&&", ".or.": "||", "iand": "&", "ior": "|", "ieor": "^"}
 _ARITHMETIC = frozenset({"+", "*", "min", "max"})
 
 
@@ -133,7 +133,7 @@ class _Clauses:
         return False
 
     def _reduction(self, var: t.Var, copy: Copy) -> Fault | None:
-        declared = _FAMILIES.get(copy.operator, copy.operator)
+        declared = OPERATORS.get(copy.operator, copy.operator)
         scans = any("inscan" in clause.modifiers for clause in self.directive.all("reduction"))
         if not self.construct.loops() or declared not in _ARITHMETIC or scans or isinstance(var.type, t.Pointer):
             return None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from portwright.run.project import Case, Project
+from portwright.source.files import decode
 from portwright.verify import masking
 from portwright.verify.comparison import Answer, compare
 from portwright.verify.devices import find_device, unmapped_access
@@ -16,6 +17,7 @@ from portwright.verify.reference import FALSE_CLOCK
 # One thread and no contraction, so that only what is copied can make the two runs differ.
 _ALONE = dict.fromkeys(("OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "OMP_NUM_TEAMS", "KMP_TEAMS_THREAD_LIMIT"), "1")
 _HOST = {**_ALONE, "OMP_TARGET_OFFLOAD": "disabled", "KMP_WARNINGS": "0"}
+_RUNTIME_FAILURE = re.compile(rb"(?i)failed to load .*|OMP: Error .*|Assertion failure at kmp.*")
 _KNOWS_ITS_PLACE = re.compile(rb"omp_(is_initial_device|get_(num_devices|device_num|initial_device)|target_\w+)")
 
 
@@ -41,6 +43,8 @@ def run_on_device(project: Project, cases: Sequence[Case]) -> DeviceRun:
         there = program.run(case, {**_HOST, **device.env}).result
         if unmapped := unmapped_access(there, project):
             return DeviceRun(unmapped=unmapped)
+        if (failure := _RUNTIME_FAILURE.search(there.stderr)) and not there.ok:
+            return DeviceRun(not_run=f"the device's run-time library failed: {decode(failure[0])[:200]}")
         here = program.run(case, _HOST).result
         if there.timed_out or here.timed_out:
             return DeviceRun(unfinished=f"the run {(there if there.timed_out else here).describe()}")

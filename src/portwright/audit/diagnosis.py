@@ -7,7 +7,7 @@ import re
 from portwright.analysis.copies import common_update
 from portwright.analysis.spelling import display_name
 from portwright.analysis.trace import Place
-from portwright.analysis.updates import element_type
+from portwright.analysis.updates import Update, element_type
 from portwright.audit.conflicts import Conflict
 from portwright.audit.constructs import RUN_ONCE, Construct
 from portwright.audit.faults import Fault
@@ -27,6 +27,16 @@ _Verdict = tuple[str, str, Fix]
 
 def diagnose(conflict: Conflict) -> Fault:
     return _Diagnosis(conflict).fault()
+
+
+def _has_atomic_form(update: Update) -> bool:
+    """`x += e` or `x = x + e`, but not `x = x + a + b`."""
+    match update.statement:
+        case t.Eval(expr=t.Assign(op="", value=t.Binary(left=left, right=right))):
+            return left in update.sites or right in update.sites
+        case t.Eval(expr=t.Assign(op=op)):
+            return bool(op)
+    return False
 
 
 class _Diagnosis:
@@ -248,7 +258,7 @@ class _Diagnosis:
         for update in updates:
             if update is None or update.op not in ("+", "*", "&", "|", "^") or not update.statement.span.exact:
                 return ()
-            if not isinstance(update.target.type, t.Scalar) or update.target.type.kind == "complex":
+            if getattr(update.target.type, "kind", "") not in ("int", "real") or not _has_atomic_form(update):
                 return ()
             edits.append(
                 line_before(self.serial.program.files[update.statement.span.file], update.statement.span, "atomic")

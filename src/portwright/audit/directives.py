@@ -28,6 +28,7 @@ _COMBINES_WITH = {
 _CLAUSE = re.compile(r"[\s,]*(\w*)\s*")
 _VARIABLE = re.compile(r"/\s*\w+\s*/|(?:[\w$]+\s*::\s*)*([\w$]+)")
 
+OPERATORS = {"-": "+", ".and.": "&&", ".or.": "||", "iand": "&", "ior": "|", "ieor": "^"}  # of reductions, as in C
 LOOP_NAMES = frozenset({"for", "simd", "distribute", "taskloop", "loop"})
 
 

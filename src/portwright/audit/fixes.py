@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from portwright.audit.directives import Directive, closing, split
+from portwright.audit.directives import OPERATORS, Directive, closing, split
 from portwright.ir import tree as t
 from portwright.source.edits import Edit, apply_edits
 from portwright.source.files import Language, SourceFile, Span, encode
@@ -150,5 +150,5 @@ def _overfull(file: SourceFile, data: bytes) -> int:
 
 
 def operator_name(op: str, function: t.Function) -> str:
-    fortran = {"&&": ".and.", "||": ".or.", "&": "iand", "|": "ior", "^": "ieor"}
+    fortran = {meaning: name for name, meaning in OPERATORS.items() if name != "-"}
     return fortran.get(op, op) if function.language is Language.FORTRAN else op

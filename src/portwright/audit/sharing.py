@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 from portwright.analysis.state import is_integer
 from portwright.analysis.usage import variables_in
 from portwright.audit.constructs import RUN_ONCE, TEAMS, Construct, Placement
-from portwright.audit.directives import LOOP_NAMES, Directive
+from portwright.audit.directives import LOOP_NAMES, OPERATORS, Directive
 from portwright.audit.uses import ImplicitCopy, Uses
 from portwright.ir import tree as t
 from portwright.ir.walk import Node, walk
@@ -272,7 +272,7 @@ class _Lowering:
             return  # a section of what it points to
         if copy.operator or last_index or copy.clauses & {"lastprivate", "linear"}:
             value = t.Opaque(made.type, span, "a private copy", t.Effect.LISTED, (t.Ref(made.type, span, made),))
-            yield t.Eval(span, t.Assign(made.type, span, _original(copy, span), value, "+" if copy.operator else ""))
+            yield t.Eval(span, t.Assign(made.type, span, _original(copy, span), _folded(copy, value)))
 
     def _unsettled(self, construct: Construct, body: tuple[t.Stmt, ...], context: _Context) -> list[t.Stmt]:
         """Forgets the values of private variables that only some threads or iterations assign."""
@@ -290,6 +290,16 @@ def _original(copy: Copy, span: Span) -> t.Expr:
     var = copy.original
     named = t.Ref(var.type, span, var)
     return t.Deref(var.type.target, span, named) if isinstance(var.type, t.Pointer) and var.type.reference else named
+
+
+def _folded(copy: Copy, value: t.Expr) -> t.Expr:
+    """What the original becomes."""
+    if not copy.operator:
+        return value
+    original, op = _original(copy, value.span), OPERATORS.get(copy.operator, copy.operator)
+    if op[0].isalpha() or op[0] == ".":
+        return t.Intrinsic(value.type, value.span, op, (original, value))
+    return t.Binary(value.type, value.span, op, original, value)
 
 
 def _prefixed(body: tuple[t.Stmt, ...], statements: Sequence[t.Stmt]) -> tuple[t.Stmt, ...]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import islpy as isl
 
@@ -31,7 +32,7 @@ _SECONDS = 90  # for one function; isl cannot be interrupted, so each is audited
 
 @dataclass(frozen=True)
 class Gap:
-    """Nothing in `function`, which is a key, is certain."""
+    """The analysis of `function`, which is a key, is not complete."""
 
     function: str
     span: Span
@@ -64,11 +65,13 @@ def audit_program(program: t.Program) -> Audit:
     }
     shares_memory = _mentions(program, rb"unified_shared_memory|omp_target_(alloc|associate)")
 
-    def faults_of(function: t.Function) -> list[Fault]:
+    def faults_of(function: t.Function) -> tuple[list[Fault], bool]:
+        """And whether time was left."""
         subject = Subject(lowered[function], serial, callees)
         found = [*map(diagnose, _races(subject)), *clause_faults(subject)]
         present = function.key in callees.under_data_region or _enters_data_elsewhere(lowered[function], lowered)
-        return found if shares_memory else [*found, *map_faults(subject, may_be_present=present or device_globals)]
+        found += () if shares_memory else map_faults(subject, may_be_present=present or device_globals)
+        return found, not subject.is_out_of_time()
 
     faults: list[Fault] = []
     gaps = {
@@ -80,13 +83,13 @@ def audit_program(program: t.Program) -> Audit:
     }
     audited = [function for function, placement in placements.items() if placement.directives]
     for function, result in zip(audited, map_isolated(faults_of, audited, timeout=_SECONDS), strict=True):
-        if isinstance(result, WorkerCrashed | isl.Error):
+        if isinstance(result, Exception) and not isinstance(result, WorkerCrashed | isl.Error):
+            raise result
+        found, finished = ([], False) if isinstance(result, Exception) else result
+        faults += found
+        if not finished:
             span = placements[function].directives[0].span
             gaps[span] = Gap(function.key, span, f"`{function.name}` is too intricate for the analysis")
-        elif isinstance(result, Exception):
-            raise result
-        else:
-            faults += result
     directives = {(d.span, d.names): d for each in placements.values() for d in each.directives if not d.is_end}
     return Audit(tuple(_distinct(faults)), tuple(directives.values()), tuple(gaps.values()))
 
@@ -104,7 +107,7 @@ def _races(subject: Subject) -> Iterator[Conflict]:
     usage = subject.analysis.region(function, function.body).usage if constructs else None
     threaded = function.key in subject.callees.threaded
     orphaned_tasks = False
-    for construct in constructs:
+    for construct in takewhile(lambda _: not subject.is_out_of_time(), constructs):
         around = (each for each in usage.around(construct) if isinstance(each, Construct)) if usage else ()
         outer = next((each.kind for each in around if each.kind in (*TEAMS, "orphans", "target")), "")
         has_threads = outer in ("parallel", "orphans") or (not outer and threaded)
