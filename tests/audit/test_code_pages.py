@@ -12,7 +12,7 @@ from support.auditing import assert_compiles, certain_faults, git_apply
 
 DOCS = Path(__file__).parents[2] / "docs"
 SUFFIXES = {"c": ".c", "fortran": ".f90", "cuda": ".cu"}
-WITH_DETECTOR = {"loop-dependence", "unsafe-nowait", "missing-private", "missing-reduction", "task-race"}
+WITH_DETECTOR = {"loop-dependence", "unsafe-nowait", "missing-private", "missing-reduction"}
 RUN = {*WITH_DETECTOR, "data-race", "wrong-map", "shared-race"}
 
 

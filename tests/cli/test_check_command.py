@@ -88,7 +88,7 @@ def test_a_suspicion_is_settled_by_the_run(tmp_path):
     # Iterations 8 and 9 share a thread under every usual schedule.
     (finding,) = library.check(path, args=["8"]).findings
     assert (finding.code, finding.line, finding.found_by) == ("missing-reduction", 8, ["analysis", "detector"])
-    assert "+    #pragma omp atomic" in finding.fix
+    assert "+  #pragma omp parallel for reduction(+:hits)" in finding.fix
     endless = library.check(path, args=["9 forever"], timeout=1)
     assert endless.status == "undecided" and "--timeout" in endless.summary
     with pytest.raises(library.InputError, match="signal"):

@@ -111,7 +111,7 @@ def reduce_into(region: RegionAnalysis, accesses: Sequence[Access]) -> Copy | No
         form: Literal["buffer", "variable"] = "buffer" if storage.count else "variable"
         found = Reduction(update.op, storage.var.name, target, element, form, storage.count)
         return Copy(found, tests, storage.sizes)
-    if lexical and place.steps and all(_can_be_atomic(found) for found in updates):
+    if lexical and place.steps and all(can_be_atomic(found) for found in updates):
         statements = tuple(found.statement.span for found in updates)
         return Copy(
             Reduction(update.op, display_name(place), update.target, element, "atomic", sites=statements), Tests()
@@ -172,7 +172,7 @@ def _has_plain_elements(type_: t.Type) -> bool:
     return isinstance(type_, t.Scalar)
 
 
-def _can_be_atomic(update: Update) -> bool:
+def can_be_atomic(update: Update) -> bool:
     """OpenMP takes `x op= e` and `x = x op e`, on one real or integer."""
     statement, type_ = update.statement, update.target.type
     if not (isinstance(statement, t.Eval) and isinstance(statement.expr, t.Assign) and statement.span.exact):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
-from portwright.analysis.copies import common_update
+from portwright.analysis.copies import can_be_atomic, common_update
 from portwright.analysis.spelling import display_name
 from portwright.analysis.trace import Place
-from portwright.analysis.updates import Update, element_type
+from portwright.analysis.updates import element_type
 from portwright.audit.conflicts import Conflict
 from portwright.audit.constructs import RUN_ONCE, Construct
 from portwright.audit.faults import Fault
@@ -27,16 +27,6 @@ _Verdict = tuple[str, str, Fix]
 
 def diagnose(conflict: Conflict) -> Fault:
     return _Diagnosis(conflict).fault()
-
-
-def _has_atomic_form(update: Update) -> bool:
-    """`x += e` or `x = x + e`, but not `x = x + a + b`."""
-    match update.statement:
-        case t.Eval(expr=t.Assign(op="", value=t.Binary(left=left, right=right))):
-            return left in update.sites or right in update.sites
-        case t.Eval(expr=t.Assign(op=op)):
-            return bool(op)
-    return False
 
 
 class _Diagnosis:
@@ -256,9 +246,7 @@ class _Diagnosis:
         updates = {site.access.update for site in sites}
         edits: list[Fix] = []
         for update in updates:
-            if update is None or update.op not in ("+", "*", "&", "|", "^") or not update.statement.span.exact:
-                return ()
-            if getattr(update.target.type, "kind", "") not in ("int", "real") or not _has_atomic_form(update):
+            if update is None or not can_be_atomic(update):
                 return ()
             edits.append(
                 line_before(self.serial.program.files[update.statement.span.file], update.statement.span, "atomic")

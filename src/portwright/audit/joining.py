@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from portwright.audit.codes import CODES
@@ -63,19 +64,37 @@ class Joined:
             known = [next(twin, suspects[0])]
         for fault in [fault for fault in known if fault in named] or known:
             self.confirm(fault, "detector")
-        if not known:
+        if not known and not (self.is_vague(race.first) and self._is_listed(race.second)):
             self.unexplained.setdefault((race.first.file, race.first.line), race)
+
+    def _is_listed(self, touch: Touch | None) -> bool:
+        listed = (each for race in self.unexplained.values() for each in (race.first, race.second) if each)
+        return touch is not None and any((each.file, each.line) == (touch.file, touch.line) for each in listed)
 
     def confirm(self, fault: Fault, finder: Finder) -> None:
         finders = self.finders.setdefault(fault, ["analysis"])
         finders += [finder] * (finder not in finders)
 
+    @cached_property
+    def _directive_lines(self) -> set[tuple[str, int]]:
+        marks = (mark for function in self.program.functions for mark in function.marks if mark.kind == "openmp")
+        return {(mark.span.file, mark.span.line) for mark in marks}
+
+    def is_vague(self, touch: Touch | None) -> bool:
+        """An access that the optimiser moved has only the line of the directive around it."""
+        return touch is None or (str(self.project.root / touch.file), touch.line) in self._directive_lines
+
     def _explains(self, fault: Fault, race: Race) -> bool:
         touches = [touch for touch in (race.first, race.second) if touch]
-        if not all(any(self._shows(span, touch) for span in fault.accesses) for touch in touches):
+        touches = [touch for touch in touches if not self.is_vague(touch)] or touches
+        alike = (each for each in self.finders if (each.function, each.variable) == (fault.function, fault.variable))
+        accesses = [*fault.accesses, *(span for each in alike if fault in self.finders for span in each.accesses)]
+        if not all(any(self._shows(span, touch) for span in accesses) for touch in touches):
+            return False
+        if not any(self._shows(span, touch) for span in fault.accesses for touch in touches):
             return False
         ends = [span for span in (fault.span, fault.other) if span and touches[1:]]
-        return len(fault.accesses) > 2 or all(any(self._shows(span, touch) for touch in touches) for span in ends)
+        return len(accesses) > 2 or all(any(self._shows(span, touch) for touch in touches) for span in ends)
 
     def _shows(self, span: Span, touch: Touch) -> bool:
         file = self.program.files.get(span.file)

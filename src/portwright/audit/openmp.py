@@ -22,7 +22,7 @@ def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str],
     checks = [_analysis_check(audit, joined)]
     watched = watch(project, analysis, audit, progress)
     detection = watched.detection
-    for race in detection.races:
+    for race in sorted(detection.races, key=lambda each: joined.is_vague(each.first) + joined.is_vague(each.second)):
         joined.add_race(race, generated=watched.generated)
     seen = [joined.race_finding(race) for race in joined.unexplained.values()]
     seen, unsettled = ([], seen) if watched.generated else (seen, [])
