@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 
 from portwright.pairs import blame, coverage, evidence
-from portwright.pairs.benches import Bench, Benches, function_benches, program_bench
+from portwright.pairs.benches import Bench, Benches, program_bench
+from portwright.pairs.calls.preparing import function_benches
 from portwright.pairs.detectors import check_memory, check_races, told
 from portwright.pairs.inputs import Failure
 from portwright.pairs.outline import Extent, Outline

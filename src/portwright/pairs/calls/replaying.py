@@ -164,7 +164,7 @@ class Calls(Inputs):
     def describe(self) -> str:
         calls = [call for case in self.cases for call in self._calls[case]]
         captured = sum(call.plan is None for call in calls)
-        return f"{len(calls):,} calls" + f", {captured} of them from a real run" * bool(captured)
+        return f"{len(calls):,} calls" + f", {captured} of them from a real run or perturbed from one" * bool(captured)
 
     def decoder(self, case: Case) -> Decoder:
         calls = self._calls[case]
@@ -271,6 +271,8 @@ def _spelled(call: Call) -> str:
         values = call.values[position].ravel()
         if overlap and overlap[0] == position:
             return arguments[overlap[1]].name + " + 1" * overlap[2]
+        if arguments[position].scalar.spelling == "char" and not arguments[position].levels:
+            return repr(chr(int(values[0]) % 128))
         if not arguments[position].levels or call.maker.is_integer(arguments[position]):
             return " + ".join(map(str, values[: arguments[position].parts])) + "i" * (arguments[position].parts - 1)
         count = min(_MOST_SHOWN, max(call.plan.size + 1, 3)) if call.plan else _MOST_SHOWN
