@@ -67,7 +67,7 @@ def test_the_order_of_threads_and_blocks_varies(unchecked):
 
 def test_a_large_grid_is_sampled_with_its_last_block(sound):
     examination = examine(sound, cases=[Case(("large",))])
-    assert re.fullmatch(r"races were looked for throughout \d+ of 255 blocks", examination.sampled)
+    assert re.match(r"the search for races was sampled: \d+ of 255 blocks", examination.sampled)
     assert {(fault.code, fault.line) for fault in examination.findings} == {("global-race", line_of("own / 2 * 2"))}
 
 

@@ -95,7 +95,8 @@ class _Reader:
 
     def examination(self) -> Examination:
         launches, blocks, tracked, to_device, to_host = self._totals
-        sampled = f"races were looked for throughout {tracked:,} of {blocks:,} blocks" if tracked < blocks else ""
+        coverage = f"{tracked:,} of {blocks:,} blocks in full, and the start of some others"
+        sampled = f"the search for races was sampled: {coverage}" if tracked < blocks else ""
         findings = sorted(self._faults.values(), key=lambda fault: (fault.file, fault.line, fault.code))
         return Examination(tuple(findings), self._undecided, sampled, tuple(self._notes), launches, to_device, to_host)
 
