@@ -48,7 +48,7 @@ def counted(region: RegionAnalysis, block: Block, count: t.Expr) -> Section:
 def declared(region: RegionAnalysis, block: Block, count: t.Expr | None) -> Section | None:
     """With the count that the user gave. Nothing says that it is all of an object."""
     try:
-        return count and replace(counted(region, block, count), entire=False)
+        return replace(counted(region, block, count), entire=False) if count else None
     except UnspellableError:
         return None
 
