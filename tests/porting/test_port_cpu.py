@@ -25,6 +25,9 @@ MAIN = """\
 #include <time.h>
 #include <cuda.h>
 #include "lib/kernels.cu"
+#ifdef _OPENMP
+#error the original never takes this branch
+#endif
 int main() {
   float *x, *sum, result;
   cudaMalloc(&x, 4096 * sizeof *x);

@@ -58,6 +58,9 @@ def as_cpp(
     return text.encode("latin-1")
 
 
-def umbrella_text(folder: str, headers: Collection[str]) -> bytes:
+def umbrella_text(folder: str, headers: Collection[str], *, hide_openmp: bool) -> bytes:
     lines = ["// The parts of the CUDA runtime for the CPU that this program uses.", "#pragma once", ""]
-    return "\n".join([*lines, *(f'#include "{folder}/{name}"' for name in headers), ""]).encode()
+    lines += [f'#include "{folder}/{name}"' for name in headers]
+    if hide_openmp:
+        lines += ["", "// The original was built without OpenMP, and takes other paths with it.", "#undef _OPENMP"]
+    return "\n".join([*lines, ""]).encode()

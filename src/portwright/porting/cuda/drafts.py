@@ -81,6 +81,13 @@ class Drafter:
     def kernels(self) -> list[Function]:
         return [function for function in self._code.functions if function.kernel] if self._code else []
 
+    def dormant(self, pattern: bytes) -> list[str]:
+        """The first place in each file with this piece of OpenMP, if the original is built without OpenMP."""
+        if any(flag.startswith("-fopenmp") for unit in self._project.units for flag in unit.flags):
+            return []
+        found = ((name, data, re.search(pattern, data, re.MULTILINE)) for name, data in self._originals.items())
+        return [f"{name}:{len(data[: match.end()].splitlines())}" for name, data, match in found if match]
+
     def origin(self, function: Function, line: int) -> tuple[str, int]:
         """The user's file and line. The text that was read may have gained an `#include` at its top."""
         name = next(old for old, new in self._renamed.items() if new == self._name(function.file.path))
@@ -114,7 +121,9 @@ class Drafter:
         headers += [
             name for name, mark in _OWN_HEADERS.items() if name not in headers and re.search(mark, "".join(texts))
         ]
-        files = {**sources, **runtime.carried(headers), folder.UMBRELLA: folder.umbrella_text(runtime.FOLDER, headers)}
+        hidden = bool(self.dormant(rb"\b_OPENMP\b"))
+        umbrella = folder.umbrella_text(runtime.FOLDER, headers, hide_openmp=hidden)
+        files = {**sources, **runtime.carried(headers), folder.UMBRELLA: umbrella}
         nearest = (f"-I{project.root}",) if self.borrowed else ()
         units = [
             replace(

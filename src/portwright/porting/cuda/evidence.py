@@ -143,6 +143,10 @@ def notes(verdict: Verdict, examined: Examination, judge: Judge, drafter: Drafte
         found.append(f"The original itself prints {failure[0].decode()} on the emulator; a port can only do the same.")
     if status := next((each.status for each in results if each.status), 0):
         found.append(f"The original exits with status {status}.")
+    if places := drafter.dormant(rb"^[ \t]*#[ \t]*pragma[ \t]+omp"):
+        found.append(
+            f"-fopenmp wakes directives that the original ignores; the port ran with them: {', '.join(places)}."
+        )
     if drafter.borrowed:
         names = ", ".join(map(str, drafter.borrowed))
         found.append(f"The port has its own copies of headers from outside its folder; add -I. to find them: {names}.")

@@ -14,7 +14,7 @@ from portwright.porting.translation import Translated, build_translation, check_
 from portwright.run import toolchain
 from portwright.run.project import BuildError, Project, Recipe
 from portwright.source.cuda import refuse_unsupported
-from portwright.source.errors import InputError
+from portwright.source.errors import InputError, UndecidedError
 from portwright.source.files import CompileUnit, Language, decode
 from portwright.verify.cuda import Examination, examine, uses_cuda
 
@@ -53,7 +53,12 @@ class _Job:
             examined = examine(project)
         except BuildError as error:
             examined = Examination(undecided=f"it does not build with the emulator's checks: {_first_error(error.log)}")
-        draft, verdict = self._best_draft(judge)
+        try:
+            draft, verdict = self._best_draft(judge)
+        except BuildError as error:
+            raise UndecidedError(
+                f"the port does not build: {error.message}", error.remedy, error.file, error.line
+            ) from None
         kernels = evidence.kernels(self._drafter, draft, judge, self._why_fibers)
         status, summary = evidence.outcome(verdict, kernels, examined, judge)
         report = self._report(
