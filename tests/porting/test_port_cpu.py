@@ -100,7 +100,7 @@ def test_a_wrong_split_is_caught_in_device_memory_and_withdrawn(tmp_path, monkey
     sabotage(monkeypatch, "threadIdx.x + 3", "threadIdx.x + 4")
     report = portwright.port(write(tmp_path), to="cpu")
     assert report.status == "verified" and {kernel.form for kernel in report.kernels} == {"fibers"}
-    assert "copy 1 to the host" in report.withdrawn[0] and "+ 4" not in report.diff
+    assert "copy 1 to the host" in report.withdrawn[0] and "threadIdx.x + 4" not in report.diff
 
 
 def test_a_split_that_does_not_compile_costs_only_its_kernel(tmp_path, monkeypatch):

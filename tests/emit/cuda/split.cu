@@ -256,6 +256,8 @@ struct Pair {
 
 __global__ void configured(int *out, int bias) {
   Pair pair;
+#define SPARE 2
+  int spare[SPARE] = {};
   typedef short Small;
   Small small = threadIdx.x;
   pair.second = bias++;
@@ -264,7 +266,7 @@ __global__ void configured(int *out, int bias) {
 #endif
   bias += small;
   __syncthreads();
-  out[threadIdx.x] = pair.first + pair.second + bias;
+  out[threadIdx.x] = pair.first + pair.second + bias + spare[1];
 }
 
 int main() {

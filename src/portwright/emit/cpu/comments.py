@@ -4,6 +4,7 @@ import re
 
 from portwright.emit.cpu.text import Lines, Text
 from portwright.ir.device import Node
+from portwright.plan.threads.cutting import DEFINITION
 from portwright.plan.threads.uniformity import pieces
 
 _UNROLL = re.compile(r"\s*#\s*pragma\s+(nv_)?unroll")
@@ -37,6 +38,11 @@ class Comments:
 
     def above(self, node: Node, *, keep_pragma: bool = True) -> Lines:
         return [line for line in self._above.pop(node, []) if keep_pragma or not _UNROLL.match(line)]
+
+    def definitions_above(self, node: Node) -> Lines:
+        """The lines above it, if they define a macro."""
+        defines = any(map(DEFINITION.search, self._above.get(node, ())))
+        return self.above(node, keep_pragma=False) if defines else []
 
     def above_statement_of(self, node: Node) -> Lines:
         statement = next(

@@ -75,6 +75,7 @@ class Regions:
                 runner = self._names.of(None, "running")
                 self.masked.update(jump for jump, _ in jumps_out_of(guard))
         arrays, body = [], []
+        defines = self.comments.definitions_above(region.nodes[0]) if region.nodes else []
         for node in region.nodes:
             for jump, target in jumps_out_of(node) if not (node is guard and exits) else ():
                 self._rewrite_jump(jump, target, region)
@@ -87,7 +88,7 @@ class Regions:
         if not body:
             return []
         spacing = [""] if not body[0].strip() else []
-        return [*spacing, *arrays, *self.run(runner, region, body, guarded=guard is not None)]
+        return [*defines, *spacing, *arrays, *self.run(runner, region, body, guarded=guard is not None)]
 
     def run(self, runner: str, region: Region, body: Lines, *, guarded: bool, head: str = f"[&]{THREAD}") -> Lines:
         how = " | ".join(["pw::simd"] * region.independent + ["pw::guarded"] * guarded + ["pw::across"] * region.across)

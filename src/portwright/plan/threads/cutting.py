@@ -12,6 +12,7 @@ from portwright.plan.threads.uniformity import Uniformity, pieces
 from portwright.plan.threads.uses import Uses, is_load, is_memory, jumps_out_of, may_fault
 
 DIRECTIVE = re.compile(r"^[ \t]*#(?![ \t]*pragma)", re.MULTILINE)
+DEFINITION = re.compile(r"^[ \t]*#[ \t]*define", re.MULTILINE)
 
 
 def can_open(statement: Node) -> bool:
@@ -103,15 +104,19 @@ class Cutter:
 
     def _steps(self, body: Node) -> list[Step]:
         steps: list[Step] = []
+        position, defined = body.start, False
         for statement in pieces(body):
-            current = steps[-1] if steps and isinstance(steps[-1], Region) else None
+            # The arrays of a region are declared ahead of it, and their sizes may be macros from here.
+            defines = bool(DEFINITION.search(self._function.file.text, position, statement.start))
+            current = steps[-1] if steps and isinstance(steps[-1], Region) and not defines else None
+            position, defined = statement.end, defines or (defined and current is not None)
             if self._reach.is_barrier(statement):
                 self._handled.append((statement.start, statement.end))
                 steps.append(s.Barrier(statement))
             elif statement in self._opened:
                 steps.append(self._open(statement))
             elif statement in self._uniform.for_block:
-                ahead = current is not None and self._can_go_ahead(statement, current)
+                ahead = current is not None and not defined and self._can_go_ahead(statement, current)
                 steps.insert(len(steps) - ahead, s.Once(statement))
             elif before := self._collectives(statement):
                 only_call = statement.kind == "evaluate" and before[-1].call is statement.children[0]
