@@ -136,6 +136,21 @@ def test_only_visible_library_calls_are_replaced(tmp_path):
     assert labels(port(tmp_path, LEFT_ALONE, exact=True), "plain") == ["parallel loops"]
 
 
+def test_a_result_that_is_cut_to_a_whole_number_keeps_the_ordinary_function(tmp_path):
+    source = r"""#include <math.h>
+static double x[900], y[900];
+static int k[900];
+static int whole(double v) { return v; }
+void side(int n) { for (int i = 0; i < n; i++) k[i] = cbrt(x[i]); }
+void digits(int n) { for (int i = 0; i < n; i++) { double l = log(x[i]), d = l / log(10); y[i] = floor(d); } }
+void passed(int n) { for (int i = 0; i < n; i++) k[i] = whole(cbrt(x[i])); }
+void added(int n) { for (int i = 0; i < n; i++) k[i] += cbrt(x[i]); }
+void unrelated(int n) { for (int i = 0; i < n; i++) k[i] = x[i], y[i] = exp(floor(x[i])); }
+"""
+    ported = port(tmp_path, source, directives_only=False)
+    assert {r.function.name for r, found in ported.proposals if any(c.reorders for c in found)} == {"unrelated"}
+
+
 def test_flags_are_asked_for_only_where_the_program_cannot_notice_them(tmp_path):
     ported = port(tmp_path, LEFT_ALONE)
     assert candidate(ported, "root").flags == ("-fno-math-errno",) and not candidate(ported, "root").reorders

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
 from portwright.ir import tree as t
-from portwright.ir.walk import Node, walk
+from portwright.ir.walk import Node, children, walk
 from portwright.plan.profit import estimate
 from portwright.source.files import Language
 
@@ -16,7 +17,8 @@ APPROXIMATE = frozenset({
     "expm1", "hypot", "log", "log10", "log1p", "log2", "pow", "sin", "sinh", "tan", "tanh",
 })  # fmt: skip
 CHOICES = frozenset({"fmin", "fmax"})
-_ROUNDINGS = frozenset({"floor", "ceil", "trunc", "rint", "nearbyint", "aint"})
+_TRUNCATIONS = frozenset({"floor", "ceil", "trunc", "aint"})
+_ROUNDINGS = _TRUNCATIONS | {"rint", "nearbyint"}
 _EXACT = CHOICES | _ROUNDINGS | {"sqrt", "fabs", "copysign", "square"}
 _READS_ERRNO = re.compile(rb"\berrno\b")
 _WATCHES_EXCEPTIONS = re.compile(rb"fenv|ieee_|SIGFPE", re.IGNORECASE)
@@ -59,6 +61,42 @@ def approximates(language: Language, roots: Iterable[Node], functions: Functions
     return language is not Language.FORTRAN and any(
         maths_name(node, functions) in APPROXIMATE for node in with_callees(roots, functions)
     )
+
+
+def truncates_approximation(roots: Iterable[Node], functions: Functions) -> bool:
+    """Whether such a function's result may be cut to a whole number, where its last bit can become a whole unit."""
+    nodes = list(with_callees(roots, functions))
+    if not any(maths_name(node, functions) in APPROXIMATE for node in nodes):
+        return False
+    holders: set[t.Var] = set()
+
+    def is_inexact(value: Node) -> bool:
+        return any(
+            maths_name(node, functions) in APPROXIMATE or (isinstance(node, t.Ref) and node.var in holders)
+            for node in with_callees([value], functions)
+        )
+
+    stores = [store for node in nodes for store in _stores(node, functions)]
+    while more := {var for var, value in stores if var not in holders and is_inexact(value)}:
+        holders |= more
+    return any(is_inexact(node) for node in nodes if _truncates(node, functions))
+
+
+def _stores(node: Node, functions: Functions) -> Iterator[tuple[t.Var, t.Expr]]:
+    match node:
+        case t.Declare(value=t.Expr() as value):
+            yield node.var, value
+        case t.Assign():
+            yield from islice(((part.var, node.value) for part in walk(node.target) if isinstance(part, t.Ref)), 1)
+        case t.Call(key=key) if key in functions:
+            passed = zip(functions[key].parameters, node.args, strict=False)
+            yield from ((parameter, argument) for parameter, argument in passed if argument is not None)
+
+
+def _truncates(node: Node, functions: Functions) -> bool:
+    if isinstance(node, t.Convert | t.Assign | t.Intrinsic) and getattr(node.type, "kind", "") == "int":
+        return any(isinstance(part, t.Expr) and getattr(part.type, "kind", "") == "real" for part in children(node))
+    return maths_name(node, functions) in _TRUNCATIONS
 
 
 def vector_flags(program: t.Program, language: Language, roots: Iterable[Node]) -> tuple[str, ...]:

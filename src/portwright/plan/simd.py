@@ -19,7 +19,14 @@ from portwright.plan.directives import (
     normalises,
 )
 from portwright.plan.helpers import copyable_helpers
-from portwright.plan.maths import APPROXIMATE, Functions, approximates, maths_name, with_callees
+from portwright.plan.maths import (
+    APPROXIMATE,
+    Functions,
+    approximates,
+    maths_name,
+    truncates_approximation,
+    with_callees,
+)
 from portwright.plan.regions import bodies
 from portwright.plan.sweeps import long_sums
 from portwright.plan.wraps import Wrap, find_wraps
@@ -68,7 +75,8 @@ class Vectoriser:
             directive = replace(directive, collapsed=directive.collapsed[:-1])
         innermost = (facts, *directive.collapsed)[-1].loop
         directive = replace(directive, vectorised=tuple(self.alone(innermost.body, facts)))
-        if self.rewrites and not any(inner.wraps for inner in directive.vectorised):
+        splits = any(inner.wraps for inner in directive.vectorised)
+        if self.rewrites and not splits and not truncates_approximation(facts.loop.body, self.functions):
             directive = replace(directive, helpers=tuple(self._in_helpers(facts)))
         if self.rewrites and not self.exact and all(reduction.form != "element" for reduction in facts.reductions):
             return replace(directive, sums=tuple(_with_sums(innermost.body)))
@@ -128,6 +136,7 @@ class Vectoriser:
             and (trips is None or trips >= _LEAST_TRIPS)
             and all(self._vectorises(node, language) for node in walk(*loop.body))
             and not (self.exact and approximates(language, loop.body, self.functions))
+            and not truncates_approximation(loop.body, self.functions)
             and not any(private.last and private.var == loop.index for private in facts.private)
             and all(isinstance(p.var.type, t.Scalar) and not p.first and p.count is None for p in facts.private)
             and not any(needs_declaring(reduction, language) for reduction in facts.reductions)

@@ -15,7 +15,15 @@ from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import Node, loops_in, walk
 from portwright.plan.directives import Directive, copied_vars
-from portwright.plan.maths import APPROXIMATE, CHOICES, Functions, approximates, maths_name, vector_flags
+from portwright.plan.maths import (
+    APPROXIMATE,
+    CHOICES,
+    Functions,
+    approximates,
+    maths_name,
+    truncates_approximation,
+    vector_flags,
+)
 from portwright.plan.simd import constant_trips
 from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, decode
@@ -141,7 +149,7 @@ def with_vector_maths(program: t.Program, region: Region, candidate: Candidate, 
     spelled = re.compile(rf"(?<![\w.>:])({'|'.join(map(re.escape, names))})(?=\s*\()")
     # Each spelling must be one of those calls, and none may need a conversion.
     plain = "" not in names and len(spelled.findall(file.text(region.span))) == len(edits)
-    if names and plain and not (exact and approximate):
+    if names and plain and not (exact and approximate) and not truncates_approximation(region.statements, functions):
 
         def renamed(text: str) -> str:
             new, mark, fallback = text.partition("portwright: skip (serial fallback)")
