@@ -92,6 +92,7 @@ void skipping(unsigned n)
         out[i] += v[i];
     }
 }
+void newest(size_t n, size_t few) { for (size_t i = n - few; i < n; i++) if (v[i] > 2) out[i] += 1; }
 int optional(int n) { int k = 0; for (int i = 0; i < n; i++) if (group[i] > 8 && extra[i] > 0) k++; return k; }
 double top(int n) { double m = 0; for (int i = 0; i < n; i++) if (v[i] > m) m = v[i]; return m; }
 void either(int n) { for (int i = 0; i < n; i++) if (v[i] > 3) out[i] += 1; else out[i] += 2; }
@@ -104,7 +105,7 @@ int main(void)
     /* portwright: skip */
     for (int n = 0; n < 4999; n += n < 1020 ? 510 : n < 1030 ? 1 : 997) {
         double all = 0;
-        between(n), skipping(n), either(n), by_index(n), chained(n);
+        between(n), skipping(n), newest(n, 600), either(n), by_index(n), chained(n);
         for (int i = 0; i < 5000; i++) all += out[i] * (i + 1) + sums[i % 7] * i;
         printf("%.17g %d %g\n", all, optional(n), top(n));
     }
@@ -112,7 +113,7 @@ int main(void)
 """,
         directives_only=False,
     )
-    assert having(ported, FILTER) == {"between", "skipping", "optional"}
+    assert having(ported, FILTER) == {"between", "skipping", "newest", "optional"}
     assert ported.function("optional", FILTER).count("extra[i]") == 1
     assert_same(ported, FILTER, ["-DLIMIT=1.0"], families=("gcc", "clang"))
 

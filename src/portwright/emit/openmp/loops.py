@@ -97,7 +97,8 @@ class _Rewrite:
     def _needs_trip_test(self) -> bool:
         """Without an iteration, last values are unspecified, and what is copied in may not exist."""
         facts = self.directive.facts
-        if self.unwrapped:
+        # A filter counts in `long`, where an unsigned start that has wrapped around would lie below the stop.
+        if self.unwrapped or (self.filtered and not getattr(self.directive.loop.index.type, "signed", True)):
             return True
         reads_originals = any(self.site.fortran or c.starts_as_original or c.reduction for c in self.heap)
         bounded = loses_infinity(facts)
