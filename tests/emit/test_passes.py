@@ -171,3 +171,12 @@ def test_exact_keeps_the_order_of_sums(tmp_path, kind):
     body, step = C_KERNELS[kind]
     assert all(c.reorders for c in restructure(tmp_path, c_kernel(body))[2] if step in c.label)
     assert not any(step in c.label or c.reorders for c in restructure(tmp_path, c_kernel(body), exact=True)[2])
+
+
+def test_partial_sums_of_a_small_fixed_size_keep_their_own_team(tmp_path):
+    body = """
+    for (int i = 0; i < 30; i++)
+        for (int j = 0; j < 30; j++) b[0][j] += a[i][j];
+"""
+    (text,) = (c.text for c in restructure(tmp_path, c_kernel(body))[2] if "omp ordered" in c.text)
+    assert "omp parallel for" in text

@@ -45,5 +45,7 @@ def with_parts(tiles: For, parts: Mapping[Statement, Part], names: Names) -> Cod
     size = Sum.of(Name(tiles.step_name, wide=True, small=True))
     first = tiles.first + Sum.apply("*", turn_value, size)
     own = replace(tiles, first=first, step_name=f"{team.name} * {tiles.step_name}", threads=None)
-    shared = replace(tiles.threads, schedule="static, 1", ordered=True)
+    # Without its own directive, `ordered` would bind to a caller's parallel loop.
+    least = tiles.threads.least if tiles.threads.factors else 0
+    shared = replace(tiles.threads, schedule="static, 1", ordered=True, least=least)
     return Team(team, (For(turn, Sum(), threads + -1, 1, (Parts(tuple(parts.values()), (own,)),), threads=shared),))
