@@ -216,3 +216,14 @@ def test_refused(tmp_path, sweep, after):
     }}
 """
     assert not [c for c in restructure(tmp_path, c_kernel(body))[2] if TIME_TILES in c.label]
+
+
+def test_a_buffer_that_each_step_looks_up_is_not_taken_as_fixed(tmp_path):
+    body = """
+    int to[2] = {2, m % 5}, from[2] = {m % 7, 3}, k = 0;
+    for (int t = 0; t < m; t++) {
+        for (int i = 1; i < n; i++) a[to[k]][i] = a[from[1 - k]][i - 1];
+        k = 1 - k;
+    }
+"""
+    assert not [c for c in restructure(tmp_path, c_kernel(body))[2] if TIME_TILES in c.label]

@@ -167,8 +167,16 @@ def _levels(trace: Trace, moving: set[t.Var]) -> list[Poly] | None:
             if isinstance(step, Sub) and step.value is not None and (atoms := list(_moves(step.value, moving))):
                 if step.value.level or step.within or step.spills or any(not a.place or a.place.steps for a in atoms):
                     return None
+                if _looks_up(step.value, moving):
+                    return None
                 levels[step.value] = None
     return list(levels) if len(levels) <= _MOST_BUFFERS else None
+
+
+def _looks_up(value: Poly, moving: set[t.Var]) -> bool:
+    """Whether it reads another element of a table in each step, as `slot[now]` does."""
+    subscripts = (sub for atom in value.parts() if atom.place for sub in atom.place.subscripts if sub is not None)
+    return any(next(_moves(sub, moving), None) for sub in subscripts)
 
 
 def _stay_distinct(levels: Sequence[Poly], changes: Sequence[Change]) -> list[Poly] | None:
