@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from portwright.analysis.facts import Guard
 from portwright.emit.candidate import Knob
 from portwright.emit.openmp.nests_bounds import Name, Printer, Sum
-from portwright.emit.openmp.nests_printer import NestPrinter
+from portwright.emit.openmp.nests_printer import TIE, NestPrinter, definitions
 from portwright.emit.openmp.nests_tree import Custom, Variable
 from portwright.emit.site import Site
 from portwright.emit.writer import FortranWriter, Writer
@@ -17,7 +17,6 @@ from portwright.ir.printer import UnprintableError, print_type
 from portwright.plan.block_sizes import Size
 from portwright.source.files import NOWHERE, Language
 
-_TIE = "\x01"  # a blank at which no line is folded, so that the tuner finds `name = value`
 _FIXED_TYPES = re.compile(r"((un)?signed|char|short|int|long|float|double|(std::)?u?int\d+_t|(std::)?size_t| )*")
 
 
@@ -153,10 +152,10 @@ class Workspace:
         writer = self.site.writer()
         with self._fortran(writer) if isinstance(writer, FortranWriter) else self._c(writer):
             writer.paste(code)
-        return writer.text().replace(_TIE, " ")
+        return writer.text().replace(TIE, " ")
 
     def _constants(self) -> str:
-        return ", ".join(f"{name}{_TIE}={_TIE}{size.value}" for name, size in self.sizes.items())
+        return definitions({name: size.value for name, size in self.sizes.items()})
 
     @contextmanager
     def _c(self, writer: Writer) -> Iterator[None]:

@@ -24,7 +24,6 @@ from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
 from portwright.plan.dependences import Dependences, find_dependences
 from portwright.plan.schedule import Schedule
-from portwright.source.edits import Edit
 from portwright.source.options import Options
 
 _OPERATIONS = 10_000_000
@@ -49,17 +48,9 @@ class Job:
             return build_nests(self.scop, schedule, self.setting)
 
     def candidate(
-        self,
-        nests: Nests,
-        steps: Sequence[str],
-        *,
-        by_loop: Mapping[t.Loop, Sequence[str]] | None = None,
-        reorders: bool = False,
-        headers: Sequence[str] = (),
-        support: Sequence[Edit] = (),
-        flags: Sequence[str] = (),
+        self, nests: Nests, steps: Sequence[str], *, by_loop: Mapping[t.Loop, Sequence[str]], reorders: bool
     ) -> Candidate:
-        """`steps` say what was done, and `by_loop` what was done to each outermost loop, where that differs."""
+        """`steps` say what was done, and `by_loop` what was done to each outermost loop."""
         site, scop, setting = self.site, self.scop, self.setting
         if sum(1 for _ in code_in(nests.code)) > 40 + _MOST_LINES_FOR_EACH_STATEMENT * len(scop.statements):
             raise UnprintableError("code too long to maintain")
@@ -71,7 +62,7 @@ class Job:
         quotes = _quotes(site, replace(scop, statements=tuple(parts)))
         if self.requote:
             quotes = {statement: self.requote(statement, quote) for statement, quote in quotes.items()}
-        changes = tuple(Change(loop.id, _action((by_loop or {}).get(loop, steps))) for loop in self.loops)
+        changes = tuple(Change(loop.id, _action(by_loop[loop])) for loop in self.loops)
         summary = _action(steps)
         bounds = Printer(setting.fresh("wide") if site.fortran else "")
         if site.fortran:
@@ -93,10 +84,9 @@ class Job:
             changes,
             reorders,
             restructures=True,
-            support=tuple(dict.fromkeys((*final.support, *support))),
-            headers=tuple(dict.fromkeys((*final.headers, *headers))),
+            support=tuple(dict.fromkeys(final.support)),
+            headers=tuple(dict.fromkeys(final.headers)),
             scratch=tuple(dict.fromkeys((*scratch, *unkept))),
-            flags=tuple(flags),
             knobs=tuple(knobs_of(nests)),
         )
 
@@ -125,7 +115,7 @@ def job_for(analysis: Analysis, region: Region, options: Options, scop: Scop | N
 def knobs_of(nests: Nests) -> Iterator[Knob]:
     for name, value in {**nests.sizes, **nests.groups}.items():
         nearby = (value // 4, value // 2, value * 2, value * 4) if name in nests.sizes else (value // 2, value * 2)
-        choices = tuple(sorted({value, *nests.choices.get(name, nearby)} - {0}))
+        choices = tuple(sorted({value, *nearby} - {0}))
         if len(choices) > 1:
             yield Knob(name, value, choices)
 

@@ -32,7 +32,7 @@ from portwright.emit.writer import Writer
 from portwright.ir.printer import UnprintableError, print_type
 
 MERGE = "Threads add their parts in turn, so every run gives the same result."
-_TIE = "\x01"  # a blank at which no line is folded, so that the tuner finds `name = value`
+TIE = "\x01"  # a blank at which no line is folded, so that the tuner finds `name = value`
 
 
 @dataclass
@@ -56,7 +56,7 @@ class NestPrinter(ABC):
             # A statement that never runs still has its comments.
             for statement, quote in self.quotes.items():
                 self._comments(quote.after if statement in self._seen else quote.before + quote.after)
-        return self.writer.text().replace(_TIE, " ")
+        return self.writer.text().replace(TIE, " ")
 
     def _outermost(self, nodes: tuple[Code, ...]) -> None:
         self.write(nodes)
@@ -171,7 +171,7 @@ class NestPrinter(ABC):
 
 
 def definitions(constants: Mapping[str, int]) -> str:
-    return ", ".join(f"{name}{_TIE}={_TIE}{value}" for name, value in constants.items())
+    return ", ".join(f"{name}{TIE}={TIE}{value}" for name, value in constants.items())
 
 
 def assigned(node: Code) -> Iterator[Variable]:

@@ -187,19 +187,15 @@ Code = For | When | Bind | Hold | Run | Original | Buffers | Carry | Team | Copi
 
 @dataclass(frozen=True, slots=True)
 class Nests:
-    """`sizes` names the tile sizes, and `groups` the numbers of iterations that are jammed or form a strip.
-
-    The tuner tries the `choices` of each, or else values near its own.
-    """
+    """`sizes` names the tile sizes, and `groups` the numbers of iterations that are jammed or form a strip."""
 
     code: tuple[Code, ...]
     sizes: Mapping[str, int] = field(default_factory=dict)
     groups: Mapping[str, int] = field(default_factory=dict)
-    choices: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
     def __add__(self, later: Nests) -> Nests:
         sizes, groups = {**later.sizes, **self.sizes}, {**later.groups, **self.groups}
-        return Nests(self.code + later.code, sizes, groups, {**later.choices, **self.choices})
+        return Nests(self.code + later.code, sizes, groups)
 
 
 def code_in(nodes: tuple[Code, ...]) -> Iterator[Code]:
