@@ -18,7 +18,14 @@ _BINARY: dict[str, Callable[[Any, Any], Any]] = OPERATIONS | {
     ">=": operator.ge,
     "!=": operator.ne,
 }
-_INTRINSICS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "abs": abs, "mod": OPERATIONS["%"]}
+_INTRINSICS: dict[str, Callable[..., Any]] = {
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "mod": OPERATIONS["%"],
+    "modulo": operator.mod,
+    "merge": lambda chosen, otherwise, condition: chosen if condition else otherwise,
+}
 
 
 @dataclass(frozen=True, slots=True)
