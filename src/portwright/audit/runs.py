@@ -18,7 +18,7 @@ from portwright.verify.probe import complaint
 from portwright.verify.reference import check_ended
 
 _QUICK_SECONDS = 2
-_INTERLEAVED_THREADS = (5,)
+_INTERLEAVED_THREADS = 7  # a prime above the short distances that most dependences have
 
 
 @dataclass
@@ -53,10 +53,10 @@ def watch(project: Project, analysis: Analysis, audit: Audit, progress: Callable
         return Watched(Detection(not_run=f"{error.message}; {error.remedy}"), project)
     if detection.finished and detection.threaded and detection.seconds < _QUICK_SECONDS:
         overlay = _interleaved(analysis.program, audit.directives, project)
-        again = detect_races(watched.project, watched.cases, overlay, threads=_INTERLEAVED_THREADS,
+        again = detect_races(watched.project, watched.cases, overlay, threads=(_INTERLEAVED_THREADS,),
                              timeout=min(project.options.timeout, 10 * _QUICK_SECONDS), optimise=False)  # fmt: skip
         detection.races += again.races
-        detection.detail += ", and on 5 with loops dealt out in turn" * (again.finished and bool(overlay))
+        detection.detail += ", and again with loops dealt out in turn" * (again.finished and bool(overlay))
     return watched
 
 
