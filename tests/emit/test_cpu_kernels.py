@@ -118,3 +118,10 @@ def test_a_file_with_a_mark_crlf_and_latin_1_gives_the_clean_result(ported, tmp_
     split(tmp_path / "split.cu", tmp_path / "out")
     clean = ported[1].read_bytes().replace(b"// pairs", b"// pairs \xe9")
     assert (tmp_path / "out/split.cpp").read_bytes() == b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n")
+
+
+def test_what_only_looks_common_to_a_block_is_not_treated_so(tmp_path):
+    draft = split(PROGRAMS / "disguised.cu", tmp_path)
+    assert [function.name for function in draft.plan.on_fibers] == ["parted_by_argument"]
+    assert "pw::in_block" not in (tmp_path / "disguised.cpp").read_text()
+    assert run(tmp_path / "disguised.cpp", "-DMOVES") == "0 failures\n"

@@ -6,7 +6,7 @@ from portwright.emit.cpu.text import Text
 from portwright.ir.device import Function, Node
 from portwright.plan.threads import names
 from portwright.plan.threads.lanes import Lanes
-from portwright.plan.threads.uses import Uses, root
+from portwright.plan.threads.uses import Uses, may_lie_elsewhere, root
 
 _LARGEST_SIZE = 2**16
 
@@ -64,7 +64,7 @@ def _is_shared(address: Node, uses: Uses) -> bool:
     place = address.children[0] if address.kind == "unary" and address.name == "&" else address
     if place is not address or place.shape == "array":
         if variable := root(place):
-            return variable.storage == "shared"
+            return variable.storage == "shared" and not may_lie_elsewhere(place)
         return place.kind == "subscript" and _is_shared(place.children[0], uses)
     variable = place.variable
     local = variable is not None and variable.storage == "local" and not variable.reference

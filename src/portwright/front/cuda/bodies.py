@@ -185,7 +185,7 @@ class Bodies:
         made.children = [self._expressions.convert(child) for child in operands]
         made.variable, made.exact, variable.declarator = variable, False, made
         variable.value = made.children[-1] if initial and made.children else None
-        if variable.value and any(each.name == "dynamic_shared" for each in variable.value.walk()):
+        if variable.value and any(n.name == "dynamic_shared" and not n.variable for n in variable.value.walk()):
             variable.storage = "shared"
         return made
 

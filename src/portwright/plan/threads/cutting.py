@@ -213,7 +213,8 @@ class Cutter:
             test, body = self._test(statement), self._steps(parts["body"])
             sides = [parts[name] for name in ("body", "otherwise") if name in parts]
             if test and len(sides) == 2 and all(any(map(self._is_exchange, side.walk())) for side in sides):
-                self._check_whole_warps(statement)
+                # The two sides would run one after the other, so threads on one could not meet those on the other.
+                raise self._refuse("threads wait for each other on both sides of a branch that parts them", statement)
             return s.Branch(statement, test, body, self._steps(parts["otherwise"]) if "otherwise" in parts else None)
         if sweep := self._sweep(statement):
             return sweep
@@ -232,11 +233,6 @@ class Cutter:
 
     def _is_exchange(self, node: Node) -> bool:
         return self._reach.is_collective(node) or self._reach.is_barrier(node)
-
-    def _check_whole_warps(self, statement: Node) -> None:
-        """The two sides run one after the other, so threads on one cannot meet those on the other."""
-        if Lanes(self._uses).mentions(statement.parts["condition"], "threadIdx"):
-            raise self._refuse("threads wait for each other on both sides of a branch that parts them", statement)
 
     def _sweep(self, loop: Node) -> s.Sweep | None:
         counter, step = counter_of(loop) or (None, None)

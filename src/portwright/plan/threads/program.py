@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from portwright.ir.device import DeviceCode, Function
+from portwright.ir.device import DeviceCode, Function, Variable
 from portwright.plan.threads.cutting import Cutter, statements_to_open
 from portwright.plan.threads.lanes import Lanes
 from portwright.plan.threads.reach import Reach
@@ -62,8 +62,7 @@ class _Planner:
             try:
                 if function in whole:
                     region = Region(list(function.body.children), last=True)
-                    changed = {parameter for parameter in function.parameters if not uses.is_fixed(parameter)}
-                    split = Split(function, [region], [region], changed, whole=True)
+                    split = Split(function, [region], [region], self._changed_parameters(function), whole=True)
                 else:
                     split = Cutter(function, statements, reach, uses, uniform).cut()
                     place_variables(split, uses)
@@ -76,6 +75,13 @@ class _Planner:
                     return False
                 self.failures[function] = error
         return True
+
+    def _changed_parameters(self, function: Function) -> set[Variable]:
+        """With those that an inactive `#if` branch names, since the port may be built with it."""
+        file, body = function.file, function.body
+        inactive = [span for span in file.skipped if body.start < span[0] < body.end]
+        named = {word for span in inactive for word in self._reach.written(file, *span)}
+        return {each for each in function.parameters if each.name in named or not self._uses.is_fixed(each)}
 
     def _check(self, function: Function) -> None:
         if not function.editable:

@@ -49,9 +49,14 @@ def is_memory(node: Node) -> bool:
     variable = root(node)
     if variable is None or variable.reference:
         return True
-    if node.kind != "name" and any(each.shape == "dependent" and _is_followed(each) for each in _path(node)):
-        return True  # it may be a pointer
+    if may_lie_elsewhere(node):
+        return True
     return variable.storage in ("shared", "static") and not (variable.constant and node.kind == "name")
+
+
+def may_lie_elsewhere(node: Node) -> bool:
+    """Whether a template's arguments may put a pointer between this place and its `root`."""
+    return any(each.shape == "dependent" and _is_followed(each) for each in _path(node))
 
 
 def _path(node: Node) -> Iterator[Node]:
@@ -80,6 +85,12 @@ def jumps_out_of(statement: Node) -> Iterator[tuple[Node, Node | None]]:
                 yield node, target
 
 
+def _is_captured(name: Node) -> bool:
+    """Whether it stands in a lambda, which may run at any later time, and names a variable from outside it."""
+    declarator = name.variable.declarator if name.variable else None
+    return any(each.kind == "lambda" and not (declarator and each.holds(declarator)) for each in name.ancestors())
+
+
 class Uses:
     def __init__(self, reach: Reach) -> None:
         self._reach = reach
@@ -91,7 +102,7 @@ class Uses:
                 variable = node.variable
                 if node.kind == "name" and variable and is_own(variable) and not variable.reference:
                     use = "read" if is_tile(variable) else self._use(node)
-                    if use == "expose":
+                    if use == "expose" or (use == "write" and _is_captured(node)):
                         self.exposed.add(variable)
                     if use != "read" and not variable.constant:
                         self.writes[variable].append(node)
