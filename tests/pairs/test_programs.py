@@ -212,3 +212,27 @@ def test_a_function_is_compared_by_itself_where_the_program_only_says_pass(tmp_p
     report = verified(tmp_path, original, original.replace("i + 3", "i + 4"))
     assert (report.status, report.difference.place, report.difference.original) == ("different", "a[0]", str(1 / 3 + 1))
     assert "captured" in report.difference.input
+
+
+def test_a_copy_of_the_original_in_the_ports_folder_does_not_stand_for_the_port(tmp_path):
+    wrong = FIXED.replace("i + 3", "i + 4")
+    files = {"app/Makefile": "app: main.c\n\tcc main.c -o app\n", "app/main.c": FIXED}
+    write_files(tmp_path, {**files, "out/main.c": wrong, "out/main_serial.c": FIXED, "out/a_serial.c": FIXED})
+    with open_session(tmp_path / "app", tmp_path / "out", build="make") as session:
+        assert session.port.base == {Path("main.c"): wrong.encode()}
+    write_files(tmp_path, {"out/main_serial.c": FIXED.replace("i + 3", "3 + i")})
+    with pytest.raises(portwright.InputError, match="could replace main"):
+        portwright.verify(tmp_path / "app", tmp_path / "out", build="make")
+
+
+def test_a_changed_helper_whose_results_are_never_shown_is_undecided(tmp_path):
+    original = """#include <stdio.h>
+static int twice(int x) { return 2 * x; }
+int y[100];
+int main(void) {
+  for (int i = 0; i < 100; i++) y[i] = twice(i);
+  puts("done");
+}
+"""
+    report = verified(tmp_path, original, original.replace("2 * x", "3 * x"))
+    assert (report.status, "do not depend" in report.summary) == ("undecided", True), report.summary

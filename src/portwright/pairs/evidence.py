@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +26,10 @@ from portwright.verify.comparison import Answer
 from portwright.verify.rules import rules_of
 from portwright.verify.transcript import Number
 
+SHOW_RESULTS = "print what the changed code computes, or name a file that holds it with --compare"
+
 _HEAD = 2**17
+_KERNEL_HEAD = re.compile(rb"//[^\n]*|/\*.*?\*/|(\b__global__\b[^;{}]*\{)", re.DOTALL)
 _MOST_REMOVALS = 3
 _VERDICT = re.compile(rb"(?i)\b(pass(ed)?|ok|success(ful)?|correct|verified)\b")
 _LITERAL = re.compile(rb"(?<![\w.%])(?<!%\.)(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
@@ -132,21 +135,56 @@ def _computing_loops(extent: Extent) -> list[t.Loop]:
     return [loop for loop in loops if loop.inside.exact and loop.inside.file == extent.loop.span.file]
 
 
+def _outermost(extents: Iterable[Extent]) -> list[Extent]:
+    nests: list[Extent] = []
+    for extent in extents:
+        is_inner = any(x.file == extent.file and extent.lines.start in x.lines for x in nests)
+        if extent.loop and not is_inner and _computing_loops(extent):
+            nests.append(extent)
+    return nests
+
+
+def _loops_calling(program: t.Program, outline: Outline, touched: Sequence[Extent]) -> Iterator[Extent]:
+    """Innermost ones. They stand for changed functions that have no loop of their own."""
+    keys = {extent.function.key for extent in touched}
+    for extent in outline.extents:
+        if extent.loop is None or any(loops_in(*extent.loop.body)):
+            continue
+        called = {node.key for node in walk(extent.loop) if isinstance(node, t.Call)}
+        callees = [function for function in program.functions if function.key in called and not function.library]
+        if callees and keys & coverage.reachable(program, callees):
+            yield extent
+
+
+def check_kernels_matter(trial: Trial, verdict: Verdict, outline: Outline, changed: Mapping[Path, set[int]]) -> None:
+    """A kernel need not have a loop, so the changed ones are emptied whole."""
+    edits = {}
+    for name, lines in changed.items():
+        data = trial.files[name]
+        for head in reversed([found for found in _KERNEL_HEAD.finditer(data) if found[1]]):
+            around = outline.around(name, data.count(b"\n", 0, head.end()) + 1)
+            if not around or lines.intersection(around[0].lines):
+                edits[str(name)] = data = data[: head.end()] + b" return;" + data[head.end() :]
+    agrees = _still_agrees(trial, edits) if edits else None
+    if agrees:
+        verdict.record("effect", "failed", "the comparison also passes without the changed kernels")
+        detail = "the results that were compared do not depend on the changed kernels"
+        verdict.object(Answer.UNDECIDED, "unshown", detail, SHOW_RESULTS)
+    elif agrees is not None:
+        verdict.record("effect", "passed", "the comparison fails without the changed kernels")
+
+
 def unfelt_loops(
     trial: Trial, outline: Outline, changed: Mapping[Path, set[int]], counts: Counts | str
 ) -> tuple[list[Extent], list[Extent]]:
     """Of the busiest changed nests, those without which the comparison still passes; and those it fails without."""
-    nests: dict[tuple[Path, int], Extent] = {}
-    for extent in outline.extents:
-        lines = changed.get(extent.file, set())
-        is_inner = any(x.file == extent.file and extent.lines.start in x.lines for x in nests.values())
-        if extent.loop and not is_inner and lines.intersection(extent.lines) and _computing_loops(extent):
-            nests[extent.file, extent.lines.start] = extent
+    touched = [extent for extent in outline.extents if changed.get(extent.file, set()).intersection(extent.lines)]
+    nests = _outermost(touched) or _outermost(_loops_calling(trial.port.program, outline, touched))
 
     def work(extent: Extent) -> int:
         return 1 if isinstance(counts, str) else sum(counts.lines[extent.file, line] for line in extent.lines)
 
-    busiest = sorted(filter(work, nests.values()), key=work, reverse=True)[:_MOST_REMOVALS]
+    busiest = sorted(filter(work, nests), key=work, reverse=True)[:_MOST_REMOVALS]
     unfelt: list[Extent] = []
     felt: list[Extent] = []
     for extent in (extent for extent in busiest if 10 * work(extent) >= work(busiest[0])):

@@ -14,7 +14,7 @@ from portwright.pairs.outline import Extent, Outline
 from portwright.pairs.results import Difference
 from portwright.pairs.runner import Runner
 from portwright.pairs.sides import Side
-from portwright.pairs.targets import RanOn, target_for
+from portwright.pairs.targets import Model, RanOn, target_for
 from portwright.pairs.trial import Objection, Trial
 from portwright.pairs.verdict import Verdict
 from portwright.run.project import Case
@@ -165,7 +165,9 @@ class Session:
                     "The program prints a verdict and no real result, so its own check is all the evidence."
                 )
         places = ", ".join(f"{self.port.shown(x.file)}:{x.loop.span.line}" for x in unshown if x.loop)
-        remedy = "print what the changed code computes, or name a file that holds it with --compare"
+        remedy = evidence.SHOW_RESULTS
+        if self.port.model is Model.CUDA and not (unfelt or verdict.difference):
+            evidence.check_kernels_matter(trial, verdict, self._outline, changed)
         if unshown:
             verdict.record("effect", "failed", f"the comparison also passes without the loop at {places}")
             detail = f"the results that were compared do not depend on the changed loop at {places}"

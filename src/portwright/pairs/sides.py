@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -223,13 +224,15 @@ def _brings_a_build(port: Named, build: str, original: Project) -> bool:
 def _laid_over(original: Side, first: Named, second: Named, options: Options) -> Side:
     """The port's files take the place of the original's in a copy of its project."""
     project = original.project
-    homes: dict[Path, Path] = {}
+    offered: defaultdict[Path, list[Path]] = defaultdict(list)
     named_files = [path.relative_to(project.home) for path in first.paths if path.is_file()]
     candidates = {name: project.files[name] for name in named_files if name in project.files} or project.files
     for top in second.paths:
         for file in _files_in(top):
             name = file.relative_to(top if top.is_dir() else top.parent)
             if top.is_file() or (language_of(name) and name not in project.files):
+                if top.is_dir() and (twin := project.home / name).is_file() and twin.read_bytes() == file.read_bytes():
+                    continue  # the original has it too, and does not compile it
                 other = counterpart(name, file.read_bytes(), candidates)
                 if not other or (language_of(other), other.suffix == ".cu") != (
                     language_of(name),
@@ -238,11 +241,21 @@ def _laid_over(original: Side, first: Named, second: Named, options: Options) ->
                     remedy = "give the port's own commands with --port-build and --port-run"
                     raise InputError(f"`{options.build}` compiles no file that this one can replace", remedy, file)
                 name = other
-            homes[name] = file
+            offered[name].append(file)
+    homes = {name: _replacement(name, files, project.files.get(name)) for name, files in offered.items()}
     if options.port_flags or options.port_run:
         raise InputError("--port-flags and --port-run need --port-build here", "give the port's own build command")
     base = {name: data for name, file in homes.items() if (data := file.read_bytes()) != project.files.get(name)}
     return Side(project, second.function, base, homes, project.files)
+
+
+def _replacement(name: Path, files: Sequence[Path], original: bytes | None) -> Path:
+    """A port's folder may also hold a copy of the original, under either name."""
+    changed = list({data: file for file in files if (data := file.read_bytes()) != original}.values())
+    if len(changed) > 1:
+        message = f"both this file and {changed[1]} could replace {name}"
+        raise InputError(message, "name the port's files, with commas between them", changed[0])
+    return (changed or files)[0]
 
 
 def _files_in(top: Path) -> Sequence[Path]:
