@@ -53,3 +53,19 @@ def test_a_folder_with_a_cuda_twin_is_still_analysed(folder):
     assert ([loop.file for loop in report.loops], report.skipped) == (["serial.cpp"], [])
     with pytest.raises(portwright.InputError, match="port --to cpu"):
         portwright.analyze(folder / "right.cu")
+
+
+@pytest.mark.slow
+def test_a_kernel_whose_results_are_never_shown_is_undecided(tmp_path):
+    (tmp_path / "a.cpp").write_text(SERIAL.replace("bins[0], bins[1]", "4, 100"))
+    (tmp_path / "b.cu").write_text(CUDA.replace("bins[0], bins[1]", "4, 100").replace("UPDATE", "atomicAdd(bins, 1)"))
+    report = portwright.verify(tmp_path / "a.cpp", tmp_path / "b.cu")
+    assert (report.status, "changed kernels" in report.summary) == ("undecided", True), report.summary
+
+
+@pytest.mark.slow
+def test_check_says_where_kernels_ran_and_that_it_left_out_openmp(folder, tmp_path):
+    (tmp_path / "right.cu").write_text((folder / "right.cu").read_text())
+    (tmp_path / "sum.cpp").write_text("int s;\nvoid f() {\n#pragma omp parallel\n  s++;\n}\n")
+    report = portwright.check(tmp_path / "right.cu", tmp_path / "sum.cpp")
+    assert (report.status, report.ran_on, "sum.cpp" in report.summary) == ("undecided", "emulator", True)

@@ -53,7 +53,9 @@ def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str],
         if why := _why_unwatched(watched, function):
             reasons.append(f"the analysis could not settle everything, and no run did: {why}")
     report = report_of(findings, checks, undecided=next(iter(reasons), ""), unsettled=unsettled)
-    return report.model_copy(update={"diff": joined.diff(fault.fix for fault in joined.finders)})
+    on_device = any(check.name == "device" and check.status != "not-run" for check in checks)
+    diff = joined.diff(fault.fix for fault in joined.finders)
+    return report.model_copy(update={"diff": diff, "ran_on": "host-device" if on_device else "cpu"})
 
 
 def _why_unwatched(watched: Watched, function: str) -> str:

@@ -40,6 +40,7 @@ class CheckReport(BaseModel):
     summary: str
     findings: list[Finding]
     checks: list[Check]
+    ran_on: Literal["cpu", "host-device", "emulator"] = "cpu"
     unsettled: list[Finding] = []
     skipped: list[Skipped] = []
     diff: str = ""
