@@ -133,3 +133,8 @@ def test_refusals(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         portwright.port(tmp_path / name, to="cpu")
+
+
+def test_an_original_that_fails_its_own_check_on_the_emulator_is_not_ported(tmp_path):
+    report = portwright.port(write(tmp_path, main=MAIN.replace("  printf(", '  puts("FAIL");\n  printf(')), to="cpu")
+    assert (report.status, "prints FAIL" in report.summary) == ("inconclusive", True)

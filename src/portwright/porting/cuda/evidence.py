@@ -7,6 +7,7 @@ from portwright.porting.cuda.drafts import Draft, Drafter
 from portwright.porting.cuda.judging import OTHER_ORDERS, Judge, Verdict
 from portwright.porting.evidence import count
 from portwright.porting.results import Check, Kernel
+from portwright.verify import transcript
 from portwright.verify.comparison import Answer
 from portwright.verify.cuda import Examination
 
@@ -51,11 +52,23 @@ def outcome(verdict: Verdict, found: list[Kernel], examined: Examination, judge:
         return "inconclusive", "No kernel was launched. Give the program the arguments that it needs with --args."
     if any(memory.order_dependent and not memory.compared for memory in verdict.memory):
         return "inconclusive", "All that the kernels compute depends on the order in which threads run."
+    if failure := _printed_failure(judge):
+        return "inconclusive", (
+            f"The port agrees with the original, but that prints {failure} on the emulator, so both may differ from a "
+            f"GPU. If it does so on a GPU too, pass over that line with --ignore {failure}."
+        )
     split = sum(kernel.form == "loops" for kernel in found)
     forms = f"{split} of {count(len(found), 'kernel')} became loops" if found else "the kernels run on fibers"
     forms += ", and the others run on fibers" * (split < len(found))
     summary = f"The port agrees with the original on the emulator, not on a GPU; {forms}."
     return "verified", summary + f" The original has {faults}, and so has the port." * bool(examined.findings)
+
+
+def _printed_failure(judge: Judge) -> str:
+    """The program's own check is the only witness that shares no code with the port."""
+    texts = (text for watched in judge.first.values() for text in transcript.streams(watched.result).values())
+    found = (_FAILURE.search(text) for text in texts if text and not transcript.is_binary(text))
+    return next((each[0].decode() for each in found if each), "")
 
 
 def checks(verdict: Verdict, found: list[Kernel], examined: Examination, judge: Judge) -> list[Check]:
