@@ -1,8 +1,11 @@
 """`verify --strength` tells a weak input from a good one."""
 
+from pathlib import Path
+
 import pytest
 
 from portwright.api import verifying
+from portwright.pairs.schedules import rescheduled
 from portwright.report.verification import verification_lines
 
 PROGRAM = """#include <stdio.h>
@@ -45,3 +48,8 @@ def test_a_symmetric_input_masks_swapped_indices_and_a_skewed_one_shows_them(tmp
 def test_nothing_is_planted_in_a_port_that_already_differs(tmp_path):
     report = verified(tmp_path, 0, "a[1][1]++;")
     assert report.status == "different" and report.strength is None and "only planted" in report.notes[-1]
+
+
+def test_a_dynamic_loop_is_dealt_out_in_turn_so_that_a_dropped_clause_races():
+    edited = rescheduled({Path("t.c"): b"#pragma omp parallel for schedule(dynamic)\n"})
+    assert edited == {"t.c": b"#pragma omp parallel for schedule(runtime)\n"}
