@@ -238,6 +238,16 @@ void sections(void) {
     }
   }
 }
+void pipeline(void) {
+  #pragma omp parallel for schedule(static)
+  for (int i = 1; i < 60; i++) {
+    while (i > 1 && !slots[i - 1]) {
+      #pragma omp flush
+    }
+    slots[i] = 1;
+    slots[i - 1] = 0;
+  }
+}
 static void bump(void) { static int calls; calls = calls * 3 + 1; }
 static void bump_safely(void) {
   #pragma omp atomic

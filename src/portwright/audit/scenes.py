@@ -177,7 +177,9 @@ class Scene:
         for each in found:
             loops = (s for s in self.around(each) if isinstance(s, t.Loop | t.While) and s.id and s not in divided)
             widest = [each, *loops][-1] if not (isinstance(each, Construct) and is_doacross(each.directive)) else each
-            stretches.append((0, self._clock) if has_goto else (self.start[widest], self.end[widest]))
+            # A thread that spins may be released by any later store.
+            spins = has_goto or any(isinstance(outer, t.While) for outer in self.around(each))
+            stretches.append((0 if has_goto else self.start[widest], self._clock if spins else self.end[widest]))
         return stretches
 
     def may_be_ordered(self, a: Site, b: Site) -> bool:
