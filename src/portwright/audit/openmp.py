@@ -11,6 +11,7 @@ from portwright.audit.runs import Watched, blame_the_program, watch
 from portwright.audit.static import Audit, audit_program
 from portwright.porting.results import Check
 from portwright.run.project import Project
+from portwright.verify.gcov import lines_not_run
 
 
 def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str], None]) -> CheckReport:
@@ -49,6 +50,12 @@ def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str],
     doubts = [fault for fault in joined.doubts if fault.code != "unsafe-simd"]
     open_doubts = [fault for fault in doubts if _why_unwatched(watched, fault.function)]
     unsettled += map(joined.finding, open_doubts)
+    if doubts and not (findings or open_doubts or reasons):
+        idle = lines_not_run(watched.project, watched.cases)
+        unrun = [fault for fault in doubts if (project.relative(fault.span.file), fault.span.line) in idle]
+        unsettled += map(joined.finding, unrun)
+        if unrun:
+            reasons.append("the analysis suspects a race in code that these inputs never run; give others with --args")
     for function in [fault.function for fault in open_doubts] + [gap.function for gap in audit.gaps]:
         if why := _why_unwatched(watched, function):
             reasons.append(f"the analysis could not settle everything, and no run did: {why}")

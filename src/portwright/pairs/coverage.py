@@ -1,12 +1,9 @@
 """Which lines and branches of the port ran, by gcov, and whether its changes were among them."""
 
-import json
 import re
-import shutil
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from portwright.ir import tree as t
@@ -15,51 +12,26 @@ from portwright.pairs.outline import Outline
 from portwright.pairs.results import Coverage
 from portwright.pairs.text import code_of, directives
 from portwright.pairs.trial import Trial
-from portwright.run import process, toolchain
 from portwright.run.project import BuildError
-from portwright.source.files import Language
-from portwright.verify.faults import source_named
+from portwright.verify.gcov import Counts, Line, counting, find_gcov, read_counts
 from portwright.verify.probe import complaint
 
-Line = tuple[Path, int]
 _SHARES_WORK = re.compile(
     rb"omp\s+(?!end|declare)[a-z\s]*\b(parallel|for|do|target|simd|task|taskloop|workshare|loop)\b"
 )
 _KERNEL = re.compile(rb"\b__global__\b")
-# gcov passes over functions that are marked as artificial, and the bodies of parallel regions are.
-_OUTLINED = re.compile(rb"(_omp_fn\.\d+\0{1,4})\x01\0\0\0")
 _NEARBY = 8
 _MOST_ROUNDS = 3
 
 
-@dataclass
-class Counts:
-    """How often each line that holds code ran, and each branch on it was taken."""
-
-    lines: Counter[Line] = field(default_factory=Counter)
-    branches: dict[Line, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
-
-
-def _gcov() -> str | None:
-    gcc = Path(toolchain.require(Language.C))
-    return shutil.which(gcc.name.replace("gcc", "gcov"), path=gcc.parent) if "gcc" in gcc.name else shutil.which("gcov")
-
-
 def measure(trial: Trial, changed: Mapping[Path, set[int]]) -> Counts | str:
     """Or the reason why not. A harness gets more inputs for as long as they reach more of the changed code."""
-    if (gcov := _gcov()) is None:
+    if (gcov := find_gcov()) is None:
         return "gcov was not found"
     runner, inputs = trial.runner, trial.inputs
     with tempfile.TemporaryDirectory(dir=runner.project.scratch) as folder:
-        host, flags = runner.target.host, ("-O0", "-fprofile-update=atomic", "-dumpdir", f"{folder}/")
-        recipe = replace(
-            host,
-            flags=(*host.flags, "--coverage"),
-            c_flags=(*host.c_flags, *flags),
-            fortran_flags=(*host.fortran_flags, *flags),
-        )
         try:
-            build = runner.project.build(runner.overlay, recipe)
+            build = runner.project.build(runner.overlay, counting(runner.target.host, folder))
         except BuildError as error:
             return f"the port does not build for gcov: {complaint(error.log)}"
         for stale in Path(folder).glob("*.gcda"):  # from programs that the build itself ran
@@ -67,7 +39,7 @@ def measure(trial: Trial, changed: Mapping[Path, set[int]]) -> Counts | str:
         done, best = 0, (-1, -1)
         for left in reversed(range(_MOST_ROUNDS + 1)):
             results = [build.run(case, runner.target.watched.env, trial.limit(case)) for case in inputs.cases[done:]]
-            done, counts = len(inputs.cases), _read(gcov, Path(folder), trial)
+            done, counts = len(inputs.cases), read_counts(gcov, Path(folder), trial.port.project)
             found = summary(counts, changed, trial)
             reached = found.lines_run, found.branches_taken
             if not left or reached in (best, (found.lines, found.branches)) or not inputs.extend():
@@ -77,23 +49,6 @@ def measure(trial: Trial, changed: Mapping[Path, set[int]]) -> Counts | str:
     if late := next((result for result in results if result.timed_out or result.status < 0), None):
         return f"built for gcov, the port {late.describe()}"
     return counts if counts.lines else "gcov got no data; it needs a build by gcc, and a program that exits normally"
-
-
-def _read(gcov: str, folder: Path, trial: Trial) -> Counts:
-    counts = Counts()
-    notes = sorted(file.name for file in folder.glob("*.gcno") if file.is_file() and not file.is_symlink())
-    for file in (folder / name for name in notes):
-        file.write_bytes(_OUTLINED.sub(rb"\1\0\0\0\0", file.read_bytes()))
-    said = process.run([gcov, "--json-format", "--stdout", "--branch-probabilities", *notes], cwd=folder).stdout
-    for record in (json.loads(line) for line in said.decode(errors="replace").splitlines() if line.startswith("{")):
-        for file in record["files"]:
-            if name := source_named(trial.port.project, file["file"]):
-                for line in file["lines"]:
-                    counts.lines[name, line["line_number"]] += line["count"]
-                    for rank, branch in enumerate(line["branches"]):
-                        if not any(each["throw"] for each in line["branches"]):
-                            counts.branches[name, line["line_number"]][rank] += branch["count"]
-    return counts
 
 
 def summary(counts: Counts, changed: Mapping[Path, set[int]], trial: Trial) -> Coverage:

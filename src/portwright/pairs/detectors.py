@@ -82,11 +82,14 @@ def _share_out(
 
 
 def _is_inherited(trial: Trial, new: Fault, old: Fault) -> bool:
-    """The same fault on the same statement, or one of its kind where the port has rewritten that statement."""
+    """The same fault on the same statement, or one of its kind where the port has rewritten that statement.
+    Across languages, one of its kind in a function of a like name."""
     if new.code != old.code:
         return False
     if trial.across_languages:
-        return True
+        names = [re.findall(r"[a-z0-9]+", f.site.function.lower().partition("(")[0]) for f in (new, old) if f.site]
+        # Fortran decorates a name with its module and underscores, and C++ with its namespace.
+        return len(names) < 2 or not all(names) or bool(set(names[0]) & set(names[1]))
     if not (new.site and old.site):
         return new.site is old.site
     name, file = Path(old.site.file), Path(new.site.file)

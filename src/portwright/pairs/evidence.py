@@ -12,7 +12,6 @@ from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 from portwright.pairs import coverage
 from portwright.pairs.alignment import value_of, words_of
-from portwright.pairs.coverage import Counts
 from portwright.pairs.outline import Extent, Outline
 from portwright.pairs.sides import is_carried
 from portwright.pairs.text import code_of
@@ -23,6 +22,7 @@ from portwright.source.files import Language
 from portwright.verify import transcript
 from portwright.verify.arrays import is_data
 from portwright.verify.comparison import Answer
+from portwright.verify.gcov import Counts, Line
 from portwright.verify.rules import rules_of
 from portwright.verify.transcript import Number
 
@@ -92,7 +92,7 @@ def check_coverage(
     mains = [function for function in program.functions if function.is_main]
     live = coverage.reachable(program, mains) if mains and not trial.inputs.made_up else None
 
-    def matters(line: coverage.Line) -> bool:
+    def matters(line: Line) -> bool:
         """Not if nothing calls it, nor for a bare `simd`, as on the edge of a tile."""
         function = outline.function_at(*line)
         is_live = live is None or function is None or function.key in live

@@ -21,6 +21,7 @@ from portwright.run.project import Case
 from portwright.source.errors import UndecidedError
 from portwright.verify.comparison import Answer
 from portwright.verify.faults import is_generated
+from portwright.verify.gcov import Counts
 from portwright.verify.probe import complaint
 
 
@@ -147,9 +148,7 @@ class Session:
             line=line,
         )
 
-    def _weigh(
-        self, trial: Trial, verdict: Verdict, changed: Mapping[Path, set[int]], counts: coverage.Counts | str
-    ) -> None:
+    def _weigh(self, trial: Trial, verdict: Verdict, changed: Mapping[Path, set[int]], counts: Counts | str) -> None:
         prints = evidence.check_results(trial, verdict)
         evidence.check_coverage(trial, verdict, self._outline, changed, counts)
         if trial.inputs.made_up or verdict.answer is not Answer.SAME:
