@@ -16,6 +16,7 @@ from portwright.lab.loops.variants import variants_of
 from portwright.lab.loops.verdicts import hold_verdicts
 
 C = Style(False, "double", "fixed", 2, 0, overlaps=False, index="int", declares_indices=False)
+ONCE_WRONG = (2222, 2265)  # partial sums into an element that an outer loop picks
 A, B = At("a", ("i",)), At("b", ("i",))
 
 
@@ -33,7 +34,7 @@ def findings(tmp_path, subject, change):
 
 @pytest.mark.slow
 def test_a_slice_of_seeds_has_sound_verdicts_and_right_ports():
-    tally = sweep(range(60))
+    tally = sweep([*range(60), *ONCE_WRONG])
     assert not tally.faults, "\n".join(map(str, tally.faults))
     counts = tally.counts
     assert counts["independent and accepted"] >= 0.95 * counts["independent"] > 60

@@ -1,5 +1,6 @@
 """Tiles on threads that each keep their own part of some sums."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -27,6 +28,9 @@ def find_parts(cover: Cover, names: Names, values: Mapping[str, Sum]) -> dict[St
         ]:
             raise UnprintableError("a sum whose target cannot be replaced in the text")
         first, last = span(hulls, values)
+        # The loop that adds the parts takes this index, so its bounds must not need the value that it has outside.
+        if any(re.search(rf"(?i)\b{re.escape(index.name)}\b", Printer().text(end)) for end in (first, last)):
+            raise UnprintableError("a sum whose target follows a loop around the threads")
         wish = f"{named[0].name.rpartition(':')[2]}_part"
         buffer = Variable(names.setting.fresh(f"{wish}{statement.name[1:] * (len(cover.nest.sums) > 1)}"))
         if names.setting.fortran:
