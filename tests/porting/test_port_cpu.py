@@ -111,8 +111,13 @@ def test_a_split_that_does_not_compile_costs_only_its_kernel(tmp_path, monkeypat
 
 def test_a_fault_is_reported_as_the_originals(tmp_path):
     report = portwright.port(write(tmp_path, kernels=KERNELS.replace("atomicAdd(sum, x[i])", "*sum += x[i]")), to="cpu")
-    assert checks(report)["original"].status == "failed"
+    assert checks(report)["original"].status == "failed" and report.status != "differs"
     assert any("of the original, at lib/kernels.cu:3" in note for note in report.notes)
+
+
+def test_a_race_that_decides_the_result_is_not_called_verified(tmp_path):
+    report = portwright.port(write(tmp_path, kernels=KERNELS.replace("atomicAdd(sum, x[i])", "*sum = x[i]")), to="cpu")
+    assert report.status == "inconclusive" and "order of its threads" in report.summary
 
 
 def test_kernels_without_a_program_are_not_called_verified(tmp_path):

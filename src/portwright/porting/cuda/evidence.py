@@ -48,6 +48,9 @@ def outcome(verdict: Verdict, found: list[Kernel], examined: Examination, judge:
         if not verdict.difference:
             return "inconclusive", f"The port could not be judged: {detail}."
         return "differs", f"The port differs from the original on the emulator: {detail}."
+    if examined.findings and (what := judge.decided_by_order()):
+        cause = f"The original has {faults}, and {what} depends on the order of its threads"
+        return "inconclusive", f"{cause}, so a GPU may compute something else than any port. Mend the original first."
     if not _launched(judge):
         return "inconclusive", "No kernel was launched. Give the program the arguments that it needs with --args."
     if any(memory.order_dependent and not memory.compared for memory in verdict.memory):

@@ -88,6 +88,15 @@ class Judge:
     def _reordered(self, case: Case) -> Iterator[Watched]:
         return (self._emulated(case, order) for order in OTHER_ORDERS if not self.project.options.exact)
 
+    def decided_by_order(self) -> str:
+        """The first result for the host that other orders of the original's threads change by more than rounding."""
+        for case, first in self.first.items():
+            seen = {record.what for record in first.log.records if record.seen_by_host}
+            for other in self._reordered(case):
+                if found := [what for what in self._compare_memory(case, other.log).order_dependent if what in seen]:
+                    return found[0]
+        return ""
+
     def _find_masks(self, case: Case) -> Masks:
         """For addresses, and for times when the two sides read the clock a different number of times."""
 
