@@ -115,6 +115,21 @@ def test_a_fault_is_reported_as_the_originals(tmp_path):
     assert any("of the original, at lib/kernels.cu:3" in note for note in report.notes)
 
 
+def test_a_race_after_a_shuffle_is_not_called_verified(tmp_path):
+    (tmp_path / "t.cu").write_text("""
+        #include <cstdio>
+        __global__ void last(int *out) { *out = __shfl_down_sync(~0u, (int)threadIdx.x, 1); }
+        int main() {
+          int *out, seen;
+          cudaMalloc(&out, sizeof seen);
+          last<<<1, 32>>>(out);
+          cudaMemcpy(&seen, out, sizeof seen, cudaMemcpyDeviceToHost);
+          printf("%d\\n", seen);
+        }""")
+    report = portwright.port(tmp_path / "t.cu", to="cpu")
+    assert report.status == "inconclusive" and "order of its threads" in report.summary
+
+
 def test_a_race_that_decides_the_result_is_not_called_verified(tmp_path):
     report = portwright.port(write(tmp_path, kernels=KERNELS.replace("atomicAdd(sum, x[i])", "*sum = x[i]")), to="cpu")
     assert report.status == "inconclusive" and "order of its threads" in report.summary

@@ -210,7 +210,12 @@ class Scheduler {
     if (Combine combine = warp.requests[lane].combine) combine(warp.lanes, members);
     hooks::warp_joined(int(&warp - warps_), members);
     warp.exchanging &= ~members;
-    wake(warp, members);
+    // Lanes go on in the direction in which they came, so that another starting order also reorders what follows.
+    for (unsigned rest = members; rest;) {
+      int next = order[0] ? 31 - __builtin_clz(rest) : lowest(rest);
+      wake(int(&warp - warps_) * 32 + next);
+      rest &= ~(1u << next);
+    }
   }
 
   void try_converge(Warp &warp) {
