@@ -115,3 +115,20 @@ def test_a_missing_copy_fails_though_the_program_prints_nothing(tmp_path, monkey
     report = ported(tmp_path, name, SILENT[name])
     assert (report.status, report.diff) == ("differs", "")
     assert [check.name for check in report.checks if check.status == "failed"] == ["memory"]
+
+
+def test_host_code_between_launches_gets_elements_and_whole_arrays(tmp_path):
+    text = """
+        #include <stdio.h>
+        double a[2000];
+        int main(void) {
+          for (int t = 0; t < 3; t++) {
+            for (int i = 0; i < 2000; i++) a[i] += i;
+            for (int i = 1; i < 2000; i++) a[i] += a[i - 1] / 4;
+            for (int i = 0; i < 2000; i++) a[i] /= 2;
+            a[0] = a[7] - a[1999];
+          }
+          printf("%.17g\\n", a[1]);
+        }"""
+    report = ported(tmp_path, "t.c", text)
+    assert (report.status, len(report.device.kernels), report.withdrawn) == ("verified", 2, [])

@@ -14,7 +14,7 @@ from portwright.porting.tuning.contest import Contest, Sample
 from portwright.porting.tuning.hyperband import Hyperband
 from portwright.porting.tuning.tuner import Tuner
 from portwright.verify.profile import Use
-from support.porting import PARALLEL, port_with
+from support.porting import PARALLEL, Proposal, port_with
 
 SMALL, MEDIUM, LARGE = (Candidate(name, name, name, (), restructures=name != "small") for name in ("small", "m", "l"))
 SIZES = (8, 16, 32, 64, 128, 256)
@@ -179,3 +179,14 @@ def test_stored_measurements_are_not_taken_again(tmp_path, monkeypatch):
     assert reports[0].hot_loops[0].candidates == reports[1].hot_loops[0].candidates
     assert reports[0].hot_loops[0].roofline.operations == 300000
     assert reports[0].machine.peak > 0 < reports[0].machine.bandwidth
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trap", [(), ("-ffpe-trap=invalid",)])
+def test_a_candidates_flags_are_reported_unless_the_build_traps(tmp_path, trap):
+    text = "subroutine work(a)\nreal a(99)\ndo i = 1, 99\na(i) = i\nend do\nend\n"
+    text += "real a(99)\ncall work(a)\nprint *, a\nend\n"
+    proposal = Proposal("!$omp parallel do\nLOOP", flags=("-fno-trapping-math",))
+    report = port_with(tmp_path, text, {"work": [proposal]}, "t.f90", flags=("-O1", *trap)).report
+    assert report.status == "verified"
+    assert ("-fno-trapping-math" in report.build_flags) == (not trap)

@@ -21,6 +21,7 @@ class Proposal:
     text: str
     reorders: bool = False
     label: str = "test"
+    flags: tuple[str, ...] = ()
 
 
 class ScriptedEngine:
@@ -47,7 +48,12 @@ class ScriptedEngine:
             text = text if fortran else "{ " + text + "\n}"
             change = Change(region.statements[0].id, "changed by the test")
             yield Candidate(
-                proposal.label, text.replace("TRACE", ""), text.replace("TRACE", trace), (change,), proposal.reorders
+                proposal.label,
+                text.replace("TRACE", ""),
+                text.replace("TRACE", trace),
+                (change,),
+                proposal.reorders,
+                flags=proposal.flags,
             )
 
 

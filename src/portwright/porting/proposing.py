@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from portwright.emit.candidate import Candidate, Region
 from portwright.engines.protocol import Engine
@@ -51,6 +52,12 @@ def open_contests(
     return contests, whys
 
 
+def _keeping_traps(project: Project, candidate: Candidate) -> Candidate:
+    """A build that stops at floating-point exceptions must not be told that nothing traps."""
+    traps = any(flag.startswith("-ffpe-trap=") for unit in project.units for flag in unit.flags)
+    return replace(candidate, flags=tuple(f for f in candidate.flags if not (traps and f == "-fno-trapping-math")))
+
+
 def _candidates(
     project: Project, engine: Engine, options: Options, region: Region, restructure: bool, deadline: float
 ) -> list[Candidate]:
@@ -58,7 +65,7 @@ def _candidates(
         """And whether time ran out."""
         found: list[Candidate] = []
         allowed = (
-            candidate
+            _keeping_traps(project, candidate)
             for candidate in engine.propose(region, restructure)
             if not (options.exact and candidate.reorders) and not (options.directives_only and candidate.restructures)
         )

@@ -27,7 +27,7 @@ SHADOWS = Device(
 )
 _EVENT = re.compile(
     rb"info: (?:Launching kernel (\S+)|Copying data from (host|device)\b.*?Size=(\d+)"
-    rb"|((?:Entering|Exiting|Updating) OpenMP \w+))"
+    rb"|((?:Entering|Exiting) OpenMP \w+|Updating data))"
 )
 # Maths functions stay calls, to be resolved when a GPU's libraries are linked.
 _MATHS_CALLS = ("-fmath-errno", "-fno-builtin")

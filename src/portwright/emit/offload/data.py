@@ -1,5 +1,6 @@
 """Directives that move data."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -8,7 +9,7 @@ from portwright.emit.device.flags import conjunction
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
-from portwright.plan.device.model import Section, Update
+from portwright.plan.device.model import Block, Section, Update
 
 Move = tuple[str, Section]
 """A clause's opening, such as `map(to: `, and what it moves."""
@@ -51,11 +52,13 @@ def _c_item(site: Site, section: Section, declarations: list[str]) -> str:
 
 def write_moves(site: Site, writer: Writer, construct: str, moves: Sequence[Move], flag: str = "") -> None:
     """One directive for the moves that hold under the same conditions, and a loop for each set of rows."""
-    groups: dict[tuple[str, Section | None], list[Move]] = {}
+    groups: dict[tuple[str, Section | None, int], list[Move]] = {}
+    seen: Counter[Block] = Counter()
     for opening, section in moves:
         test = " && ".join(filter(None, (flag, conjunction(site, section.when))))
-        groups.setdefault((test, section if section.rows else None), []).append((opening, section))
-    for (test, many), group in groups.items():
+        seen[section.block] += 1  # a directive may name an array only once
+        groups.setdefault((test, section if section.rows else None, seen[section.block]), []).append((opening, section))
+    for (test, many, _), group in groups.items():
         declarations: list[str] = []
         clauses: dict[str, dict[str, None]] = {}
         for opening, section in group:

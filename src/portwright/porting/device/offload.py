@@ -1,6 +1,6 @@
 """The OpenMP offload target, and its checks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from portwright.porting.device.job import region_of
 from portwright.porting.device.target import Judgement, Trial, Written
 from portwright.porting.evidence import count
 from portwright.porting.results import Check, Traffic
-from portwright.run.project import Project
+from portwright.run.project import Case, Project, Recipe, Result
 from portwright.source.files import Language
 from portwright.verify import offloading
 from portwright.verify.comparison import Agreement, Answer, combine, compare
@@ -93,23 +93,33 @@ class _Checks:
             yield answer, "nvidia", said or "clang compiles the kernels to PTX for sm_80"
 
     def _output(self) -> Finding:
+        shadowed = self._device is offloading.SHADOWS
+        where = "with every copy replayed against shadow memory" if shadowed else "on a device with its own memory"
+        found = self._compare_output(self._recipe, self._reference.first.__getitem__)
+        if found.answer is Answer.SAME:
+            return _finding("output", found, f"output and exit status agree {where}")
+        # Another compiler fuses other multiplications and additions, which an ill-conditioned program magnifies.
+        original = Executable(self._project, {}, without_contraction(self._project, Recipe()))
+        recipe = without_contraction(self._project, self._recipe)
+        found = self._compare_output(recipe, lambda case: original.run(case, {}, self._reference.limit(case)).result)
+        original.discard()
+        return _finding("output", found, f"output and exit status agree {where}, if both sides have -ffp-contract=off")
+
+    def _compare_output(self, recipe: Recipe, expected: Callable[[Case], Result]) -> Agreement:
         reference, env = self._reference, {**self._device.env, **_THREADS}
-        port = Executable(self._project, {str(name): data for name, data in self._files.items()}, self._recipe)
+        port = Executable(self._project, {str(name): data for name, data in self._files.items()}, recipe)
         if error := port.build_error():
-            return Answer.DIFFERENT, "output", f"it does not build: {complaint(error.log)}"
+            return Agreement(Answer.DIFFERENT, f"it does not build: {complaint(error.log)}")
         summing = [region_of(kernel) for kernel in self._plan.kernels if kernel.reorders]
         shaken, found = ShakenRuns(self._trial.subject, reference, summing), []
         for case in reference.cases:
             result = port.run(case, env, reference.limit(case, _SLOWDOWN)).result
             if fault := unmapped_access(result, self._project):
-                return Answer.DIFFERENT, "output", fault.message
-            found.append(
-                compare(reference.first[case], result, reference.masking[case].masks, reference.rounded(case, shaken))
-            )
+                return Agreement(Answer.DIFFERENT, fault.message)
+            rounded = None if self._project.options.exact else reference.rounded(case, shaken)
+            found.append(compare(expected(case), result, reference.masking[case].masks, rounded))
         port.discard()
-        shadowed = self._device is offloading.SHADOWS
-        where = "with every copy replayed against shadow memory" if shadowed else "on a device with its own memory"
-        return _finding("output", combine(found), f"output and exit status agree {where}")
+        return combine(found)
 
     def _memory_and_traffic(self) -> Iterator[Finding]:
         files = {str(name): data for name, data in self._target.write(self._plan, observed=True).files.items()}
