@@ -24,3 +24,11 @@ int main(int argc, char **argv) {
 def test_only_a_run_of_the_suspected_code_clears_it(tmp_path, args, status):
     (tmp_path / "t.c").write_text(SCATTER)
     assert portwright.check(tmp_path / "t.c", args=args).status == status
+
+
+@pytest.mark.slow
+def test_a_crash_while_lines_are_counted_clears_nothing(tmp_path):
+    crashing = SCATTER.replace("  if (argc > 1) {", "#ifndef __clang__\n  abort();\n#endif\n  if (argc > 1) {")
+    (tmp_path / "t.c").write_text(crashing)
+    report = portwright.check(tmp_path / "t.c", args="100")
+    assert report.status == "undecided" and "hung or crashed" in report.summary

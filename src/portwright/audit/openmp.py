@@ -51,10 +51,13 @@ def check_openmp(project: Project, analysis: Analysis, progress: Callable[[str],
     open_doubts = [fault for fault in doubts if _why_unwatched(watched, fault.function)]
     unsettled += map(joined.finding, open_doubts)
     if doubts and not (findings or open_doubts or reasons):
-        idle = lines_not_run(watched.project, watched.cases)
-        unrun = [fault for fault in doubts if (project.relative(fault.span.file), fault.span.line) in idle]
+        limit = min(project.options.timeout, 20 + 10 * detection.seconds)
+        idle = lines_not_run(watched.project, watched.cases, limit)
+        unrun = [one for one in doubts if idle is None or (project.relative(one.span.file), one.span.line) in idle]
         unsettled += map(joined.finding, unrun)
-        if unrun:
+        if idle is None:
+            reasons.append("the analysis suspects a race, and built by gcc the program hung or crashed on 4 threads")
+        elif unrun:
             reasons.append("the analysis suspects a race in code that these inputs never run; give others with --args")
     for function in [fault.function for fault in open_doubts] + [gap.function for gap in audit.gaps]:
         if why := _why_unwatched(watched, function):

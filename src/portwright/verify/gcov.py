@@ -57,8 +57,8 @@ def read_counts(gcov: str, folder: Path, project: Project) -> Counts:
     return counts
 
 
-def lines_not_run(project: Project, cases: Sequence[Case]) -> set[Line]:
-    """Those that hold code, in a build with OpenMP. Empty if that cannot be told."""
+def lines_not_run(project: Project, cases: Sequence[Case], timeout: float) -> set[Line] | None:
+    """Those that hold code, in a build with OpenMP. Empty without gcov; None if a run hangs or crashes."""
     if (gcov := find_gcov()) is None:
         return set()
     with tempfile.TemporaryDirectory(dir=project.scratch) as folder:
@@ -66,8 +66,8 @@ def lines_not_run(project: Project, cases: Sequence[Case]) -> set[Line]:
             build = project.build({}, counting(Recipe(flags=("-fopenmp",)), folder))
         except BuildError:
             return set()
-        results = [build.run(case, {"OMP_NUM_THREADS": "4", "OMP_WAIT_POLICY": "passive"}) for case in cases]
+        results = [build.run(case, {"OMP_NUM_THREADS": "4", "OMP_WAIT_POLICY": "passive"}, timeout) for case in cases]
         counts = read_counts(gcov, Path(folder), project)
         build.discard()
     ended = not any(result.timed_out or result.status < 0 for result in results)
-    return {line for line, count in counts.lines.items() if ended and not count}
+    return {line for line, count in counts.lines.items() if not count} if ended else None
