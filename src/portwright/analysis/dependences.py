@@ -163,7 +163,11 @@ def _is_piecewise_affine(poly: Poly) -> bool:
 def _example(pairs: isl.Map, conditions: Conditions) -> tuple[int, int] | None:
     points = pairs.wrap().intersect_params(conditions.known()).flatten()
     usual = points.intersect_params(conditions.relations.in_this_build())
-    points = points if usual.is_empty() else usual
+    return smallest_pair(points if usual.is_empty() else usual)
+
+
+def smallest_pair(points: isl.Set) -> tuple[int, int] | None:
+    """An example for a message: for any parameters, and not negative where that can be."""
     points = points.project_out(isl.dim_type.param, 0, points.dim(isl.dim_type.param))
     natural = points.lower_bound_val(isl.dim_type.set, 0, 0).lower_bound_val(isl.dim_type.set, 1, 0)
     point = (points if natural.is_empty() else natural.lexmin()).sample_point()

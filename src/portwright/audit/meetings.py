@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import islpy as isl
 
+from portwright.analysis.dependences import smallest_pair
 from portwright.analysis.poly import ONE, ZERO, Atom, Poly, at_least, negate, operation
 from portwright.analysis.relations import Relations, System
 from portwright.analysis.subscripts import digits, stride_orders
@@ -187,7 +188,7 @@ class _Pair:
         on_data = first_on_data + second_on_data > unlocked
         shapes = zip(a.access.place.shape.steps, b.access.place.shape.steps, strict=False)
         sure = a.trusted and b.trusted and all(x == y for x, y in shapes) and not scene.subject.lowered.unclear
-        example = _smallest(points.intersect_params(usual)) if index else None
+        example = smallest_pair(points.intersect_params(usual)) if index else None
         return Meeting(Certainty.CERTAIN if sure and not on_data else Certainty.CONTROL, example)
 
     def _lengths(self, when: When, depth: int) -> list[isl.Set]:
@@ -217,13 +218,3 @@ def _set_by_input(function: t.Function, bound: Poly) -> bool:
     ]
     parsed = {var for var, value in stores if any(isinstance(n, t.Call) and n.name in _PARSERS for n in walk(value))}
     return bool(variables) and variables <= parsed
-
-
-def _smallest(points: isl.Set) -> tuple[int, int] | None:
-    points = points.project_out(isl.dim_type.param, 0, points.dim(isl.dim_type.param))
-    natural = points.lower_bound_val(isl.dim_type.set, 0, 0).lower_bound_val(isl.dim_type.set, 1, 0)
-    point = (points if natural.is_empty() else natural.lexmin()).sample_point()
-    if point.is_void():
-        return None
-    first, second = (point.get_coordinate_val(isl.dim_type.set, n).to_python() for n in (0, 1))
-    return first, second

@@ -1,6 +1,5 @@
 """A verdict as the report that users see."""
 
-import re
 from pathlib import Path
 
 from portwright.audit.results import Finder
@@ -13,9 +12,9 @@ from portwright.run import toolchain
 from portwright.verify import transcript
 from portwright.verify.comparison import Answer
 from portwright.verify.faults import Fault
+from portwright.verify.transcript import FAILURE
 
 _MOST_LINES = 40
-_FAILURE = re.compile(rb"\b(FAIL(ED|URE)?|UNSUCCESSFUL)\b")
 _FINDERS: dict[str, Finder] = {"the offload device": "device", "the CUDA emulator": "emulator"}
 
 
@@ -24,7 +23,7 @@ def report_of(session: Session, verdict: Verdict) -> VerifyReport:
     inputs = [bench.inputs for bench in benches.benches] if benches else []
     results = [each.baseline.first(case) for each in inputs for case in each.cases]
     notes = list(verdict.notes)
-    if failure := next(filter(None, (_FAILURE.search(result.stdout + result.stderr) for result in results)), None):
+    if failure := next(filter(None, (FAILURE.search(result.stdout + result.stderr) for result in results)), None):
         notes.append(f"The original itself prints {failure[0].decode()}; a port can only do the same.")
     if status := next((result.status for result in results if result.status), 0):
         notes.append(f"The original exits with status {status}.")

@@ -9,11 +9,10 @@ from portwright.verify.overlay import Choice
 from portwright.verify.races import THREADS
 from portwright.verify.reference import Reference
 from portwright.verify.snapshots import Outcome
-from portwright.verify.transcript import ignored_lines, shown, streams, tokens
+from portwright.verify.transcript import FAILURE, ignored_lines, shown, streams, tokens
 
 CHECKS = ("output", "regions", "coverage", "races")
 _MASKS_SHOWN = 12
-_FAILURE = re.compile(rb"\b(FAIL(ED|URE)?|UNSUCCESSFUL)\b")
 _NOT_A_NUMBER = re.compile(rb"\bnan\b", re.IGNORECASE)
 
 
@@ -114,7 +113,7 @@ def output_notes(reference: Reference) -> list[str]:
         more = f" and {len(ignored) - _MASKS_SHOWN} more" * (len(ignored) > _MASKS_SHOWN)
         notes.append(f"--ignore applied to: {', '.join(ignored[:_MASKS_SHOWN])}{more}.")
     printed = [result.stdout + result.stderr for result in reference.first.values()]
-    if found := next(filter(None, map(_FAILURE.search, printed)), None):
+    if found := next(filter(None, map(FAILURE.search, printed)), None):
         notes.append(f"The original itself prints {found[0].decode()}; a port can only do the same.")
     if any(map(_NOT_A_NUMBER.search, printed)):
         notes.append("The original prints NaN, which is no evidence that a port agrees with it.")

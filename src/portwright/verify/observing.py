@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from portwright.analysis.updates import element_type
-from portwright.emit.candidate import Region
 from portwright.emit.device.flags import conjunction
-from portwright.emit.device.insertions import Insertions, is_insertable
+from portwright.emit.device.insertions import Insertions, is_insertable, region_of
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
@@ -123,7 +122,7 @@ class ObservedOriginal:
 
     def _rounded(self, case: Case) -> Iterator[Result]:
         program = self._subject.analysis.program
-        summing = (Region(k.facts.function, (k.loop,), k.loop.span) for k in self._plan.kernels if k.reorders)
+        summing = (region_of(kernel) for kernel in self._plan.kernels if kernel.reorders)
         variants: Sequence[Variants] = [
             Variants(r, (text,)) for r in summing if (text := shaken_text(Site(program, r)))
         ]

@@ -9,6 +9,8 @@ from portwright.verify.rules import rules_of
 
 _HEXADECIMAL = rb"[-+]?0[xX][0-9a-fA-F.]+(?:[pP][-+]?\d+)?"
 _NUMBER = re.compile(rb"[-+]?(?:\d+(?:\.(\d*))?|\.(\d+))(?:[eEdD]([-+]?\d+))?")
+FAILURE = re.compile(rb"\b(FAIL(ED|URE)?|UNSUCCESSFUL)\b")
+"""How programs say that their own check failed."""
 _TOKEN = re.compile(_HEXADECIMAL + rb"|[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?|[A-Za-z_]\w*|\*+|\S")
 # Exception flags belong to threads, so this remark of gfortran's changes with their number.
 _FLAGS_REMARK = re.compile(rb"^Note: The following floating-point exceptions are signalling:.*\n", re.MULTILINE)

@@ -10,8 +10,13 @@ from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in
+from portwright.plan.device.model import Kernel
 from portwright.source.edits import Edit
 from portwright.source.files import Language
+
+
+def region_of(kernel: Kernel) -> Region:
+    return Region(kernel.facts.function, (kernel.loop,), kernel.loop.span)
 
 
 def site_of(program: t.Program, function: t.Function, statement: t.Stmt) -> Site:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from portwright.analysis.facts import Guard
 from portwright.analysis.spelling import UnspellableError, display_name
 from portwright.analysis.trace import Field, Owned, Through
-from portwright.emit.candidate import Region
+from portwright.emit.device.insertions import region_of
 from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.offload.data import is_vector, write_updates
 from portwright.emit.openmp import clauses, headers, updates
@@ -28,7 +28,7 @@ class FallbackSite(Site):
     """Its serial branch gets current data, and hands back what it wrote."""
 
     def __init__(self, program: t.Program, kernel: Kernel, copies: Sequence[Update]) -> None:
-        super().__init__(program, Region(kernel.facts.function, (kernel.loop,), kernel.loop.span))
+        super().__init__(program, region_of(kernel))
         self._copies = copies
 
     def write_fallback(self, writer: Writer) -> None:
@@ -63,15 +63,13 @@ def target_loop(site: Site, kernel: Kernel, guard: Guard, anchors: Mapping[Block
     parts = [name, *[f"collapse({len(kernel.nest)})"] * (len(kernel.nest) > 1), *listed("private", sharing.private)]
     parts += [*sharing.exchange_clauses(), *_maps(site, kernel, anchors)]
     declared = [*(element.declaration for element in elements), *hoisted]
+    tested = (
+        kernel.facts.needs_a_trip or sharing.last or elements or loses_infinity(kernel.facts) or converts_bound(loop)
+    )
     with ExitStack() as stack:
-        if (
-            kernel.facts.needs_a_trip
-            or sharing.last
-            or elements
-            or loses_infinity(kernel.facts)
-            or converts_bound(loop)
-        ):
-            _open_trip_test(site, writer, stack, loop, keeps_index=loop.index.name in sharing.last)
+        if tested and not headers.always_runs(site, loop):
+            keeps_index = not loop.declares_index and loop.index.name in sharing.last
+            stack.enter_context(headers.if_it_runs(site, writer, loop, keeps_index=keeps_index))
         if declared:
             stack.enter_context(writer.nested(*(("block", "end block") if site.fortran else ("{", "}"))))
         for line in (*declared, *(element.load for element in elements if element.load)):
@@ -83,18 +81,6 @@ def target_loop(site: Site, kernel: Kernel, guard: Guard, anchors: Mapping[Block
         for element in elements:
             writer.line(element.store)
     return guarded(site, guard, writer.text())
-
-
-def _open_trip_test(site: Site, writer: Writer, stack: ExitStack, loop: t.Loop, *, keeps_index: bool) -> None:
-    if headers.always_runs(site, loop):
-        return
-    keeps_index &= not loop.declares_index
-    if not site.fortran and (keeps_index or not site.in_block):
-        stack.enter_context(writer.nested("{", "}"))
-    if keeps_index:
-        writer.line(f"{loop.index.name} = {headers.start(site, loop)}{';' * (not site.fortran)}")
-    test = headers.runs(site, loop, loop.index.name if keeps_index else None)
-    stack.enter_context(writer.nested(*((f"if ({test}) then", "end if") if site.fortran else (f"if ({test}) {{", "}"))))
 
 
 def _atomics(site: Site, kernel: Kernel) -> Iterator[Edit]:

@@ -1,12 +1,14 @@
 """Tests on a loop's header, spelled as the source spells its bounds, and places to insert text."""
 
 import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 
 from portwright.emit import fortran_text
 from portwright.emit.fortran_text import Statement
 from portwright.emit.site import Site, line_break
-from portwright.emit.writer import writer_at
+from portwright.emit.writer import Writer, writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.printer_c import SUM, CPrinter
@@ -84,6 +86,20 @@ def runs(site: Site, loop: t.Loop, index: str | None = None) -> str:
     if site.fortran and not step.lstrip("+-").isdigit():
         return f"merge({index} <= {stop}, {index} >= {stop}, {step} > 0)"
     return f"{stop} {_MIRRORED[loop.test]} {index}" if index.isdigit() else f"{index} {loop.test} {stop}"
+
+
+@contextmanager
+def if_it_runs(site: Site, writer: Writer, loop: t.Loop, *, keeps_index: bool, braced: bool = False) -> Iterator[None]:
+    """What is written meanwhile is skipped when the loop has no iteration. With `keeps_index`, the index then holds
+    its start, as the loop would leave it. `braced` says that the caller puts braces around all of this."""
+    with ExitStack() as stack:
+        if not (site.fortran or braced or (site.in_block and not keeps_index)):
+            stack.enter_context(writer.nested("{", "}"))
+        if keeps_index:
+            writer.line(f"{loop.index.name} = {start(site, loop)}{';' * (not site.fortran)}")
+        test = runs(site, loop, loop.index.name if keeps_index else None)
+        with writer.nested(*((f"if ({test}) then", "end if") if site.fortran else (f"if ({test}) {{", "}"))):
+            yield
 
 
 def continues(site: Site, loop: t.Loop) -> str:

@@ -52,21 +52,14 @@ class _Rewrite:
 
     def result(self) -> Guarded:
         site, writer, loop = self.site, self.writer, self.directive.loop
-        end = "" if site.fortran else ";"
         preamble = self.copies.preamble() if self.copies else []
         if reindexed := self.concurrent or self.filtered or self.unwrapped:
             preamble += reindexed.declarations()
         tested = self._needs_trip_test()
         with ExitStack() as stack:
             if tested:
-                bare = site.in_block and not self.keeps_index
-                if not (site.fortran or bare or self.directive.guard.at_run_time):
-                    stack.enter_context(writer.nested("{", "}"))
-                if self.keeps_index:
-                    writer.line(f"{loop.index.name} = {headers.start(site, loop)}{end}")
-                test = headers.runs(site, loop, loop.index.name if self.keeps_index else None)
-                opening = (f"if ({test}) then", "end if") if site.fortran else (f"if ({test}) {{", "}")
-                stack.enter_context(writer.nested(*opening))
+                braced = self.directive.guard.at_run_time
+                stack.enter_context(headers.if_it_runs(site, writer, loop, keeps_index=self.keeps_index, braced=braced))
             if site.fortran and (self.elements or preamble):
                 stack.enter_context(writer.nested("block", "end block"))
             elif (

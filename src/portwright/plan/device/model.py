@@ -61,7 +61,7 @@ class Scope:
     """Its residents are on the device from before the first of `statements` until after the last.
 
     Where the sections in a pair of `apart` overlap, or one of `conditions` fails, none is, and the scope's kernels
-    run as the original loops. `loops` says whether the scope may be entered more than once in a call.
+    run as the original loops.
     """
 
     function: t.Function

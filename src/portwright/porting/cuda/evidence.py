@@ -10,10 +10,10 @@ from portwright.porting.results import Check, Kernel
 from portwright.verify import transcript
 from portwright.verify.comparison import Answer
 from portwright.verify.cuda import Examination
+from portwright.verify.transcript import FAILURE
 
 CHECKS = ("output", "device memory", "coverage", "original")
 
-_FAILURE = re.compile(rb"\b(FAIL(ED|URE)?|UNSUCCESSFUL)\b")
 _MOST_SHOWN = 5
 
 
@@ -70,7 +70,7 @@ def outcome(verdict: Verdict, found: list[Kernel], examined: Examination, judge:
 def _printed_failure(judge: Judge) -> str:
     """The program's own check is the only witness that shares no code with the port."""
     texts = (text for watched in judge.first.values() for text in transcript.streams(watched.result).values())
-    found = (_FAILURE.search(text) for text in texts if text and not transcript.is_binary(text))
+    found = (FAILURE.search(text) for text in texts if text and not transcript.is_binary(text))
     return next((each[0].decode() for each in found if each), "")
 
 
@@ -155,7 +155,7 @@ def notes(verdict: Verdict, examined: Examination, judge: Judge, drafter: Drafte
         found.append(f"Not compared, as it differs among {orders} orders of the original's own threads: {shown}.")
     found += [f"A difference that is not copied to the host: {each}." for each in verdict.unseen[:_MOST_SHOWN]]
     results = [watched.result for watched in judge.first.values()]
-    if failure := next(filter(None, (_FAILURE.search(each.stdout + each.stderr) for each in results)), None):
+    if failure := next(filter(None, (FAILURE.search(each.stdout + each.stderr) for each in results)), None):
         found.append(f"The original itself prints {failure[0].decode()} on the emulator; a port can only do the same.")
     if status := next((each.status for each in results if each.status), 0):
         found.append(f"The original exits with status {status}.")

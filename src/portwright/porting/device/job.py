@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from portwright.analysis.program import Analysis
-from portwright.emit.candidate import Candidate, Region
-from portwright.emit.device.insertions import is_insertable
+from portwright.emit.candidate import Candidate
+from portwright.emit.device.insertions import is_insertable, region_of
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in
 from portwright.plan.device.extents import Extents
@@ -25,10 +25,6 @@ from portwright.verify.comparison import Answer
 from portwright.verify.probe import Subject, find_guilty
 from portwright.verify.profile import profile_regions
 from portwright.verify.reference import Reference
-
-
-def region_of(kernel: Kernel) -> Region:
-    return Region(kernel.facts.function, (kernel.loop,), kernel.loop.span)
 
 
 def port_to_device(project: Project, analysis: Analysis, target: Target, progress: Callable[[str], None]) -> Ported:

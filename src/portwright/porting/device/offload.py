@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from portwright import runtime
-from portwright.emit.device.insertions import Insertions
+from portwright.emit.device.insertions import Insertions, region_of
 from portwright.emit.offload.program import add_moves, objection, offload_edits
 from portwright.ir import tree as t
 from portwright.plan.device.model import DataPlan, Kernel
-from portwright.porting.device.job import region_of
 from portwright.porting.device.target import Judgement, Trial, Written
 from portwright.porting.evidence import count
 from portwright.porting.results import Check, Traffic
