@@ -1,0 +1,182 @@
+"""What every part of the translator writes through: one scope's names, and the lines so far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from portwright.emit.cpp.names import Names
+from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.walk import walk
+
+INDENT = "    "
+# How tightly C++ operators bind.
+CHOICE, OR, AND, BITS, EQUAL, ORDER, SUM, PRODUCT, PREFIX, ATOM = range(10)
+_NUMBERS = {
+    "integer": {1: "std::int8_t", 2: "std::int16_t", 4: "int", 8: "std::int64_t", 16: "pw::int128"},
+    "real": {4: "float", 8: "double", 10: "long double", 16: "pw::quad"},
+}
+
+
+class UncoveredError(Exception):
+    """Carries a noun phrase for the user. It is listed with the place of the statement that was being written."""
+
+
+class Code(NamedTuple):
+    text: str
+    binding: int = ATOM
+
+    def at_least(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+@dataclass(slots=True)
+class Facts:
+    """What holds for the whole program.
+
+    `written` has each variable that a statement or a callee may change. `signatures` gives, for a dummy procedure
+    without an interface, dummies that fit its calls. `wide_logicals` says that the size of a LOGICAL can be observed.
+    """
+
+    written: set[f.Variable] = field(default_factory=set)
+    signatures: dict[f.Variable, tuple[f.Variable, ...]] = field(default_factory=dict)
+    wide_logicals: bool = False
+
+
+@dataclass(slots=True)
+class Needs:
+    """What one output file must include or declare: runtime headers, the owners of names, and foreign prototypes."""
+
+    headers: set[str] = field(default_factory=set)
+    owners: set[str] = field(default_factory=set)
+    prototypes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Context:
+    """`unit` is the procedure being written, or None among a module's declarations."""
+
+    program: f.Program
+    facts: Facts
+    names: Names
+    needs: Needs
+    gaps: list[f.Gap]
+    write_expression: Callable[[Context, f.Expr], Code]
+    write_statements: Callable[[Context, f.Body], None]
+    unit: f.Procedure | None = None
+    lines: list[str] = field(default_factory=list)
+    depth: int = 0
+    declared_here: bool = False
+    # The enclosing constructs that `break` would leave, innermost last; "" stands for a switch.
+    breakable: list[str] = field(default_factory=list)
+    jump_targets: set[str] = field(default_factory=set)
+    loop_indexes: set[f.Variable] = field(default_factory=set)
+    replaced: dict[f.Variable, str] = field(default_factory=dict)
+
+    def code(self, value: f.Expr) -> Code:
+        """May first write lines that the value needs, through `declare`."""
+        return self.write_expression(self, value)
+
+    def expr(self, value: f.Expr) -> str:
+        return self.code(value).text
+
+    def operand(self, value: f.Expr, binding: int = ATOM) -> str:
+        """In brackets unless it binds at least as tightly as `binding`."""
+        return self.code(value).at_least(binding)
+
+    def statements(self, body: f.Body) -> None:
+        self.write_statements(self, body)
+
+    def line(self, text: str = "") -> None:
+        self.lines.append(INDENT * self.depth + text if text else "")
+
+    def declare(self, text: str) -> None:
+        """Writes the declaration of a temporary. The statement that needed it gets braces, so jumps may pass it."""
+        self.declared_here = True
+        self.line(text)
+
+    @contextmanager
+    def block(self, header: str = "", closing: str = "}") -> Iterator[None]:
+        """`header {`, the indented lines, and `closing`. A header that starts with `else` joins the brace before it."""
+        if header.startswith("else") and self.lines and self.lines[-1].strip() == "}":
+            self.lines[-1] += f" {header} {{"
+        else:
+            self.line(f"{header} {{".lstrip())
+        declared, self.depth = self.declared_here, self.depth + 1
+        try:
+            yield
+        finally:
+            self.declared_here, self.depth = declared, self.depth - 1
+        self.line(closing)
+
+    @contextmanager
+    def captured(self) -> Iterator[list[str]]:
+        """Collects the lines written meanwhile, without indentation, in place of writing them."""
+        outer = self.lines, self.depth, self.declared_here
+        self.lines, self.depth = [], 0
+        try:
+            yield self.lines
+        finally:
+            self.lines, self.depth, self.declared_here = outer
+
+    @contextmanager
+    def replacing(self, texts: Mapping[f.Variable, str]) -> Iterator[None]:
+        """Meanwhile each of these variables is written as the given text, whatever its attributes."""
+        outer, self.replaced = self.replaced, {**self.replaced, **texts}
+        try:
+            yield
+        finally:
+            self.replaced = outer
+
+    def need(self, header: str) -> None:
+        """Includes a runtime header, such as "io.h". Those that it includes are found from its text."""
+        self.needs.headers.add(header)
+
+    def fresh(self, wish: str) -> str:
+        """A name for a temporary, free until the end of the present statement."""
+        return self.names.fresh(wish)
+
+    def name(self, variable: f.Variable) -> str:
+        """The C++ object itself: the pointer, for an optional dummy. `expr` gives the value."""
+        self.needs.owners.add(variable.owner)
+        return self.names.variable(variable)
+
+    def procedure_name(self, key: str) -> str:
+        self.needs.owners.add(key)
+        return self.names.procedure(key)
+
+    def type_name(self, key: str) -> str:
+        self.needs.owners.add(self.program.types[key].owner)
+        return self.names.record(key)
+
+    def number(self, of: f.Number) -> str:
+        if of.family == "logical":
+            wide = self.facts.wide_logicals and of.kind > 1
+            return ("pw::logical" if of.kind == 4 else f"pw::Logical<std::int{8 * of.kind}_t>") if wide else "bool"
+        spelled = _NUMBERS["integer" if of.family == "integer" else "real"].get(of.kind)
+        if spelled is None:
+            raise UncoveredError(f"the type {of.family}({of.kind})")
+        if spelled == "pw::quad":
+            self.need("quad.h")
+        if of.family == "complex":
+            self.need("complex.h")
+            return f"pw::complex<{spelled}>"
+        return spelled
+
+    def is_written(self, variable: f.Variable) -> bool:
+        """False for a dummy that is INTENT(IN) or that nothing can change."""
+        return variable in self.facts.written
+
+    def may_change(self, body: f.Body, value: f.Expr) -> bool:
+        """Whether running `body` may change `value`, or evaluating `value` twice may differ from once."""
+        from portwright.emit.cpp.effects import may_change
+
+        return any(isinstance(node, f.Call) for node in walk(value)) or may_change(self, body, value)
+
+
+def is_plain(variable: f.Variable) -> bool:
+    """A scalar that is held directly: no array, pointer, allocatable or polymorphic object."""
+    polymorphic = isinstance(variable.type, f.Record) and variable.type.polymorphic
+    return not (variable.dims or polymorphic or variable.has("pointer", "allocatable"))
