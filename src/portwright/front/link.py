@@ -44,6 +44,10 @@ def link(parts: Sequence[Part], *, complete: bool) -> t.Program:
     """`complete` says that no file was left out."""
     programs = [part.program for part in parts]
     addressed = {key for part in parts for key in part.addressed}
+    defined = {function.key for program in programs for function in program.functions}
+    # Fortran calls the C function `f_` as `f`, and the tree does not follow such a call.
+    foreign = {key for part in parts for key in part.missing if key not in defined and f"{key}_" in defined}
+    addressed |= {f"{key}_" for key in foreign}
     functions: dict[str, t.Function] = {}
     statics: dict[t.Var, t.Declare] = {}
     records: dict[str, tuple[tuple[str, t.Type], ...]] = {}
@@ -63,7 +67,7 @@ def link(parts: Sequence[Part], *, complete: bool) -> t.Program:
         {path: file for program in reversed(programs) for path, file in program.files.items()},
         tuple(statics.values()),
         records,
-        closed=complete and mains == 1 and all(key in functions for part in parts for key in part.missing),
+        closed=complete and mains == 1 and all(part.missing <= defined | foreign for part in parts),
         strict_aliasing=all(program.strict_aliasing for program in programs),
     )
 

@@ -1,10 +1,10 @@
 """The loop that makes a port: profile, propose, tune, verify, and keep what survives."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from portwright.analysis.program import Analysis
 from portwright.emit.candidate import Candidate, Region
@@ -19,6 +19,7 @@ from portwright.porting.hot_loops import hot_loops, timing, verdict
 from portwright.porting.judging import Judge, Rejection
 from portwright.porting.proposing import open_contests
 from portwright.porting.results import Check, MachineLimits, PortReport, Timings
+from portwright.porting.running import Status, StopError, has_main, require_steady, runnable
 from portwright.porting.tuning.bench import Bench
 from portwright.porting.tuning.contest import Contest
 from portwright.porting.tuning.tuner import Tuner
@@ -35,8 +36,6 @@ from portwright.verify.reference import Reference, last_words
 from portwright.verify.roofline import machine_roofs
 from portwright.verify.snapshots import Outcome
 
-Status = Literal["verified", "unchanged", "differs", "inconclusive"]
-
 _TYPICAL_RUNS, _TYPICAL_OVERHEAD_SECONDS = 5, 8
 _TYPICAL_TUNING_RUNS = 20
 _NOISE_SHARE, _NOISE_SECONDS = 0.03, 0.002
@@ -49,14 +48,6 @@ class Ported:
     report: PortReport
     files: Mapping[str, bytes]
     replaced: tuple[Path, ...] = ()
-
-
-class StopError(Exception):
-    """Ends the job without a port."""
-
-    def __init__(self, status: Status, summary: str) -> None:
-        super().__init__(summary)
-        self.status, self.summary = status, summary
 
 
 def port_program(
@@ -147,25 +138,25 @@ class _Job:
 
     def _runnable(self, regions: Sequence[Region]) -> tuple[Project, Sequence[Case], Sequence[Case]]:
         """A whole program, the cases to compare it on, and those of them to time."""
-        project = self._project
-        if project.own_build or any(function.is_main for function in self._analysis.program.functions):
-            return project, project.cases, project.cases
-        if not regions:
+        if not (regions or has_main(self._project, self._analysis.program)):
             raise StopError("unchanged", "no loop can be changed safely")
-        from portwright.verify.harness import generate_harness
-
-        functions = list(dict.fromkeys(region.function for region in regions))
-        harness = generate_harness(self._analysis, functions, project)
-        skipped = [function for function in functions if function.key in harness.skipped]
-        self._notes += [f"No test could be generated for {f.name}: {harness.skipped[f.key]}." for f in skipped]
-        if len(skipped) == len(functions):
-            self._whys = dict.fromkeys(regions, "no test could be generated for its function")
-            raise StopError("inconclusive", "there is no main program, and none could be generated; add a driver")
+        with self._explaining(regions, "no test could be generated for its function"):
+            found = runnable(self._project, self._analysis, (region.function for region in regions), self._notes)
+        if not found.generated:
+            return found.project, found.checks, found.timed
         self._notes.append(
             "There is no main program, so a generated one called the functions; times are for its inputs."
         )
-        timed = [harness.timing] if harness.timing else []
-        return harness.project, [*harness.checks, *timed], timed
+        return found.project, [*found.checks, *found.timed], found.timed
+
+    @contextmanager
+    def _explaining(self, regions: Sequence[Region], why: str) -> Iterator[None]:
+        """If the job stops here, that is why these regions were left."""
+        try:
+            yield
+        except StopError:
+            self._whys |= dict.fromkeys(regions, why)
+            raise
 
     def _estimate(self, reference: Reference) -> None:
         tuning = min(_TYPICAL_TUNING_RUNS * reference.seconds, self._options.budget * len(reference.cases))
@@ -177,13 +168,8 @@ class _Job:
         self._progress(f"Profiling {count(len(regions), 'region')}")
         profile = profile_regions(subject, reference, regions)
         self._whys |= {region: f"it could not be instrumented: {why}" for region, why in profile.unwrapped.items()}
-        for masking in reference.masking.values():
-            if masking.cause:
-                self._whys |= dict.fromkeys(regions, "nothing can be verified while the original's results vary")
-                summary = (
-                    f"the original's results vary from run to run, because {masking.cause}; remedy: {masking.remedy}"
-                )
-                raise StopError("inconclusive", summary)
+        with self._explaining(regions, "nothing can be verified while the original's results vary"):
+            require_steady(reference)
         self._notes += evidence.output_notes(reference)
         dormant = [] if groundwork.uses_openmp(subject.project) else groundwork.openmp_lines(subject.project)
         if not profile.agreed and (fault := self._fault_with_openmp(subject, reference)):

@@ -17,8 +17,9 @@ from portwright.porting.device import description
 from portwright.porting.device.target import Judgement, Target, Trial
 from portwright.porting.fates import loop_fates
 from portwright.porting.groundwork import keep_off_the_stack
-from portwright.porting.port import Ported, Status, StopError
+from portwright.porting.port import Ported
 from portwright.porting.results import DeviceReport, PortReport
+from portwright.porting.running import Status, StopError, has_main, require_steady, runnable
 from portwright.run import toolchain
 from portwright.run.project import Case, Project
 from portwright.verify.comparison import Answer
@@ -75,28 +76,17 @@ class _Job:
             raise StopError(status, summary)
 
     def _runnable(self) -> tuple[Project, Sequence[Case]]:
-        project = self._project
-        if project.own_build or any(function.is_main for function in self._analysis.program.functions):
-            return project, project.cases
-        self._require_kernels("unchanged", "no loop can run on a device")
-        from portwright.verify.harness import generate_harness
-
-        functions = list(dict.fromkeys(kernel.facts.function for kernel in self._plan.kernels))
-        harness = generate_harness(self._analysis, functions, project)
-        skipped = [function for function in functions if function.key in harness.skipped]
-        self._notes += [f"No test could be generated for {f.name}: {harness.skipped[f.key]}." for f in skipped]
-        if len(skipped) == len(functions):
-            raise StopError("inconclusive", "there is no main program, and none could be generated; add a driver")
-        self._notes.append("There is no main program, so a generated one called the functions.")
-        return harness.project, harness.checks
+        if not has_main(self._project, self._analysis.program):
+            self._require_kernels("unchanged", "no loop can run on a device")
+        functions = (kernel.facts.function for kernel in self._plan.kernels)
+        found = runnable(self._project, self._analysis, functions, self._notes)
+        self._notes += ["There is no main program, so a generated one called the functions."] * found.generated
+        return found.project, found.checks
 
     def _drop_unreached(self, trial: Trial) -> None:
         regions = {region_of(kernel): kernel for kernel in self._plan.kernels}
         profile = profile_regions(trial.subject, trial.reference, list(regions))
-        for masking in trial.reference.masking.values():
-            if masking.cause:
-                cause = f"the original's results vary from run to run, because {masking.cause}"
-                raise StopError("inconclusive", f"{cause}; remedy: {masking.remedy}")
+        require_steady(trial.reference)
         unreached = [
             kernel for region, kernel in regions.items() if not (use := profile.uses.get(region)) or not use.ran
         ]
