@@ -165,6 +165,7 @@ def _entities(scope: Scope, into: dict[str, Entity], attributes: list[Clause], n
         entity = into.setdefault(name.text, Entity(name.text, scope, name))
         entity.dims, entity.length, entity.value = dims or entity.dims, length or entity.length, value or entity.value
         if old_value:
+            entity.old_value = old_value
             entity.attributes.add("save")
         if codims:
             entity.unknown = f"the coarray `{entity.name}`"

@@ -24,7 +24,8 @@ class Statement:
     """In `spelled`, and in its lower-case twin `text`, a string is one `"`; its value is in `strings`.
 
     `offsets` and `lines` place each character; an offset is -1 inside a macro's expansion.
-    `marks` are those met since the statement before.
+    `marks` and `comments` are those met since the statement before; a blank line is the comment None.
+    `remarks` stand after the code on its own lines. `format_rows` is a fixed-form FORMAT as written.
     """
 
     spelled: str = ""
@@ -37,6 +38,9 @@ class Statement:
     strings: dict[int, str] = field(default_factory=dict)
     symbols: dict[int, str] = field(default_factory=dict)
     marks: list[t.Mark] = field(default_factory=list)
+    comments: list[tuple[Span, str | None]] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    format_rows: list[str] = field(default_factory=list)
 
     def error(self, message: str, remedy: str) -> InputError:
         return InputError(message, remedy, self.span.file, self.span.line)
@@ -45,6 +49,7 @@ class Statement:
 def scan(path: Path, reader: Reader) -> list[Statement]:
     scanner = _Scanner(path, reader)
     scanner.read(preprocess(path, reader) if reader.dialect.preprocessed else reader.lines(path), 0)
+    reader.last_comments = scanner.comments
     return scanner.statements
 
 
@@ -55,6 +60,7 @@ class _Scanner:
         self.dialect = reader.dialect
         self.statements: list[Statement] = []
         self.marks: list[t.Mark] = []
+        self.comments: list[tuple[Span, str | None]] = []
         self.depth = 0
         self.continued = False
         self.shares_line = False
@@ -139,6 +145,9 @@ class _Scanner:
             self.marks.append(t.Mark("portwright", _readable(found[1]), line.span))
         elif found := _SENTINEL.match(text):
             self._directive(line, found[1].lower(), found[2].split("!")[0])
+        else:
+            whole = text if self.dialect.fixed_form and line.text[72:80].strip().isalnum() else line.text.lstrip()
+            self.comments.append((line.span, decode(whole[1:].encode("latin-1")).rstrip() if text else None))
 
     def _directive(self, line: Line, sentinel: str, rest: str) -> None:
         previous = self.marks[-1] if self.marks and self.marks[-1].kind in ("openmp", "pragma") else None
@@ -162,11 +171,13 @@ class _Scanner:
     def _touch(self, line: Line) -> None:
         if not self.rows:
             self.current.marks, self.marks = self.marks, []
+            self.current.comments, self.comments = self.comments, []
         self.rows.append(line)
 
     def _feed(self, line: Line, text: str, begin: int, end: int) -> None:
         self._touch(line)
         if self.is_format:
+            self.current.format_rows.append(text.ljust(min(end, 132))[begin:end])
             return
         free, origins, symbols = not self.dialect.fixed_form, line.origins, line.symbols
         statement, characters = self.current, self.characters
@@ -186,6 +197,8 @@ class _Scanner:
                 if character == "!":
                     if found := _REQUEST.match(text, column):
                         statement.marks.append(t.Mark("portwright", _readable(found[1]), line.span))
+                    else:
+                        statement.remarks.append(_readable(text[column + 1 :]))
                     return
                 if character == "&" and free:
                     self.continued = True
@@ -234,6 +247,7 @@ class _Scanner:
         self._start()
         if not statement.spelled:
             self.marks[:0] = statement.marks
+            self.comments[:0] = statement.comments
             return
         statement.text = statement.spelled.lower()
         first = rows[0]
@@ -250,6 +264,7 @@ class _Scanner:
     def _include(self, statement: Statement) -> None:
         name = statement.strings[len("include")]
         later, self.marks = self.marks, [*statement.marks, t.Mark("conditional", f"include '{name}'", statement.span)]
+        following, self.comments = self.comments, statement.comments
         if self.depth >= MAX_INCLUDE_DEPTH:
             raise endless_include(statement.span)
         if path := self.reader.find(name, [self.path.parent]):
@@ -260,6 +275,7 @@ class _Scanner:
         else:
             raise missing_include(name, statement.span)
         self.marks += later
+        self.comments += following
 
 
 def _readable(text: str) -> str:

@@ -28,6 +28,7 @@ class Entity:
     dims: Clause | None = None
     length: Clause | None = None
     value: Clause | None = None
+    old_value: Clause | None = None  # as in `real x /1.0/`
     previous_enumerator: Entity | None = None
     unit: Unit | None = None
     interface: str = ""

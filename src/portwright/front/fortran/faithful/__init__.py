@@ -1,0 +1,1 @@
+"""Fortran to the tree that keeps all of it, for translation."""
