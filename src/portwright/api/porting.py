@@ -14,8 +14,8 @@ from portwright.source.errors import InputError, PortwrightError
 from portwright.source.files import decode
 from portwright.source.options import Options
 
-_LATER_TARGETS = ("cuda", "mpi", "cpp")
-_TARGETS = ("openmp", "offload", "cpu")
+_LATER_TARGETS = ("mpi", "cpp")
+_TARGETS = ("openmp", "offload", "cuda", "cpu")
 
 
 def port(
@@ -46,7 +46,7 @@ def _check_supported(options: Options) -> None:
             problem = (
                 f"this version cannot port to {target}" if target in _LATER_TARGETS else f"`{target}` is not a target"
             )
-            raise InputError(problem, "use --to openmp or offload, or --to cpu for CUDA")
+            raise InputError(problem, "use --to openmp, offload or cuda, or --to cpu for CUDA")
     if len(set(options.to)) > 1:
         raise InputError("these targets cannot be combined", "port to one, and then port its output")
     if options.engine != "compiler":
@@ -56,7 +56,7 @@ def _check_supported(options: Options) -> None:
 def _port(
     named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
 ) -> PortReport:
-    from portwright.porting.device import offload
+    from portwright.porting.device import cuda, offload
     from portwright.porting.device.job import port_to_device
     from portwright.porting.port import port_program
 
@@ -70,6 +70,8 @@ def _port(
         analysis = Analysis(loaded.program, options)
         if "offload" in options.to:
             ported = port_to_device(project, analysis, offload.Offload(project, loaded.program), progress)
+        elif "cuda" in options.to:
+            ported = port_to_device(project, analysis, cuda.Cuda(project, loaded.program), progress)
         else:
             ported = port_program(project, loaded, analysis, options, progress)
         verified = ported.report.status == "verified"

@@ -94,7 +94,8 @@ class Site:
     @cached_property
     def in_block(self) -> bool:
         """Whether C allows several statements here."""
-        before = self.file.data[max(0, self._start - 600) : self._start].partition(b"\n")[2]
+        before = self.file.data[max(0, self._start - 600) : self._start]
+        before = before.partition(b"\n")[2] if self._start > 600 else before
         hidden = rb"""("(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*')|/\*.*?\*/|//[^\n]*|^[ \t]*#[ \t]*pragma[^\n]*"""
         code = re.sub(hidden, lambda match: b"''" * bool(match[1]), before, flags=re.DOTALL | re.MULTILINE)
         last_line = code.rstrip().rpartition(b"\n")[2].strip()

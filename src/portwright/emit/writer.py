@@ -81,6 +81,11 @@ class Writer(ABC):
     def _indent(self) -> str:
         return self.margin + self.step * self._depth
 
+    @property
+    def room(self) -> int:
+        """The columns that a line has at the present depth."""
+        return max(40, _WIDTH - len(self._indent.expandtabs(4)))
+
     def _add(self, line: str) -> None:
         self._lines.append(line + self.file.newline)
 
@@ -122,8 +127,7 @@ class CWriter(Writer):
         super().__init__(file, margin, "\t" if margin.startswith("\t") else _step(margins, "    "))
 
     def _folded(self, text: str, ending: str) -> None:
-        room = max(40, _WIDTH - len(self._indent.expandtabs(4)))
-        pieces = _fold(text, room, room - 4)
+        pieces = _fold(text, self.room, self.room - 4)
         for number, piece in enumerate(pieces, 1):
             self._add(self._indent + "    " * (number > 1) + piece + ending * (number < len(pieces)))
 

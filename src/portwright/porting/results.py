@@ -154,6 +154,20 @@ class DeviceKernel(_Result):
     uncoalesced: list[str]
 
 
+class CompiledKernel(_Result):
+    """A CUDA kernel as ptxas compiled it, with sizes in bytes. `threads` make up a block."""
+
+    loop: str
+    name: str
+    threads: int
+    tiled: bool
+    registers: int
+    stack: int
+    spill_stores: int
+    spill_loads: int
+    shared: int
+
+
 class Residence(_Result):
     """An array's stay on the device, and why it is or is not copied at each end."""
 
@@ -193,6 +207,7 @@ class DeviceReport(_Result):
     arrays: list[Residence]
     transfers: list[Transfer]
     traffic: Traffic | None
+    compiled: list[CompiledKernel] = []
 
 
 class PortReport(_Result):

@@ -147,6 +147,10 @@ def _data_plan(device: DeviceReport, root: str) -> Iterator[Text]:
         yield line(_label("resident"), (array.extent, "bold"), f", from {place} through line {array.last_line}")
         yield line(_INDENT, "copied in" if array.copied_in else "not copied in", f": {array.why_in}")
         yield line(_INDENT, "copied out" if array.copied_out else "not copied out", f": {array.why_out}")
+    for one in device.compiled:
+        spills = f"{one.spill_stores} bytes of spill stores and {one.spill_loads} of loads"
+        memory = f"{one.stack} bytes of stack, {one.shared} of shared memory{' for tiles' * one.tiled}"
+        yield line(_label("kernel"), (one.name, "bold"), f": {one.registers} registers, {spills}, {memory}")
     for copy in device.transfers:
         place = f"{from_here(root, copy.file)}:{copy.line}"
         yield line(_label(copy.direction), (copy.extent, "bold"), f" at {place}: {copy.why}")

@@ -36,6 +36,7 @@ class Recipe:
     The family "gcc" means the project's usual compilers. With "clang", Fortran is still compiled by gfortran.
     `extra` files are linked into the program; sources among them get none of these flags.
     `cuda` says where kernels run; by default on a GPU if there is one, and otherwise on the emulator.
+    The sources `as_cuda` are CUDA whatever their names, and a project's own build finds the files `removed` gone.
     """
 
     family: toolchain.Family = "gcc"
@@ -46,6 +47,8 @@ class Recipe:
     extra: tuple[Path, ...] = ()
     side: Literal["original", "port"] = "original"
     cuda: Device | None = None
+    as_cuda: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -145,4 +148,5 @@ def prepare(recipe: Recipe, languages: set[Language], tree: Path, home: Path, fo
         clang,
         libraries,
         recipe.cuda or ("gpu" if gpu_compiler() else "emulator"),
+        recipe.as_cuda,
     )

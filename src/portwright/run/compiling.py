@@ -63,6 +63,7 @@ class Setup:
     clang: dict[str, str] = field(default_factory=dict)
     fortran_libraries: Sequence[str] = ()
     device: cuda.Device = "emulator"
+    as_cuda: Sequence[str] = ()
 
     def watchable(self, words: Sequence[str]) -> list[str]:
         """The user's words, without those that would keep `objects` from working."""
@@ -100,6 +101,8 @@ class Driver:
         return replace(outcome, stderr=said)
 
     def compile(self, source: Source, options: Sequence[str], output: str, dependency: Sequence[str] = ()) -> Outcome:
+        if os.path.relpath(self.cwd / source.name, self.setup.tree) in self.setup.as_cuda:
+            source, options = replace(source, language=Language.CPP, dialect=("-x", "cu")), cuda.cpp_options(options)
         is_cpp = source.language is Language.CPP
         if source.is_cuda or (is_cpp and cuda.calls_runtime(self.cwd / source.name, options, self.cwd)):
             return CudaDriver(self).compile(source, options, output, dependency)
@@ -148,7 +151,8 @@ class Driver:
         return outcome
 
     def link(self, options: Sequence[str], linked: Sequence[str], output: str) -> Outcome:
-        if cuda.needs_emulator(linked, self.cwd) or is_nvcc(self.compiler):
+        on_gpu = self.setup.as_cuda and self.setup.device == "gpu"
+        if on_gpu or cuda.needs_emulator(linked, self.cwd) or is_nvcc(self.compiler):
             return CudaDriver(self).link(options, linked, output)
         return self.link_host(options, linked, output)
 

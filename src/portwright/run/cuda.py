@@ -11,9 +11,10 @@ from typing import Literal
 
 from portwright.run import process
 from portwright.runtime import cuda as runtime
-from portwright.source.commands import groups, search_path
+from portwright.source.commands import flags_for, groups, search_path
 from portwright.source.cuda_emulated import KERNEL_ATTRIBUTES
 from portwright.source.cuda_refusals import UnsupportedCudaError, library_refusal
+from portwright.source.files import Language
 from portwright.source.includes import included_files
 
 Device = Literal["gpu", "emulator", "checker"]
@@ -55,11 +56,18 @@ int main() {
 """
 
 
+def has_gpu_driver() -> bool:
+    return any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg"))
+
+
+def find_nvcc() -> str | None:
+    return shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+
+
 @functools.cache
 def gpu_compiler() -> str | None:
     """nvcc, if a kernel that it builds runs here."""
-    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
-    if not nvcc or not any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg")):
+    if not (has_gpu_driver() and (nvcc := find_nvcc())):
         return None
     with tempfile.TemporaryDirectory(prefix="portwright-") as folder:
         Path(folder, "probe.cu").write_bytes(_GPU_PROBE)
@@ -82,6 +90,12 @@ def header_flags(device: Device, *, host_only: bool) -> list[str]:
     if device == "checker":
         flags += ["-U_FORTIFY_SOURCE", "-include", str(EMULATOR / "checked_calls.h")]
     return [*flags, *(["-DPW_HOST_ONLY"] if host_only else ["-include", str(runtime.directory() / "runtime.h")])]
+
+
+def cpp_options(options: Sequence[str]) -> list[str]:
+    """Of a source in C or old C++ that is now CUDA."""
+    unfit = re.compile(r"-std=(c|gnu)\+\+(98|03)|-ansi|-pedantic.*|-Werror.*")
+    return [word for word in flags_for(Language.CPP, options) if not unfit.fullmatch(word)]
 
 
 def host_flags(options: Sequence[str]) -> list[str]:

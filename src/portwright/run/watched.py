@@ -157,6 +157,8 @@ class WatchedBuilder:
                 fresh = trees.snapshot(tree)
                 for name, data in overlay.items():
                     trees.write_file(tree / name, data)
+                for gone in recipe.removed:
+                    (tree / gone).unlink(missing_ok=True)
                 log.write_bytes(b"")
                 outcome = self._shell(command, setup, {}, None, max(BUILD_SECONDS, options.timeout))
                 remedy = f"check that it works in a fresh copy of {self._home}, which is all that is copied"

@@ -65,6 +65,8 @@ def host_words(words: Iterable[str], cwd: Path) -> Iterator[str]:
 def nvcc_words(flags: Iterable[str]) -> Iterator[str]:
     """gcc's flags for nvcc, which hands on what it does not know only when told to."""
     for flag in flags:
+        if flag == "-ffp-contract=off":
+            yield "-fmad=false"
         if flag.startswith("-Wl,"):
             yield from ("-Xlinker", flag[4:])
         elif re.match(r"-(f|m|W|g.|O[a-z]|pthread|rdynamic|-coverage|-param=)", flag):

@@ -33,7 +33,7 @@ def observing(recipe: Recipe) -> Recipe:
     """A build whose unset variables are zero, so that they compare equal."""
     return replace(
         recipe,
-        c_flags=(*recipe.c_flags, "-ftrivial-auto-var-init=zero"),
+        c_flags=(*recipe.c_flags, "-ftrivial-auto-var-init=zero", "-Dregister="),
         fortran_flags=(*recipe.fortran_flags, "-finit-local-zero", "-std=legacy"),
         extra=(*recipe.extra, NATIVE / "observe.c"),
     )

@@ -139,6 +139,7 @@ class _Job:
             arrays=list(description.residences(program, plan, root)),
             transfers=list(description.transfers(program, plan, root)),
             traffic=judgement.traffic if judgement and plan.kernels else None,
+            compiled=judgement.compiled if judgement and plan.kernels else [],
         )
         return PortReport(
             status=status,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from portwright.plan.device.model import DataPlan, Kernel
-from portwright.porting.results import Check, Traffic
+from portwright.porting.results import Check, CompiledKernel, Traffic
 from portwright.verify.comparison import Answer
 from portwright.verify.probe import Subject
 from portwright.verify.reference import Reference
@@ -38,6 +38,7 @@ class Judgement:
     ran_on: Literal["emulator", "host-device", "gpu", "cpu"]
     traffic: Traffic | None = None
     notes: list[str] = field(default_factory=list)
+    compiled: list[CompiledKernel] = field(default_factory=list)
 
 
 class Target(Protocol):

@@ -48,9 +48,10 @@ class Shuffler {
 // spent, the search covers the last block and ever fewer of the others.
 class Sampler {
  public:
-  Sampler(const void *kernel, uint64_t blocks) : blocks_(blocks) {
+  Sampler(const char *name, const void *kernel, uint64_t blocks) : blocks_(blocks) {
     static auto &launches = *new std::map<const void *, int64_t>;
     int64_t repeat = ++launches[kernel];
+    if (repeat == 1) checker().report.record(Text("launched\t") + name);
     left_ = first_budget / repeat;
     beyond_budget_ = repeat <= 16 || (repeat & (repeat - 1)) == 0;
   }
@@ -107,7 +108,7 @@ void run_threads(const char *name, const Grid &grid, void (*body)(void *), void 
   static Scheduler &scheduler = *new Scheduler;
   static thread_local Image image = Image::find();
   Ordering &order = check.conflicts.order;
-  Sampler sampler(reinterpret_cast<void *>(body), grid.block_count());
+  Sampler sampler(name, reinterpret_cast<void *>(body), grid.block_count());
   kernel_name = name;
   blockDim = grid.threads;
   gridDim = grid.blocks;

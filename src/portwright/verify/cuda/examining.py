@@ -12,7 +12,7 @@ from portwright.source.cuda_refusals import UnsupportedCudaError
 from portwright.source.files import decode
 from portwright.verify.cuda.devices import order_env
 from portwright.verify.cuda.faults import Fault
-from portwright.verify.executable import Executable
+from portwright.verify.executable import Executable, Run
 
 _REPORT = "PORTWRIGHT_CUDA_REPORT"
 _ORDERS = (0, 1)
@@ -33,6 +33,7 @@ class Examination:
     launches: int = 0
     bytes_to_device: int = 0
     bytes_to_host: int = 0
+    launched: frozenset[str] = frozenset()
 
 
 def examine(
@@ -42,17 +43,32 @@ def examine(
     cases: Sequence[Case] | None = None,
 ) -> Examination:
     """Raises an InputError if the program does not build, or needs a GPU."""
-    reader = _Reader(project, [*project.files, *map(project.relative, overlay or {})])
-    executable = Executable(project, overlay or {}, Recipe(side=side, cuda="checker"))
+    limits = dict.fromkeys(project.cases if cases is None else cases, project.options.timeout)
+    return examine_runs(project, overlay or {}, Recipe(side=side, cuda="checker"), limits)[0]
+
+
+def examine_runs(
+    project: Project,
+    overlay: Mapping[str, bytes],
+    recipe: Recipe,
+    limits: Mapping[Case, float],
+    env: Mapping[str, str] | None = None,
+    exchange: Mapping[str, bytes] | None = None,
+) -> tuple[Examination, dict[Case, list[Run]]]:
+    """With each case's runs: one for each order of threads, or just one if the recipe's emulator does not check."""
+    reader = _Reader(project, [*project.files, *map(project.relative, overlay)])
+    executable = Executable(project, overlay, recipe)
+    runs: dict[Case, list[Run]] = {case: [] for case in limits}
     try:
-        for case in project.cases if cases is None else cases:
-            for order in _ORDERS:
-                run = executable.run(case, order_env(order), exchange={_REPORT: b""})
+        for case, limit in limits.items():
+            for order in _ORDERS if recipe.cuda == "checker" else _ORDERS[:1]:
+                settings, files = {**(env or {}), **order_env(order)}, {**(exchange or {}), _REPORT: b""}
+                runs[case].append(run := executable.run(case, settings, limit, exchange=files))
                 if not reader.read(decode(run.exchanged[_REPORT]), run.result, case, order):
                     break
     finally:
         executable.discard()
-    return reader.examination()
+    return reader.examination(), runs
 
 
 class _Reader:
@@ -63,6 +79,7 @@ class _Reader:
         self._faults: dict[object, Fault] = {}
         self._notes: dict[str, None] = {}
         self._totals = [0] * 5
+        self._launched: set[str] = set()
 
     def read(self, report: str, result: Result, case: Case, order: int) -> bool:
         """Whether the run came to its end."""
@@ -75,6 +92,8 @@ class _Reader:
                     self._faults.setdefault((code, *sorted([here, there])), Fault(code, message, *here, *there))
                 case "totals", _ if order == _ORDERS[0]:
                     self._totals = [total + int(field) for total, field in zip(self._totals, fields, strict=True)]
+                case "launched", [name]:
+                    self._launched.add(name)
                 case "lockstep", [place]:
                     self._notes[
                         "{}:{}: the lanes of a warp share volatile memory without __syncwarp(), which GPUs since "
@@ -98,7 +117,8 @@ class _Reader:
         coverage = f"{tracked:,} of {blocks:,} blocks in full, and the start of some others"
         sampled = f"the search for races was sampled: {coverage}" if tracked < blocks else ""
         findings = sorted(self._faults.values(), key=lambda fault: (fault.file, fault.line, fault.code))
-        return Examination(tuple(findings), self._undecided, sampled, tuple(self._notes), launches, to_device, to_host)
+        counts = launches, to_device, to_host, frozenset(self._launched)
+        return Examination(tuple(findings), self._undecided, sampled, tuple(self._notes), *counts)
 
     def _place(self, frames: str) -> tuple[str, int]:
         """The innermost of the calls that is in the project."""

@@ -1,0 +1,1 @@
+"""A data plan as CUDA: kernels, their launches, and the copies around them."""

@@ -1,0 +1,87 @@
+"""Calls that move data."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from portwright.emit.device.flags import conjunction, declare_flag, flag_names
+from portwright.emit.device.insertions import Insertions
+from portwright.emit.site import Site
+from portwright.emit.writer import Writer
+from portwright.ir import tree as t
+from portwright.plan.device.model import DataPlan, Scope, Section, Update
+from portwright.source.files import NOWHERE
+
+Move = tuple[str, Section]
+"""A macro that takes a start and a count, and what it moves."""
+
+
+def address(site: Site, place: t.Expr) -> str:
+    return site.show(t.AddressOf(t.VOID, NOWHERE, place))
+
+
+def _start_and_count(site: Site, section: Section) -> str:
+    if section.element or section.first is None or section.count is None:
+        return f"{address(site, section.element or section.base)}, 1"
+    return f"{address(site, t.Index(t.VOID, NOWHERE, section.base, (section.first,)))}, {site.show(section.count)}"
+
+
+def _test(site: Site, section: Section) -> str:
+    """The macros pass over a count that is not positive by themselves."""
+    plain = f"{site.show(section.count)} >= 1" if section.count and not section.rows else ""
+    return conjunction(site, [test for test in section.when if site.show(test) != plain])
+
+
+def write_moves(site: Site, writer: Writer, moves: Sequence[Move], flag: str = "") -> None:
+    groups: dict[tuple[str, Section | None], list[Move]] = {}
+    for macro, section in moves:
+        groups.setdefault((_test(site, section), section if section.rows else None), []).append((macro, section))
+    with ExitStack() as guarded:
+        if flag and len(groups) > 1:
+            guarded.enter_context(writer.nested(f"if ({flag}) {{", "}"))
+            flag = ""
+        for (own, many), group in groups.items():
+            with ExitStack() as stack:
+                if test := " && ".join(filter(None, (flag, own))):
+                    stack.enter_context(writer.nested(f"if ({test}) {{", "}"))
+                if rows := many and many.rows:
+                    index, first, last = rows.index.name, site.show(rows.first), site.show(rows.last)
+                    header = f"for (long {index} = {first}; {index} <= {last}; {index}++) {{"
+                    stack.enter_context(writer.nested(header, "}"))
+                for macro, section in group:
+                    writer.line(f"{macro}({_start_and_count(site, section)});")
+                    if many and macro in ("PW_COPY_IN", "PW_ALLOCATE") and isinstance(many.base.type, t.Pointer):
+                        writer.line(f"PW_ATTACH({site.show(many.base)}, {site.show(many.first) if many.first else 0});")
+
+
+def write_updates(site: Site, writer: Writer, updates: Sequence[Update]) -> None:
+    moves = [("PW_TO_HOST" if one.direction == "to-host" else "PW_TO_DEVICE", one.section) for one in updates]
+    write_moves(site, writer, moves)
+
+
+def add_moves(plan: DataPlan, insertions: Insertions) -> None:
+    flags = flag_names(plan.scopes)
+    _write_scopes(insertions, plan, flags, entering=True)
+    groups: dict[tuple[t.Stmt, str], list[Update]] = {}
+    for update in (update for update in plan.updates if not update.in_fallback):
+        groups.setdefault((update.statement, update.direction), []).append(update)
+    for (statement, direction), group in groups.items():
+        at = insertions.before if direction == "to-host" else insertions.after
+        write_updates(*at(group[0].function, statement), group)
+    _write_scopes(insertions, plan, flags, entering=False)
+
+
+def _write_scopes(insertions: Insertions, plan: DataPlan, flags: dict[Scope, str], *, entering: bool) -> None:
+    for scope in plan.scopes:
+        at, statement = (
+            (insertions.before, scope.statements[0]) if entering else (insertions.after, scope.statements[-1])
+        )
+        site, writer = at(scope.function, statement)
+        if entering and scope in flags:
+            declare_flag(site, writer, scope, flags[scope])
+        if entering:
+            moves = [("PW_COPY_IN" if one.copied_in else "PW_ALLOCATE", one.section) for one in scope.residents]
+        else:
+            moves = [("PW_COPY_OUT" if one.copied_out else "PW_RELEASE", one.section) for one in scope.residents]
+        # Rows hang from the array of pointers to them, so they come after it and go before it.
+        moves.sort(key=lambda move: bool(move[1].rows) == entering)
+        write_moves(site, writer, moves, flags.get(scope, ""))

@@ -1,0 +1,179 @@
+"""Reads the `Outline` of a unit."""
+
+import re
+from dataclasses import replace
+
+from portwright.front.c import functions
+from portwright.front.c import kinds as k
+from portwright.front.c.libclang import MACRO_BIT, CType, Location, Node, decompose, lib
+from portwright.front.c.parser import translation_unit
+from portwright.front.c.places import Places, file_path
+from portwright.front.c.types import library_name, spelling
+from portwright.ir.outline import ArrayParameter, Conversion, MathsCall, Outline
+from portwright.source.files import CompileUnit, Language, Span
+
+_EXTERNAL_LINKAGE = 4
+_VARIABLE_ARRAY = 115
+_ENUM_DECL = 5
+_LAST_DECLARATION = 39
+_NAMESPACES = (k.NAMESPACE, k.LINKAGE_SPEC, k.UNEXPOSED_DECL)
+_OVERLOADED = re.compile(
+    r"abs|div|a?(sin|cos|tan)h?|atan2|exp(2|10|m1)?|log(2|10|1p|b)?|pow|sqrt|cbrt|hypot|fabs|fm(od|in|ax|a)|fdim"
+    r"|floor|ceil|trunc|l{0,2}(round|rint)|nearbyint|erfc?|[lt]gamma|copysign|remainder|ldexp|scalbn|nextafter|[jy][01n]"
+)
+# CUDA has global functions of these names, or none that a kernel can call.
+_STANDARD = ("min", "max", "clamp", "swap", "polar")
+_TIGHT = (k.CALL_EXPR, k.DECL_REF_EXPR, k.MEMBER_REF_EXPR, k.ARRAY_SUBSCRIPT_EXPR, k.PAREN_EXPR, k.UNARY_OPERATOR)
+
+
+def read_outline(unit: CompileUnit) -> Outline:
+    with translation_unit(unit) as handle:
+        return _Reader(unit, handle).read()
+
+
+class _Reader:
+    def __init__(self, unit: CompileUnit, handle: int) -> None:
+        self._handle, self._is_c = handle, unit.language is Language.C
+        self._places, self._found = Places(handle), Outline({str(unit.path)})
+
+    def read(self) -> Outline:
+        own = [node for node in Node(lib.getTranslationUnitCursor(self._handle)).children if not node.in_system_header]
+        for order, node in enumerate(own):
+            node.parent = None
+            if node.kind == k.MACRO_INSTANTIATION:
+                self._places.add_invocation(node, order)
+            elif node.kind == k.INCLUSION_DIRECTIVE and (file := lib.getIncludedFile(node.cursor)):
+                self._found.files.add(file_path(file))
+        for node in (node for node in own if node.kind <= _LAST_DECLARATION):
+            self._top(node, is_global=True)
+            for inner in node.walk():
+                self._visit(inner)
+        return self._found
+
+    def _top(self, node: Node, *, is_global: bool) -> None:
+        if node.kind in _NAMESPACES and self._places.span(node).end > 0 and self._is_braced(node):
+            for child in node.children:
+                self._top(child, is_global=is_global and node.kind != k.NAMESPACE)
+            return
+        span = self._places.span(node)
+        self._found.tops.append(span)
+        defined = bool(lib.isCursorDefinition(node.cursor)) or node.kind == k.VAR_DECL
+        if is_global and defined and node.kind != k.FUNCTION_TEMPLATE and not (self._is_c and node.kind in k.RECORDS):
+            self._found.global_names.add(node.name)
+        if is_global and node.kind == _ENUM_DECL:
+            self._found.global_names.update(child.name for child in node.children)
+        if node.kind in (k.VAR_DECL, k.FUNCTION_DECL) and lib.getCursorLinkage(node.cursor) == _EXTERNAL_LINKAGE:
+            self._found.exported.add(node.name)
+            constant = node.kind == k.VAR_DECL and lib.isConstQualifiedType(lib.getCanonicalType(node.type))
+            if self._is_c and constant and lib.Cursor_hasVarDeclExternalStorage(node.cursor) != 1:
+                self._found.constants.append(span)
+
+    def _is_braced(self, node: Node) -> bool:
+        """Not `extern "C"` before a single function."""
+        outer = self._places.span(node)
+        return not node.children or self._places.span(node.children[-1]).end < outer.end
+
+    def _visit(self, node: Node) -> None:
+        if node.kind <= _LAST_DECLARATION or node.kind == k.LABEL_STMT:
+            self._found.names.add(node.name)
+        if node.kind in k.FUNCTIONS or node.kind == k.FUNCTION_TEMPLATE:
+            self._function(node)
+        elif node.kind == k.DECL_STMT and all(child.kind != k.VAR_DECL for child in node.children):
+            self._found.local_types.append(self._places.statement_span(node))
+        elif node.kind == k.CALL_EXPR:
+            self._call(node)
+        elif self._is_c and node.is_implicit:
+            self._conversion(node)
+
+    def _function(self, node: Node) -> None:
+        definition = node.follow(lib.getCursorDefinition)
+        where = self._places.span(definition) if definition else None
+        key = (where.file, where.line) if where else node.name
+        self._found.signatures.setdefault(key, []).append(self._places.span(node))
+        body = functions.body_of(node)
+        for parameter in functions.parameter_nodes(node) if self._is_c else ():
+            written, canonical = spelling(parameter.type), lib.getCanonicalType(parameter.type)
+            row = lib.getElementType(canonical) if canonical.kind in k.ARRAY_TYPES else lib.getPointeeType(canonical)
+            if _varies(canonical) or re.search(r"\[\s*(static|const|restrict|__restrict)", written):
+                opening = self._places.span(body).start + 1 if body else None
+                constant = bool(re.match(r"const\b", spelling(canonical)))
+                pointer = (
+                    written if "(*" in written else re.sub(r"\s*\[(?:[^][]|\[[^]]*\])*\]", " (*)", written, count=1)
+                )
+                span = self._places.span(parameter)
+                self._found.arrays.append(
+                    ArrayParameter(span, parameter.name, _varies(row), constant, pointer, opening)
+                )
+
+    def _call(self, node: Node) -> None:
+        callee = node.follow(lib.getCursorReferenced)
+        named = node.operands[0].bare() if node.operands else None
+        if callee is None or named is None or callee.kind != k.FUNCTION_DECL or named.kind != k.DECL_REF_EXPR:
+            return
+        location = lib.getCursorLocation(named.cursor)
+        if library_name(callee):
+            if callee.name in _STANDARD and location.raw == named.extent.begin:
+                self._found.unqualified += self._spellings(location)[:1]
+        elif _OVERLOADED.fullmatch(callee.name) and callee.follow(lib.getCursorDefinition) is None:
+            casts = tuple(_overload_cast(callee.name, argument) for argument in node.operands[1:])
+            if any(casts):
+                self._found.maths.append(MathsCall(self._spellings(location), casts))
+
+    def _spellings(self, location: Location) -> tuple[Span, ...]:
+        places = (decompose(function, location) for function in (lib.getSpellingLocation, lib.getFileLocation))
+        return tuple(self._places.text(file).span(offset, offset) for file, offset in dict.fromkeys(places) if file)
+
+    def _conversion(self, node: Node) -> None:
+        operand = node.children[0]
+        wanted, given = lib.getCanonicalType(node.type), lib.getCanonicalType(operand.type)
+        if not _needs_cast(wanted, given, operand) or (
+            _varies(wanted) and node.parent and node.parent.kind == k.CALL_EXPR
+        ):
+            return
+        span, inner = self._places.span(node), operand
+        while inner.is_implicit:
+            inner = inner.children[0]
+        if not span.exact:
+            if inner.kind != k.CALL_EXPR or not inner.extent.begin & MACRO_BIT:
+                return
+            span = replace(self._spellings(inner.begin)[0], exact=False)
+        tight = inner.kind in _TIGHT and not (node.extent.begin & MACRO_BIT and inner.kind == k.UNARY_OPERATOR)
+        self._found.conversions.append(Conversion(span, spelling(lib.getUnqualifiedType(node.type)), tight))
+
+
+def _varies(ctype: CType) -> bool:
+    """Whether it is, or leads to, an array of variable length."""
+    while ctype.kind in k.ARRAY_TYPES or ctype.kind == k.TYPE_POINTER:
+        if ctype.kind == _VARIABLE_ARRAY:
+            return True
+        ctype = lib.getPointeeType(ctype) if ctype.kind == k.TYPE_POINTER else lib.getElementType(ctype)
+    return False
+
+
+def _plain(ctype: CType) -> str:
+    return spelling(lib.getUnqualifiedType(lib.getCanonicalType(ctype)))
+
+
+def _needs_cast(wanted: CType, given: CType, operand: Node) -> bool:
+    if wanted.kind == k.TYPE_ENUM:
+        named = operand.bare().follow(lib.getCursorReferenced)
+        return _plain(wanted) != _plain(given) and not (named and named.kind == k.ENUM_CONSTANT_DECL)
+    if wanted.kind != k.TYPE_POINTER or given.kind != k.TYPE_POINTER or operand.bare().kind == k.STRING_LITERAL:
+        return False
+    inner = operand.bare()
+    if inner.kind == k.CSTYLE_CAST_EXPR and inner.operands[-1].evaluate() == 0:  # NULL
+        return False
+    target, source = lib.getPointeeType(wanted), lib.getPointeeType(given)
+    if lib.isConstQualifiedType(source) and not lib.isConstQualifiedType(target):
+        return True
+    return target.kind != k.TYPE_VOID and _plain(target) != _plain(source)
+
+
+def _overload_cast(function: str, argument: Node) -> str:
+    """Whole numbers are promoted alike everywhere, except by CUDA's `pow`."""
+    written = argument
+    while written.is_implicit:
+        written = written.children[0]
+    wanted, given = lib.getCanonicalType(argument.type), lib.getCanonicalType(written.type)
+    promoted = wanted.kind in k.REAL_TYPES and given.kind not in k.REAL_TYPES and function != "pow"
+    return "" if promoted or wanted.kind == given.kind else _plain(wanted)
