@@ -73,18 +73,19 @@ def test_only_what_is_read_goes_in_and_only_what_is_written_comes_out(tmp_path):
 
 @pytest.mark.parametrize(
     "between",
-    ["p = q;", "p++;", "if (n == 7) return;", "unseen();", "free(p); p = malloc(8 * n);", "moves(n, p);"],
+    ["p = q;", "p++;", "if (n == 7) goto end;", "unseen();", "free(p); p = malloc(8 * n);", "drop(p);"],
 )
 def test_a_stay_ends_where_the_array_could_be_lost(tmp_path, between):
     plan = planned(
         tmp_path,
         f"""
         void unseen(void);
-        void moves(int n, double *a) {{ for (int i = 0; i < n; i++) a[i] -= 1; }}
+        void drop(double *a) {{ printf("gone"); free(a); }}
         void f(int n, double *p, double *q) {{
           for (int i = 0; i < n; i++) p[i] += 1;
           {between}
           for (int i = 0; i < n; i++) p[i] *= 2;
+          end:;
         }}""",
     )
     assert [stay for stay in stays(plan) if stay[0] == "f"] == [("f", "p", "inout")] * 2
@@ -103,18 +104,19 @@ def test_arrays_that_may_overlap_are_tested_and_the_fallback_gets_current_data(t
     assert ("to-host", "c") in [(u.direction, display_name(u.section.block)) for u in plan.updates if u.in_fallback]
 
 
-GATHER = """
-    void f(int n, int m, const int *restrict at, const double *restrict x, double *restrict y) {
-      for (int i = 0; i < n; i++) y[i] = x[at[i]];
-    }"""
+def extents(plan):
+    return [extent(one.section, scope.function) for scope in plan.scopes for one in scope.residents]
 
 
 def test_an_extent_that_cannot_be_derived_is_asked_for_by_name(tmp_path):
-    plan = planned(tmp_path, GATHER)
+    text = """
+        void f(int n, int m, const float *restrict at, const double *restrict x, double *restrict y) {
+          for (int i = 0; i < n; i++) y[i] = x[(int)at[i]];
+        }"""
+    plan = planned(tmp_path, text)
     assert not plan.kernels
     assert "--extent x=COUNT" in next(iter(plan.refused.values()))
-    plan = planned(tmp_path, GATHER, extents=["f/x=2*m"])
-    assert "x from 0 to 2 * m - 1" in [extent(r.section, s.function) for s in plan.scopes for r in s.residents]
+    assert "x from 0 to 2 * m - 1" in extents(planned(tmp_path, text, extents=["f/x=2*m"]))
     with pytest.raises(InputError, match="not an extent"):
         Extents(["x=n+"])
 
@@ -122,8 +124,66 @@ def test_an_extent_that_cannot_be_derived_is_asked_for_by_name(tmp_path):
 @pytest.mark.parametrize(
     "loop", ["for (int i = 0; i < n; i += 2 * m) y[i + 1] = 0;", "for (int i = 0; i < n; i++) if (i * i < m) y[i] = 0;"]
 )
-def test_a_range_that_could_leave_the_array_is_no_extent(tmp_path, loop):
-    assert not planned(tmp_path, f"void f(int n, int m, double *y) {{ {loop} }}").kernels
+def test_a_range_that_could_leave_the_array_is_measured(tmp_path, loop):
+    plan = planned(tmp_path, f"void f(int n, int m, double *y) {{ {loop} }}")
+    assert extents(plan) == ["y from pw_y_first to pw_y_last"]
+
+
+def test_an_index_is_not_followed_where_the_original_may_ignore_it(tmp_path):
+    text = """
+        void f(int n, const int *restrict at, const double *restrict x, double *restrict y) {
+          for (int i = 0; i < n; i++) if (TEST) y[i] = x[at[i]];
+        }"""
+    assert planned(tmp_path, text.replace("TEST", "at[i] >= 0")).kernels
+    assert not planned(tmp_path, text.replace("TEST", "y[i] > 0.5")).kernels
+
+
+def test_an_index_array_comes_back_before_the_host_measures_with_it(tmp_path):
+    plan = planned(
+        tmp_path,
+        """
+        void f(int n, int *restrict at, const double *restrict x, double *restrict y) {
+          for (int i = 0; i < n; i++) at[i] = i / 2;
+          for (int i = 0; i < n; i++) y[i] = x[at[i]];
+        }""",
+    )
+    assert [ends for _, name, ends in stays(plan) if name == "at"] == ["out", "in"]
+
+
+def test_a_stay_goes_on_past_a_return_and_through_helpers_that_others_may_call(tmp_path):
+    plan = planned(
+        tmp_path,
+        """
+        double relax(int n, double *a) { double s = 0; for (int i = 0; i < n; i++) { a[i] /= 2; s += a[i]; } return s; }
+        int solve(int n, double *u) {
+          for (int k = 0; k < 99; k++) { double left = relax(n, u); if (left < 1) return k; }
+          return -1;
+        }""",
+    )
+    assert stays(plan) == [("relax", "a", "inout"), ("solve", "u", "inout")]
+    assert [len(scope.exits) for scope in plan.scopes] == [0, 1]
+
+
+def test_a_copy_for_a_branch_is_made_in_that_branch(tmp_path):
+    plan = planned(
+        tmp_path,
+        """
+        static void show(void *raw, int n) { double (*a)[n] = raw; for (int i = 0; i < n; i++) printf("%g", a[i][i]); }
+        static void step(int n, double *u, double noise, const char *title) {
+          for (int i = 0; i < n * n; i++) u[i] += 1;
+          if (noise > 1) printf("%s %g", title, u[0]);
+          if (noise > 2) show(u, n);
+        }
+        int main(int n, char **argv) {
+          double *u = malloc(n * n * sizeof *u);
+          for (int k = 0; k < 9; k++) step(n, u, k, argv[0]);
+        }""",
+    )
+    assert [(function, name) for function, name, _ in stays(plan)] == [("main", "u")]
+    assert [(one.function.name, type(one.statement).__name__) for one in plan.updates] == [
+        ("show", "Loop"),
+        ("step", "Eval"),
+    ]
 
 
 def test_a_size_that_changes_after_the_allocation_is_no_extent(tmp_path):
@@ -133,8 +193,8 @@ def test_a_size_that_changes_after_the_allocation_is_no_extent(tmp_path):
           x[0] = 1; CHANGE
           for (int i = 0; i < n; i++) y[i] = x[at[i]];
         }"""
-    assert planned(tmp_path, text.replace("CHANGE", "")).kernels
-    assert not planned(tmp_path, text.replace("CHANGE", "n /= 2;")).kernels
+    assert "x from 0 to n - 1" in extents(planned(tmp_path, text.replace("CHANGE", "")))
+    assert "x from pw_x_first to pw_x_last" in extents(planned(tmp_path, text.replace("CHANGE", "n /= 2;")))
 
 
 def test_the_loop_over_neighbouring_elements_runs_fastest(tmp_path):

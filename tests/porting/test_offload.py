@@ -132,3 +132,30 @@ def test_host_code_between_launches_gets_elements_and_whole_arrays(tmp_path):
         }"""
     report = ported(tmp_path, "t.c", text)
     assert (report.status, len(report.device.kernels), report.withdrawn) == ("verified", 2, [])
+
+
+def test_a_kernel_that_no_check_depends_on_is_not_verified(tmp_path):
+    text = """
+        struct cell { char kind; double mass; } cells[500];
+        int main(void) { for (int i = 0; i < 500; i++) cells[i].mass = i; }"""
+    report = ported(tmp_path, "t.c", text)
+    assert (report.status, report.diff) == ("inconclusive", "")
+    assert "no check could fail" in report.loops[0].why
+
+
+def test_sums_are_compared_one_by_one_so_that_their_rounding_does_not_grow(tmp_path):
+    text = """
+        #include <stdio.h>
+        double x[400], y[400];
+        int main(void) {
+          for (int i = 1; i < 400; i++) x[i] = x[i - 1] / 3 + 1.0 / i;
+          for (int k = 0; k < 60; k++) {
+            double s = 0;
+            for (int i = 0; i < 400; i++) s += x[i];
+            x[k] = y[k] = 1e6 * s - (long)(1e6 * s);
+          }
+          printf("%d\\n", y[59] < 1);
+        }"""
+    report = ported(tmp_path, "t.c", text)
+    assert (report.status, report.withdrawn) == ("verified", [])
+    assert "but for rounding" in report.checks[1].detail

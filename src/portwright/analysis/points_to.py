@@ -155,8 +155,8 @@ class PointsTo:
             case t.Jump(value=t.Expr() as value) if function:
                 self._add(f"result of {function.key}", self._value(value))
             case t.Aggregate() if isinstance(node.type, t.Record):
-                for item in node.items:
-                    self._add(_ANY_FIELD, self._value(item) if _holds_pointers(item.type) else ())
+                for cell, item in zip(self._cells_set_by(node, node.type), node.items, strict=True):
+                    self._add(cell, self._value(item) if _holds_pointers(item.type) else ())
             case t.Call():
                 self._call(node)
             case t.Convert():
@@ -170,6 +170,15 @@ class PointsTo:
                         self._spoil(self._holders(place), place.type)
                 for part in node.reads:
                     self._hand_over(part, spoils=node.effect is t.Effect.UNKNOWN)
+
+    def _cells_set_by(self, values: t.Aggregate, record: t.Record) -> list[str]:
+        """Items go with fields by position only in a plain list that gives them all."""
+        fields, file = self._program.records.get(record.key, ()), self._program.files.get(values.span.file)
+        text = file.text(values.span) if file and values.span.exact and not record.union else ""
+        alike = [type(kind) for _, kind in fields] == [type(item.type) for item in values.items]
+        if alike and text.startswith("{") and "=" not in text and ":" not in text and "#" not in text:
+            return [f".{name}" for name, _ in fields]
+        return [_ANY_FIELD] * len(values.items)
 
     def _call(self, call: t.Call) -> None:
         callee = self._functions.get(call.key)

@@ -110,12 +110,14 @@ def _coarsened(accesses: list[Access]) -> list[Access]:
 
 
 def _few(obstacles: tuple[Obstacle, ...]) -> tuple[Obstacle, ...]:
-    unique: dict[tuple[When, bool], Obstacle] = {}
+    unique: dict[tuple[When, bool, bool], Obstacle] = {}
     for obstacle in obstacles:
         when = _outer_conditions(obstacle.when)
         if len(unique) >= _MOST_OBSTACLES:
             when = When()
-        unique.setdefault((when, is_unknown(obstacle)), replace(obstacle, when=when, statements=()))
+        # A library reaches less than other unknown code does, and a throw skips what follows the call.
+        special = (is_unknown(obstacle) and not obstacle.what.endswith("not visible")) or "throw" in obstacle.what
+        unique.setdefault((when, is_unknown(obstacle), special), replace(obstacle, when=when, statements=()))
     return tuple(unique.values())
 
 

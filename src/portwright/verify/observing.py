@@ -1,32 +1,35 @@
-"""Compares, at full precision, what a device port hands back to the host with what the original has there."""
+"""The lines that make a program record, at full precision, what a device port hands back to the host."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from portwright.analysis.updates import element_type
 from portwright.emit.device.flags import conjunction
-from portwright.emit.device.insertions import Insertions, is_insertable, region_of
+from portwright.emit.device.insertions import Insertions, is_insertable
+from portwright.emit.device.moves import measuring
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
+from portwright.ir.walk import walk
 from portwright.plan.device.blocks import type_of
-from portwright.plan.device.model import DataPlan, Section
-from portwright.run.project import Case, Recipe, Result
+from portwright.plan.device.model import DataPlan, Kernel, Resident, Section, Update
+from portwright.run.project import Recipe
 from portwright.source.edits import Edit
 from portwright.source.files import NOWHERE, Language
-from portwright.verify.comparison import Agreement, Answer, compare
-from portwright.verify.devices import UNSET_MEMORY
-from portwright.verify.executable import NATIVE, Executable, Run
-from portwright.verify.overlay import edited_files
-from portwright.verify.probe import PROBE_RECIPE, Subject, build_probe
-from portwright.verify.probe_text import Variants
-from portwright.verify.reference import REASSOCIATED, Reference, Repeatable, without_contraction
-from portwright.verify.shaking import shaken_text
-from portwright.verify.table import Order
+from portwright.verify.executable import NATIVE
 
-_RECORDS = {"PW_OBSERVED_0": "whole numbers", "PW_OBSERVED_4": "floats", "PW_OBSERVED_8": "doubles"}
-EXCHANGE = dict.fromkeys(_RECORDS, bytes(8))
-_DECLARATION = '#ifdef __cplusplus\nextern "C"\n#endif\nvoid pw_observe(int, int, const void *, long);\n#line 1\n'
+RECORDS = {"PW_OBSERVED_0": "whole numbers", "PW_OBSERVED_4": "floats", "PW_OBSERVED_8": "doubles"}
+SUMS, GIVEN_SUMS = "PW_SUMS", "PW_SUMS_GIVEN"
+EXCHANGE = {**dict.fromkeys(RECORDS, bytes(8)), SUMS: b""}
+_DECLARATION = """#ifdef __cplusplus
+extern "C"
+#endif
+void pw_observe(int, int, const void *, long), pw_sum(int, int, void *, long);
+#line 1
+"""
+
+_At = Callable[[t.Function, t.Stmt], tuple[Site, Writer]]
 
 
 def observing(recipe: Recipe) -> Recipe:
@@ -39,25 +42,65 @@ def observing(recipe: Recipe) -> Recipe:
     )
 
 
+def watched(plan: DataPlan) -> DataPlan:
+    """The plan with every array that a kernel writes brought back at the end of its stay, where it can be recorded."""
+
+    def kept(resident: Resident) -> Resident:
+        return replace(resident, copied_out=resident.copied_out or resident.dead)
+
+    changed = {scope: replace(scope, residents=tuple(map(kept, scope.residents))) for scope in plan.scopes}
+    guards = {kernel: [changed[scope] for scope in own] for kernel, own in plan.guards.items()}
+    scopes, nested = ([changed[scope] for scope in own] for own in (plan.scopes, plan.nested))
+    return replace(plan, scopes=scopes, nested=nested, guards=guards)
+
+
 def add_observations(program: t.Program, plan: DataPlan, insertions: Insertions) -> list[Edit]:
-    """After each scope, the arrays that it brings back; after each kernel, its scalar results.
-    Returns the declarations that the new lines need."""
-    places: list[tuple[t.Function, t.Stmt, Section | t.Expr]] = []
+    """Records each kernel's scalar results, and what each copy brings to the host. It must follow the plan's own
+    lines into `insertions`. Returns the declarations that the new lines need."""
+    numbers, functions = itertools.count(), list[t.Function]()
     for kernel in plan.kernels:
-        scalars = [one.target for one in kernel.facts.reductions if isinstance(one.target.type, t.Scalar)]
-        scalars += [t.Ref(var.type, NOWHERE, var) for var in kernel.results]
-        if is_insertable(program, kernel.facts.function, kernel.loop):
-            places += [(kernel.facts.function, kernel.loop, one) for one in scalars if isinstance(one, t.Ref)]
-    for scope in plan.scopes:
-        places += [(scope.function, scope.statements[-1], one.section) for one in scope.residents if one.copied_out]
-    files: dict[str, None] = {}
-    for number, (function, statement, what) in enumerate(places):
-        type_ = type_of(program, what.block) if isinstance(what, Section) else what.type
-        if (width := _real_bytes(program, type_)) is not None:
-            _write(*insertions.after(function, statement), f"{number}, {width}", what)
-            files.update({} if function.language is Language.FORTRAN else {function.span.file: None})
+        if is_insertable(program, function := kernel.facts.function, kernel.statement):
+            _observe_results(*insertions.just_after(function, kernel.statement), kernel, numbers)
+            functions.append(function)
+    for at, function, statement, section in _arrivals(plan, insertions):
+        if (width := _real_bytes(program, type_of(program, section.block))) is not None:
+            site, writer = at(function, statement)
+            with measuring(site, writer, section):
+                _write(site, writer, f"{next(numbers)}, {width}", section)
+            functions.append(function)
+    files = dict.fromkeys(f.span.file for f in functions if f.language is not Language.FORTRAN)
     starts = {file: 3 * program.files[file].data.startswith(b"\xef\xbb\xbf") for file in files}
     return [Edit(file, start, start, _DECLARATION) for file, start in starts.items()]
+
+
+def _arrivals(plan: DataPlan, insertions: Insertions) -> Iterator[tuple[_At, t.Function, t.Stmt, Section]]:
+    for update in plan.updates:
+        if update.direction == "to-host" and not update.in_fallback and not _names_a_measure(update):
+            yield insertions.before, update.function, update.statement, update.section
+    for scope in (scope for scope in plan.scopes if scope not in plan.nested):
+        for section in (one.section for one in scope.residents if one.copied_out):
+            section = replace(section, when=(*scope.conditions, *section.when))
+            yield insertions.after, scope.function, scope.statements[-1], section
+            yield from ((insertions.before, scope.function, jump, section) for jump in scope.exits)
+
+
+def _names_a_measure(update: Update) -> bool:
+    """Whether its bounds name variables that only the port has."""
+    names = (node.var.key for node in walk(*update.section.expressions) if isinstance(node, t.Ref))
+    return not update.section.measure and any(name.startswith("(measure") for name in names)
+
+
+def _observe_results(site: Site, writer: Writer, kernel: Kernel, numbers: Iterator[int]) -> None:
+    results = [(one.target, one.reorders) for one in kernel.facts.reductions if one.form in ("variable", "element")]
+    for place, rounds in (*results, *((t.Ref(var.type, NOWHERE, var), False) for var in kernel.results)):
+        if isinstance(place.type, t.Scalar) and (rounds or isinstance(place, t.Ref)):
+            opening, name = f"{next(numbers)}, {_real_bytes(site.program, place.type)}", site.show(place)
+            if not rounds:
+                _write(site, writer, opening, place)
+            elif site.fortran:
+                writer.line(f"call pw_sum({opening}, {name}, sizeof({name}))")
+            else:
+                writer.line(f"pw_sum({opening}, (void *)&{name}, sizeof({name}));")
 
 
 def _real_bytes(program: t.Program, type_: t.Type) -> int | None:
@@ -93,57 +136,3 @@ def _write(site: Site, writer: Writer, opening: str, what: Section | t.Expr) -> 
         else f"pw_observe({opening}, {start}, {size});"
     )
     writer.line(f"if ({test}) " * bool(test) + loop + call)
-
-
-@dataclass(frozen=True)
-class Observation:
-    agreement: Agreement
-    values_compared: int
-
-
-class ObservedOriginal:
-    """The original, built to record what a port of this plan records."""
-
-    def __init__(self, subject: Subject, reference: Reference, plan: DataPlan) -> None:
-        self._reference, self._plan, program = reference, plan, subject.analysis.program
-        insertions = Insertions(program)
-        edits = [*add_observations(program, plan, insertions), *(edit for edit in insertions.edits() if edit.text)]
-        self._subject = replace(subject, groundwork=(*subject.groundwork, *edits))
-        self._files = edited_files(program, edits)
-        self.executable = self._built(without_contraction(subject.project, Recipe()))
-
-    def _built(self, recipe: Recipe) -> Executable:
-        return Executable(self._subject.project, self._files, observing(recipe))
-
-    def _run(self, executable: Executable, case: Case, env: Mapping[str, str]) -> Result:
-        return _records(
-            executable.run(case, {**UNSET_MEMORY, **env}, self._reference.limit(case, 40), exchange=EXCHANGE)
-        )
-
-    def _rounded(self, case: Case) -> Iterator[Result]:
-        program = self._subject.analysis.program
-        summing = (region_of(kernel) for kernel in self._plan.kernels if kernel.reorders)
-        variants: Sequence[Variants] = [
-            Variants(r, (text,)) for r in summing if (text := shaken_text(Site(program, r)))
-        ]
-        probe = build_probe(self._subject, variants, list, observing(PROBE_RECIPE))[0] if variants else None
-        noisy = self._built(Recipe(flags=REASSOCIATED, extra=(NATIVE / "maths.c",), link_flags=("-ldl",)))
-        for seed in (1, 2, 3):
-            if probe:
-                orders, limit = dict.fromkeys(probe.regions, Order(1)), self._reference.limit(case, 40)
-                yield _records(probe.run(case, orders, UNSET_MEMORY, limit, repeat=seed, exchange=EXCHANGE).run)
-            if not noisy.build_error():
-                yield self._run(noisy, case, {"PW_MATHS_SEED": str(seed)})
-
-    def compare(self, case: Case, port: Run) -> Observation:
-        expected, exact = self._run(self.executable, case, {}), self._subject.project.options.exact
-        found = compare(expected, _records(port), {}, None if exact else Repeatable(lambda: self._rounded(case)))
-        if expected.status != self._reference.first[case].status:
-            found = Agreement(Answer.UNDECIDED, f"built to record its arrays, the original {expected.describe()}")
-        sizes = (len(data or b"") - 8 for data in expected.files.values())
-        return Observation(found, sum(size // width for size, width in zip(sizes, (4, 4, 8), strict=True)))
-
-
-def _records(run: Run) -> Result:
-    files = {f"the record of {kind} from the device": run.exchanged[name] for name, kind in _RECORDS.items()}
-    return replace(run.result, stdout=b"", stderr=b"", files=files)

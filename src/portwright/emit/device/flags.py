@@ -4,19 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from portwright.analysis.facts import Guard
-from portwright.analysis.spelling import display_name
+from portwright.analysis.spelling import display_name, joined
 from portwright.emit.guards_c import write_conjunction
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
+from portwright.ir.printer import print_expr
 from portwright.ir.printer_c import AND, CPrinter
 from portwright.plan.device.model import Kernel, Scope, Section
 from portwright.source.files import NOWHERE, Language
 
 
 def flag_names(scopes: Sequence[Scope]) -> dict[Scope, str]:
+    """Fortran has nowhere to declare one, and repeats the conditions."""
     names: dict[Scope, str] = {}
     for scope in (scope for scope in scopes if scope.is_guarded):
+        if scope.function.language is Language.FORTRAN:
+            names[scope] = print_expr(joined("&&", scope.conditions), Language.FORTRAN)
+            continue
         earlier = sum(other.function is scope.function for other in names)
         names[scope] = "pw_on_device" + str(earlier + 1) * bool(earlier)
     return names
@@ -47,9 +52,15 @@ def declare_flag(site: Site, writer: Writer, scope: Scope, name: str) -> None:
     write_conjunction(writer, f"const int {name} = ", tests, ";")
 
 
+def _flag(name: str) -> t.Expr:
+    return t.Ref(t.BOOL, NOWHERE, t.Var(name, name, t.BOOL, t.Storage.LOCAL, NOWHERE))
+
+
 def kernel_guard(kernel: Kernel, guard: Guard, scopes: Sequence[Scope], names: Mapping[Scope, str]) -> Guard:
     """With the scopes' flags, and without the tests of overlap that those already make."""
-    flags = (t.Ref(t.BOOL, NOWHERE, t.Var(names[s], names[s], t.BOOL, t.Storage.LOCAL, NOWHERE)) for s in scopes)
+    flags: list[t.Expr] = [_flag(names[scope]) for scope in scopes]
+    if kernel.facts.function.language is Language.FORTRAN:
+        flags = [condition for scope in scopes for condition in scope.conditions]
     tested = {frozenset(display_name(section.block) for section in pair) for scope in scopes for pair in scope.apart}
     unique = len({display_name(block) for block in kernel.arrays}) == len(kernel.arrays)
     apart = (pair for pair in guard.apart if not unique or frozenset((pair.left.name, pair.right.name)) not in tested)

@@ -16,7 +16,7 @@ from portwright.source.files import Language
 
 
 def region_of(kernel: Kernel) -> Region:
-    return Region(kernel.facts.function, (kernel.loop,), kernel.loop.span)
+    return Region(kernel.facts.function, (kernel.statement,), kernel.statement.span)
 
 
 def site_of(program: t.Program, function: t.Function, statement: t.Stmt) -> Site:
@@ -46,6 +46,7 @@ def is_insertable(program: t.Program, function: t.Function, statement: t.Stmt) -
 class _Lines:
     site: Site
     before: Writer
+    just_after: Writer
     after: Writer
 
 
@@ -60,7 +61,7 @@ class Insertions:
         key = statement.span.file, statement.span.start, statement.span.end
         if key not in self._lines:
             site = site_of(self._program, function, statement)
-            self._lines[key] = _Lines(site, site.writer(), site.writer())
+            self._lines[key] = _Lines(site, site.writer(), site.writer(), site.writer())
         return self._lines[key]
 
     def before(self, function: t.Function, statement: t.Stmt) -> tuple[Site, Writer]:
@@ -70,6 +71,11 @@ class Insertions:
     def after(self, function: t.Function, statement: t.Stmt) -> tuple[Site, Writer]:
         lines = self._at(function, statement)
         return lines.site, lines.after
+
+    def just_after(self, function: t.Function, statement: t.Stmt) -> tuple[Site, Writer]:
+        """Ahead of all that is written `after` it."""
+        lines = self._at(function, statement)
+        return lines.site, lines.just_after
 
     def edits(self) -> Iterator[Edit]:
         """At one place, what follows an inner statement comes first, and what precedes one comes last."""
@@ -95,10 +101,10 @@ class Insertions:
 
     @staticmethod
     def _closing(lines: _Lines) -> str:
-        site, text = lines.site, lines.after.text()
+        site, texts = lines.site, (lines.just_after.text(), lines.after.text())
         if site.fortran:
-            return text
+            return "".join(texts)
         margin, span = line_break(site.file, site.region.span), site.region.span
-        added = (margin + text.strip() if text else "") + ("" if site.in_block else margin + "}")
+        added = "".join(margin + text.strip() for text in texts if text) + ("" if site.in_block else margin + "}")
         rest_of_line = site.file.data[span.end :].partition(b"\n")[0].strip()
         return added + margin * bool(added and rest_of_line)

@@ -9,7 +9,7 @@ from portwright.emit.device.flags import conjunction
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
-from portwright.plan.device.model import Block, Section, Update
+from portwright.plan.device.model import Block, Resident, Section, Update
 
 Move = tuple[str, Section]
 """A clause's opening, such as `map(to: `, and what it moves."""
@@ -55,7 +55,7 @@ def write_moves(site: Site, writer: Writer, construct: str, moves: Sequence[Move
     groups: dict[tuple[str, Section | None, int], list[Move]] = {}
     seen: Counter[Block] = Counter()
     for opening, section in moves:
-        test = " && ".join(filter(None, (flag, conjunction(site, section.when))))
+        test = (" .and. " if site.fortran else " && ").join(filter(None, (flag, conjunction(site, section.when))))
         seen[section.block] += 1  # a directive may name an array only once
         groups.setdefault((test, section if section.rows else None, seen[section.block]), []).append((opening, section))
     for (test, many, _), group in groups.items():
@@ -77,6 +77,14 @@ def write_moves(site: Site, writer: Writer, construct: str, moves: Sequence[Move
             for declaration in declarations:
                 writer.line(declaration)
             writer.directive(" ".join(["target", construct, *parts]))
+
+
+def write_end(site: Site, writer: Writer, residents: Sequence[Resident], entering: bool, flag: str) -> None:
+    if entering:
+        moves = [(f"map({'to' if one.copied_in else 'alloc'}: ", one.section) for one in residents]
+    else:
+        moves = [(f"map({'from' if one.copied_out else 'release'}: ", one.section) for one in residents]
+    write_moves(site, writer, "enter data" if entering else "exit data", moves, flag)
 
 
 def write_updates(site: Site, writer: Writer, updates: Sequence[Update]) -> None:

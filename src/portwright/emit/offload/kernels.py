@@ -8,6 +8,7 @@ from portwright.analysis.facts import Guard
 from portwright.analysis.spelling import UnspellableError, display_name
 from portwright.analysis.trace import Field, Owned, Through
 from portwright.emit.device.insertions import region_of
+from portwright.emit.device.moves import write_copies
 from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.offload.data import is_vector, write_updates
 from portwright.emit.openmp import clauses, headers, updates
@@ -32,9 +33,12 @@ class FallbackSite(Site):
         self._copies = copies
 
     def write_fallback(self, writer: Writer) -> None:
-        write_updates(self, writer, [copy for copy in self._copies if copy.direction == "to-host"])
+        self.write_copies(writer, "to-host")
         super().write_fallback(writer)
-        write_updates(self, writer, [copy for copy in self._copies if copy.direction == "to-device"])
+        self.write_copies(writer, "to-device")
+
+    def write_copies(self, writer: Writer, direction: str) -> None:
+        write_copies(self, writer, [copy for copy in self._copies if copy.direction == direction], write_updates)
 
 
 def directive_of(kernel: Kernel) -> Directive:

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from portwright.emit import fortran_text
-from portwright.emit.device.flags import declare_flag, flag_names, kernel_guard
+from portwright.emit.device.flags import flag_names, kernel_guard
 from portwright.emit.device.insertions import Insertions
+from portwright.emit.device.moves import place_moves
 from portwright.emit.guards import HEADER, include_runtime
-from portwright.emit.offload.data import Move, write_moves, write_updates
+from portwright.emit.offload.data import write_end, write_updates
 from portwright.emit.offload.kernels import FallbackSite, directive_of, target_loop
 from portwright.emit.writer import writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
-from portwright.plan.device.model import DataPlan, Kernel, Scope, Update
+from portwright.plan.device.model import DataPlan, Kernel
 from portwright.source.edits import Edit
 from portwright.source.files import Language, Span
 
@@ -35,10 +36,7 @@ def objection(program: t.Program, kernel: Kernel) -> str:
 
 
 def add_moves(plan: DataPlan, insertions: Insertions) -> None:
-    flags = flag_names(plan.scopes)
-    _write_scopes(insertions, plan, flags, entering=True)
-    _write_updates(insertions, [update for update in plan.updates if not update.in_fallback])
-    _write_scopes(insertions, plan, flags, entering=False)
+    place_moves(plan, insertions, write_end, write_updates)
 
 
 def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) -> Emitted:
@@ -51,42 +49,13 @@ def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) ->
         headers.append((file, HEADER))
     for kernel in plan.kernels:
         span = kernel.loop.span
-        copies = [update for update in plan.updates if update.in_fallback and update.statement is kernel.loop]
+        copies = [update for update in plan.updates if update.in_fallback and update.statement is kernel.statement]
         guard = kernel_guard(kernel, directive_of(kernel).guard, plan.guards.get(kernel, ()), flags)
         anchors = {block: first for (owner, block), first in plan.anchors.items() if owner is kernel}
         new = target_loop(FallbackSite(program, kernel, copies), kernel, guard, anchors)
         edits += [*new.support, *_marks(program, kernel), Edit(span.file, span.start, span.end, new.text)]
         headers += [(span.file, name) for name in new.headers]
     return Emitted((*edits, *(edit for edit in insertions.edits() if edit.text)), tuple(dict.fromkeys(headers)))
-
-
-def _write_scopes(insertions: Insertions, plan: DataPlan, flags: dict[Scope, str], *, entering: bool) -> None:
-    """Unguarded scopes that begin, or end, at one statement share a directive."""
-    groups: dict[tuple[t.Stmt, str], list[Scope]] = {}
-    for scope in plan.scopes:
-        groups.setdefault((scope.statements[0 if entering else -1], flags.get(scope, "")), []).append(scope)
-    for (statement, flag), scopes in groups.items():
-        site, writer = (insertions.before if entering else insertions.after)(scopes[0].function, statement)
-        residents = [resident for scope in scopes for resident in scope.residents]
-        moves: list[Move]
-        if entering:
-            if flag:
-                declare_flag(site, writer, scopes[0], flag)
-            moves = [(f"map({'to' if one.copied_in else 'alloc'}: ", one.section) for one in residents]
-        else:
-            moves = [(f"map({'from' if one.copied_out else 'release'}: ", one.section) for one in residents]
-        # Rows hang from the array of pointers to them, so they come after it and go before it.
-        moves.sort(key=lambda move: bool(move[1].rows) == entering)
-        write_moves(site, writer, "enter data" if entering else "exit data", moves, flag)
-
-
-def _write_updates(insertions: Insertions, updates: list[Update]) -> None:
-    groups: dict[tuple[t.Stmt, str], list[Update]] = {}
-    for update in updates:
-        groups.setdefault((update.statement, update.direction), []).append(update)
-    for (statement, direction), group in groups.items():
-        at = insertions.before if direction == "to-host" else insertions.after
-        write_updates(*at(group[0].function, statement), group)
 
 
 def _marks(program: t.Program, kernel: Kernel) -> Iterator[Edit]:

@@ -6,32 +6,42 @@ from functools import cache, cached_property
 
 from portwright.analysis.program import Analysis
 from portwright.analysis.region import RegionAnalysis
+from portwright.analysis.stack import Stacks
 from portwright.analysis.summaries import is_unknown
 from portwright.analysis.trace import Access, Obstacle
 from portwright.analysis.updates import element_type
 from portwright.ir import tree as t
 from portwright.ir.walk import children, walk
-from portwright.plan.device.blocks import at_call, by_block, touches, type_of
+from portwright.plan.device.blocks import at_call, by_block, pointee, touches, type_of
 from portwright.plan.device.model import Block, Kernel
 from portwright.plan.device.origins import Flows
 from portwright.source.files import Language
 
 Run = tuple[t.Stmt, ...]
+FREES = ("free", "_mm_free", "operator delete")
 
 
 @dataclass
 class Needs:
     """What a function asks of its callers, in its own names. It works on the device's copy of each `resident` block,
-    writing those marked true. It uses the `hosted` ones on the host, and moves the `moved` ones by itself."""
+    writing those marked true. It uses the `hosted` ones on the host, and moves the `moved` ones by itself.
+
+    It does not insist on the `optional` residents: it moves those itself unless they are there. Of those, it launches
+    nothing on the `passive` ones, and never moves more of a `tight` one than its callers can see it use.
+    """
 
     resident: dict[Block, bool] = field(default_factory=dict)
+    optional: set[Block] = field(default_factory=set)
+    passive: set[Block] = field(default_factory=set)
+    tight: set[Block] = field(default_factory=set)
     hosted: list[Block] = field(default_factory=list)
     moved: list[Block] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
 class Use:
-    """A block that must be resident at a statement: for `kernel`, or as the callee's block `needed`."""
+    """A block that must be resident at a statement: for `kernel`, or as the callee's block `needed`.
+    The flags are as in `Needs`."""
 
     statement: t.Stmt
     block: Block
@@ -39,6 +49,9 @@ class Use:
     kernel: Kernel | None = None
     call: t.Call | None = None
     needed: tuple[t.Function, Block] | None = None
+    optional: bool = False
+    passive: bool = False
+    tight: bool = True
 
 
 def own_calls(statement: t.Stmt) -> list[t.Call]:
@@ -50,8 +63,9 @@ def own_calls(statement: t.Stmt) -> list[t.Call]:
 class DeviceFunction:
     """Keeps the traces of its statements, which every round of planning asks for again."""
 
-    def __init__(self, analysis: Analysis, function: t.Function) -> None:
-        self.analysis, self.program, self.function = analysis, analysis.program, function
+    def __init__(self, analysis: Analysis, function: t.Function, stacks: Stacks) -> None:
+        self.analysis, self.program, self.function, self.stacks = analysis, analysis.program, function, stacks
+        self._freed = cache(self._freed_by)
         self.region: Callable[[Run], RegionAnalysis] = cache(lambda run: analysis.region(function, run))
         self.flows: Callable[[Run], Flows] = cache(lambda run: Flows(self.program, run))
         self.may_alias = cache(self._may_alias)
@@ -75,17 +89,46 @@ class DeviceFunction:
         if left.base == right.base:
             return left.shape == right.shape and (None in left.subscripts or None in right.subscripts or left == right)
         kinds = [element_type(type_of(self.program, block)) for block in (left, right)]
+        if self._is_text(left, kinds[0], kinds[1]) or self._is_text(right, kinds[1], kinds[0]):
+            return False
         aliases = self.region(self.function.body).aliases
         return aliases.places_may_alias(left, kinds[0], right, kinds[1], self.function, self.usage)
 
-    def at_calls(
-        self, run: Run, needs: Mapping[t.Function, Needs], pick: Callable[[Needs], list[Block]]
-    ) -> list[Block]:
-        """Some of the blocks of all the functions that the statements call, under this function's names."""
-        calls = (node for node in walk(*run) if isinstance(node, t.Call) and self.callees.get(node.key) in needs)
-        pairs = ((self.callees[call.key], call) for call in calls)
-        named = (at_call(self.program, b, callee, call) for callee, call in pairs for b in pick(needs[callee]))
-        return list(dict.fromkeys(filter(None, named)))
+    def _is_text(self, block: Block, kind: t.Type, other: t.Type) -> bool:
+        """A string from a literal or from outside, which is only handed to the library, is no array of numbers."""
+        if getattr(kind, "bits", 0) != 8 or getattr(other, "bits", 0) == 8 or not block.base_length:
+            return False
+        sites = {target.site for target in self.region(self.function.body).aliases.points_to.targets(block)}
+        return sites == {"?"} and not any(a.write or a.place.definite for a in self.accesses(self.function.body, block))
+
+    def moved_by_calls(self, run: Run, needs: Mapping[t.Function, Needs]) -> list[Block]:
+        """What the functions that the statements call move by themselves, under this function's names."""
+        found: list[Block] = []
+        for call in (node for node in walk(*run) if isinstance(node, t.Call) and self.callees.get(node.key) in needs):
+            callee = self.callees[call.key]
+            named = [at_call(self.program, block, callee, call) for block in needs[callee].moved]
+            found += filter(None, named)
+            if None in named:
+                accesses = (access for access in self.region(run).trace.accesses if access.span == call.span)
+                found += by_block(self.program, accesses)
+        return list(dict.fromkeys(found))
+
+    def may_free(self, statement: t.Stmt, block: Block) -> bool:
+        """Summaries do not list every call, so this looks at the text of all that the statement may run."""
+        if not block.base_length:
+            return False
+        points_to = self.region(self.function.body).aliases.points_to
+        sites = {target.site for target in points_to.targets(block)}
+        for pointer in self._freed(statement):
+            freed = {target.site for target in points_to.targets(place)} if (place := pointee(pointer)) else {"?"}
+            if sites & freed or "?" in sites | freed:
+                return True
+        return False
+
+    def _freed_by(self, statement: t.Stmt) -> list[t.Expr]:
+        bodies = (one for callee in self.stacks.reachable([statement]) if not callee.library for one in callee.body)
+        calls = (node for node in walk(statement, *bodies) if isinstance(node, t.Call))
+        return [call.args[0] for call in calls if call.key in (*FREES, "realloc") and call.args and call.args[0]]
 
     def unseen_code(self, run: Run, blocks: Sequence[Block]) -> Obstacle | None:
         """Code that may use these blocks without naming them. Where all of a program's sources are given, a function

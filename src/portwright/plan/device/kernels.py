@@ -1,6 +1,7 @@
 """Which loops become kernels, and the shape of each."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from portwright.analysis.facts import LoopFacts
 from portwright.analysis.poly import ONE, Atom
@@ -25,34 +26,47 @@ Objection = Callable[[Kernel], str]
 """Why a target cannot have this kernel; "" if it can."""
 
 
-def choose_kernels(analysis: Analysis, objection: Objection, refused: dict[str, str]) -> list[Kernel]:
-    """The outermost parallel loops that a device can run. Adds to `refused` why others cannot."""
-    stacks = Stacks(analysis.program)
+class KernelChooser:
+    def __init__(self, analysis: Analysis, objection: Objection, stacks: Stacks) -> None:
+        self._analysis, self._objection, self._stacks = analysis, objection, stacks
+        self._attempt = cache(self._try)
 
-    def outermost(statements: Sequence[t.Stmt]) -> Iterator[Kernel]:
+    def choose(self, refused: dict[str, str]) -> list[Kernel]:
+        """The outermost parallel loops and array statements that a device can run. Adds to `refused` why others
+        cannot."""
+        functions = (function for function in self._analysis.program.functions if not function.library)
+        first = {function.span: function for function in reversed(list(functions))}
+        found = [kernel for f in reversed(first.values()) for kernel in self._outermost(f, f.body, refused)]
+        called = {callee.span for kernel in found for callee in kernel.callees}
+        for kernel in (kernel for kernel in found if kernel.facts.function.span in called):
+            refused[kernel.loop.id] = "its function is called by a kernel, so it runs inside one"
+        return [kernel for kernel in found if kernel.facts.function.span not in called]
+
+    def _outermost(
+        self, function: t.Function, statements: Sequence[t.Stmt], refused: dict[str, str]
+    ) -> Iterator[Kernel]:
         for statement in statements:
-            if isinstance(statement, t.Loop) and (kernel := attempt(analysis.facts(statement))):
-                yield kernel
-            else:
-                yield from outermost(tuple(dict.fromkeys(s for block in blocks_of(statement) for s in block)))
+            found = self._attempt(function, statement)
+            if isinstance(found, Kernel) and found.loop.id not in refused:
+                yield found
+                continue
+            if isinstance(found, str) and isinstance(statement, t.Loop):
+                refused.setdefault(statement.id, found)
+            inner = tuple(dict.fromkeys(one for block in blocks_of(statement) for one in block))
+            yield from self._outermost(function, inner, refused)
 
-    def attempt(facts: LoopFacts) -> Kernel | None:
-        if facts.loop.id in refused or not can_direct(facts, exact=analysis.options.exact):
+    def _try(self, function: t.Function, statement: t.Stmt) -> Kernel | str | None:
+        """Or why it cannot be one, if it is parallel."""
+        analysis = self._analysis
+        if not isinstance(statement, t.Loop):
             return None
         try:
-            kernel = _kernel(analysis, facts, stacks)
-            if why := objection(kernel):
-                raise UnplannableError(why)
+            if not can_direct(facts := analysis.facts(statement), exact=analysis.options.exact):
+                return None
+            kernel = _kernel(analysis, facts, self._stacks)
         except UnplannableError as error:
-            refused[facts.loop.id] = str(error)
-            return None
-        return kernel
-
-    found = [kernel for function in analysis.functions() for kernel in outermost(function.body)]
-    called = {callee.span for kernel in found for callee in kernel.callees}
-    for kernel in (kernel for kernel in found if kernel.facts.function.span in called):
-        refused[kernel.loop.id] = "its function is called by a kernel, so it runs inside one"
-    return [kernel for kernel in found if kernel.facts.function.span not in called]
+            return str(error)
+        return self._objection(kernel) or kernel
 
 
 def _kernel(analysis: Analysis, facts: LoopFacts, stacks: Stacks) -> Kernel:
@@ -117,7 +131,9 @@ def _check(analysis: Analysis, nest: Sequence[LoopFacts], trace: Trace) -> None:
         known = profit.estimate(one.trips) if one.trips and profit.is_literal(one.trips) else None
         threads *= _FEW_THREADS if known is None else known
     nested = (loop for loop in loops_in(*nest[-1].loop.body) if can_direct(analysis.facts(loop), exact=False))
-    if threads < _FEW_THREADS and (any(nested) or not any(loops_in(*nest[-1].loop.body))):
+    # Where the loop is all that there is to port, the user has asked for it.
+    alone = len(analysis.loops()) == len(nest) and not analysis.program.closed and threads > 1
+    if threads < _FEW_THREADS and not alone and (any(nested) or not any(loops_in(*nest[-1].loop.body))):
         raise UnplannableError(f"it has only {threads:g} iterations, too few for a device")
     if any(isinstance(node, t.Declare) and _is_sized_at_run_time(node.var.type) for node in walk(facts.loop)):
         raise UnplannableError("it declares an array whose size is only known at run time")

@@ -6,10 +6,8 @@ from portwright.analysis.points_to import uncast
 from portwright.analysis.usage import blocks_of
 from portwright.ir import tree as t
 from portwright.plan.device.allocations import allocations, is_uninitialised
-from portwright.plan.device.function import DeviceFunction, Run
+from portwright.plan.device.function import FREES, DeviceFunction, Run
 from portwright.plan.device.model import Block
-
-_FREES = ("free", "_mm_free", "operator delete")
 
 
 def _neighbours(owner: DeviceFunction, run: Run) -> tuple[list[t.Stmt], list[t.Stmt]] | None:
@@ -35,7 +33,7 @@ def _manages_memory(owner: DeviceFunction, statement: t.Stmt) -> bool:
     call = uncast(statement.expr)
     if isinstance(call, t.Opaque) and call.reason.endswith("ALLOCATE statement"):
         return b"source" not in owner.program.files[call.span.file].data[call.span.start : call.span.end].lower()
-    return isinstance(call, t.Call) and call.key in _FREES
+    return isinstance(call, t.Call) and call.key in FREES
 
 
 def _is_used(owner: DeviceFunction, statements: Sequence[t.Stmt], block: Block) -> bool:

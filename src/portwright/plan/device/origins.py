@@ -114,4 +114,4 @@ class Flows:
             source = place_of(value)
             held[place_of(target)] = held.get(source, source)
         names = [place for place in held if place and any(leads_to(place, origin) for origin in origins)]
-        return {held[name] for name in names} == set(names)
+        return bool(names) and {held[name] for name in names} == set(names)

@@ -1,6 +1,7 @@
 """Keeps a group of arrays on the device for a run of statements, or says why that cannot be."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from portwright.analysis.spelling import display_name
@@ -9,10 +10,12 @@ from portwright.analysis.updates import structure
 from portwright.ir import tree as t
 from portwright.plan.device import lifetimes, sections
 from portwright.plan.device.blocks import leads_to
+from portwright.plan.device.bounds import stays_valid
 from portwright.plan.device.function import DeviceFunction, Run, Use
-from portwright.plan.device.hosting import Hosting, Setting, stays_valid
+from portwright.plan.device.hosting import Hosting, Setting
+from portwright.plan.device.measures import measured
 from portwright.plan.device.model import Block, Resident, Scope, Section, UnplannableError, Update
-from portwright.source.files import Language
+from portwright.source.files import NOWHERE, Language
 
 
 class Residency:
@@ -58,7 +61,7 @@ class Residency:
             raise UnplannableError(f"{names} begins inside these statements")
         if obstacle := self._owner.unseen_code(self.run, self.origins):
             raise UnplannableError(f"{obstacle.what}, at line {obstacle.span.line}, may use {names}")
-        for moved in self._owner.at_calls(self.run, self._setting.needs, lambda needs: needs.moved):
+        for moved in self._owner.moved_by_calls(self.run, self._setting.needs):
             if any(moved == member or self._is_related(moved, member) for member in self.members):
                 raise UnplannableError(f"a function that is called here moves {names} by itself")
         throws = (o for o in self._region.trace.obstacles if o.code == "early-exit" and "throw" in o.what)
@@ -66,27 +69,48 @@ class Residency:
             raise UnplannableError(f"line {obstacle.span.line} may throw")
 
     def updates(self, *, stale: bool, known: Mapping[Block, Section]) -> list[Update]:
+        """The host's copy is current at the first statement of a scope, which is when `known` is given."""
+        for statement, block in self._setting.steering if stale else ():
+            inside = any(one in self.run for one in (statement, *self._owner.usage.around(statement)))
+            if (
+                inside
+                and not (known and statement is self.run[0])
+                and any(self._is_related(block, m) for m in self.members)
+            ):
+                raise UnplannableError(f"line {statement.span.line} needs `{display_name(block)}` to find an extent")
         return Hosting(
             self._owner, self.run, self.members, self.origins, self.uses, stale, self._setting, known
         ).updates
 
     def scope(self) -> tuple[Scope, list[Update]]:
-        owner, run, function = self._owner, self.run, self._owner.function
-        if jump := next(owner.escapes(run), None):
-            raise UnplannableError(f"the jump at line {jump.span.line} enters or leaves these statements")
+        run, function = self.run, self._owner.function
+        exits = self._exits()
         if not (self._setting.insertable(function, run[0]) and self._setting.insertable(function, run[-1])):
             raise UnplannableError(f"no code can be put around line {run[0].span.line}")
         extents = {origin: self._extent(origin) for origin in self.origins}
         known = {origin: section for origin, (section, _) in extents.items()}
         conditions = {structure(test): test for _, tests in extents.values() for test in tests}
-        apart = self._apart(known)
-        if (conditions or apart) and (function.language is Language.FORTRAN or any(use.call for use in self.uses)):
+        apart, fortran = self._apart(known), function.language is Language.FORTRAN
+        calls = [use for use in self.uses if use.call]
+        if (apart and fortran) or ((conditions or apart) and not all(use.optional for use in calls)):
             raise UnplannableError(f"the extent of `{display_name(self.origins[0])}` would need a run-time test")
-        if any(use.call and (ends := known.get(use.block)) and not _holds_start(ends) for use in self.uses):
-            raise UnplannableError("a function is given a pointer outside the part that is resident")
-        updates = self.updates(stale=self.written, known=known)
+        for use in calls:
+            reached = [known[one] for one in self._flows.closure(use.block) if one in known and not known[one].entire]
+            if reached and not (use.tight and all(map(_holds_start, reached))):
+                raise UnplannableError("a function may be given more than the part that is resident")
+        # In C a measure's variables last for the whole scope.
+        taken = known if fortran else {origin: replace(one, measure=None) for origin, one in known.items()}
+        updates = self.updates(stale=self.written, known=taken)
         residents = tuple(self._resident(section, bool(apart)) for section in known.values())
-        return Scope(function, run, residents, tuple(conditions.values()), apart), updates
+        return Scope(function, run, residents, tuple(conditions.values()), apart, exits), updates
+
+    def _exits(self) -> tuple[t.Jump, ...]:
+        owner, jumps = self._owner, tuple(self._owner.escapes(self.run))
+        for jump in jumps:
+            leaves = any(one in self.run for one in owner.usage.around(jump)) and not owner.inside((jump,), self.uses)
+            if not (leaves and jump.kind != "goto" and self._setting.insertable(owner.function, jump)):
+                raise UnplannableError(f"the jump at line {jump.span.line} enters or leaves these statements")
+        return jumps
 
     def _twins(self, origin: Block) -> list[Block]:
         """The origins that swap names with this one, itself included."""
@@ -109,10 +133,16 @@ class Residency:
             found = stated, []
         elif all(self._keeps_subscripts(access, origin) for access in accesses):
             found = sections.reached(region, origin, accesses, resident=True)
-        if found is None or not stays_valid(found[0], region.trace.accesses):
+            if found is None and (scanned := measured(region, origin, accesses, self._setting.taken)):
+                found = scanned, []
+        if found is None or not stays_valid(region, replace(found[0], when=(*found[0].when, *found[1]))):
             remedy = f"give its number of elements with --extent {name}=COUNT"
             raise UnplannableError(f"the extent of `{name}` cannot be derived; {remedy}")
-        return found
+        section, tests = found
+        kind = section.base.type.target if isinstance(section.base.type, t.Pointer) else section.base.type
+        if isinstance(kind, t.Array) and kind.shape == "assumed-shape":
+            tests = [*tests, t.Intrinsic(t.BOOL, NOWHERE, "is_contiguous", (section.base,))]
+        return section, tests
 
     def _keeps_subscripts(self, access: Access, origin: Block) -> bool:
         """Whether the access counts its elements from where the origin points."""
@@ -146,7 +176,9 @@ class Residency:
             copied_out, why_out = False, "the device only reads it"
         elif all(lifetimes.is_dead(owner, self.run, one) for one in same):
             copied_out, why_out = False, "nothing reads it afterwards"
-        return Resident(section, copied_in, copied_out, why_in, why_out)
+        return Resident(
+            section, copied_in, copied_out, why_in, why_out, not copied_out and any(use.written for use in uses)
+        )
 
     def _overwritten(self, section: Section) -> int:
         """The line of the kernel that first uses the section, if that stores all of it."""

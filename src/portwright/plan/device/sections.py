@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from portwright.analysis.facts import Scan
 from portwright.analysis.footprints import subscript_range
-from portwright.analysis.poly import ONE, TESTS, ZERO, Atom, Poly, at_least, value_in_this_build
+from portwright.analysis.poly import ONE, TESTS, ZERO, Atom, Poly, at_least, operation, value_in_this_build
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.relations import is_affine
 from portwright.analysis.spelling import UnspellableError, number
-from portwright.analysis.trace import Access, Owned, Place, Sub, Through
+from portwright.analysis.trace import Access, Owned, Place, Sub, Through, When
 from portwright.analysis.tracer import trace_statements
 from portwright.analysis.updates import structure
 from portwright.ir import tree as t
@@ -20,9 +21,10 @@ from portwright.plan.device.model import Block, Section
 from portwright.source.files import NOWHERE, Language
 
 _NEAR_START = 64
+_MOST_CHOICES = 3
 
 
-def _base(region: RegionAnalysis, block: Block) -> t.Expr:
+def base_of(region: RegionAnalysis, block: Block) -> t.Expr:
     """Raises `UnspellableError`."""
     held = block.steps[-1:] in ((Through(),), (Owned(),))
     return region.speller.place(block.prefix(-1) if held else block)
@@ -37,7 +39,7 @@ def poly_of(region: RegionAnalysis, expr: t.Expr) -> Poly:
 
 def counted(region: RegionAnalysis, block: Block, count: t.Expr) -> Section:
     """From the start of a pointer's block, or of an array of assumed size. Raises `UnspellableError`."""
-    base = _base(region, block)
+    base = base_of(region, block)
     lower = base.type.dims[-1].lower if isinstance(base.type, t.Array) and base.type.column_major else number(0)
     first = poly_of(region, lower) if lower else ONE
     last = first + poly_of(region, count) - 1
@@ -58,7 +60,7 @@ def entire(region: RegionAnalysis, block: Block, accesses: Sequence[Access]) -> 
     if is_many(block):
         return None
     try:
-        base, kind = _base(region, block), type_of(region.program, block)
+        base, kind = base_of(region, block), type_of(region.program, block)
         if block.steps[-1:] == (Owned(),):
             return counted(region, block, t.Intrinsic(t.Scalar("int", 64, signed=False), NOWHERE, "size", (base,)))
         if not isinstance(base.type, t.Pointer) or region.function.language is Language.FORTRAN:
@@ -67,7 +69,7 @@ def entire(region: RegionAnalysis, block: Block, accesses: Sequence[Access]) -> 
             return counted(region, block, count)
         at = len(block.steps)
         alone = accesses and all(access.place.steps[at : at + 1] == (Sub(ZERO),) for access in accesses)
-        if base.type.reference or (alone and isinstance(kind, t.Array | t.Record) and not _is_viewed(accesses)):
+        if base.type.reference or (alone and isinstance(kind, t.Array | t.Record) and not is_viewed(accesses)):
             return replace(counted(region, block, number(1)), entire=base.type.reference or _is_matrix(kind))
     except UnspellableError:
         pass
@@ -88,7 +90,7 @@ def _has_its_size(block: Block, kind: t.Type) -> bool:
     return upper is not None and not (block.root.by_reference and not block.steps and constant_value(upper) in (1, 2))
 
 
-def _is_viewed(accesses: Sequence[Access]) -> bool:
+def is_viewed(accesses: Sequence[Access]) -> bool:
     return any(isinstance(step, Through) and step.view for access in accesses for step in access.place.steps)
 
 
@@ -99,7 +101,7 @@ def reached(
 
     A `resident` section holds whole rows, and starts at element 0 where that is near.
     """
-    if not accesses or _is_viewed(accesses) or not all(map(_has_tight_range, accesses)):
+    if not accesses or is_viewed(accesses) or not all(map(_has_tight_range, accesses)):
         return None
     try:
         return _reached(region, block, accesses, resident)
@@ -113,9 +115,12 @@ def _has_tight_range(access: Access) -> bool:
     """A range that is wider than the truth may leave the array. Only data may decide whether an access is made."""
     if not access.place.level:
         return True
-    tests = (atom for condition in access.when.conditions for atom in _tested(condition))
-    hides_index = any(atom.kind == "index" for atom in tests)
-    return not hides_index and all(scope.step.constant is not None for scope in access.when.loops)
+    hidden = any(map(hides_an_index, access.when.conditions))
+    return not hidden and all(scope.step.constant is not None for scope in access.when.loops)
+
+
+def hides_an_index(condition: Poly) -> bool:
+    return any(atom.kind == "index" for atom in _tested(condition))
 
 
 def _tested(condition: Poly) -> Iterator[Atom]:
@@ -154,13 +159,12 @@ def _reached(
     positive.append(at_least(last, first))
     if resident and region.function.language is not Language.FORTRAN and 0 < (first.constant or 0) <= _NEAR_START:
         first = ZERO
-    common = [c for c in accesses[0].when.conditions if all(c in access.when.conditions for access in accesses)]
     implied = [c for c in needed if _is_implied(region, c, accesses)]
-    tests = [*(c for c in common if not c.level and speller.can_spell(c)), *implied, *positive]
-    when = {structure(test): test for test in map(speller.condition, _unproven(region, tests))}
+    tests = [*_common_conditions(region, accesses), *implied, *positive]
+    when = {structure(test): test for test in map(speller.condition, unproven(region, tests))}
     section = Section(
         block,
-        _base(region, named),
+        base_of(region, named),
         speller.integer(first),
         speller.integer(last),
         speller.integer(last - first + 1),
@@ -169,10 +173,32 @@ def _reached(
         when=tuple(when.values()),
         ends=(first, last),
     )
-    return section, [speller.condition(c) for c in _unproven(region, [c for c in needed if c not in implied])]
+    return section, [speller.condition(c) for c in unproven(region, [c for c in needed if c not in implied])]
 
 
-def _ends(region: RegionAnalysis, accesses: Sequence[Access], position: int, needed: list[Poly]) -> tuple[Poly, Poly]:
+def _common_conditions(region: RegionAnalysis, accesses: Sequence[Access]) -> list[Poly]:
+    """What holds before the region whenever any of the accesses is made."""
+    tests = (dict.fromkeys(filter(lambda c: not c.level, access.when.conditions)) for access in accesses)
+    first, *others = ([c for c in own if region.speller.can_spell(c)] for own in tests)
+    common = [condition for condition in first if all(condition in own for own in others)]
+    choices = list(dict.fromkeys(tuple(c for c in own if c not in common) for own in (first, *others)))
+    if len(choices) > _MOST_CHOICES or any(len(choice) != 1 or _may_fault(choice[0]) for choice in choices):
+        return common
+    return [*common, reduce(partial(operation, "or"), (choice[0] for choice in choices))]
+
+
+def _may_fault(condition: Poly) -> bool:
+    """Whether it may only be safe to evaluate where the original does."""
+    return any(atom.op in ("/", "%") or atom.kind == "text" for atom in condition.parts())
+
+
+def only_if_used(region: RegionAnalysis, section: Section, accesses: Sequence[Access]) -> Section:
+    tests = map(region.speller.condition, unproven(region, _common_conditions(region, accesses)))
+    return replace(section, when=(*tests, *section.when))
+
+
+def subscripts_of(region: RegionAnalysis, accesses: Sequence[Access], position: int) -> list[tuple[When, Poly]]:
+    """Raises `UnspellableError` if one is not known, or if an access may run on into another row."""
     uses = []
     for access in accesses:
         step, *rest = access.place.steps[position:] or (None,)
@@ -181,6 +207,11 @@ def _ends(region: RegionAnalysis, accesses: Sequence[Access], position: int, nee
         if not all(_stays_in_row(region, access, later) for later in rest if isinstance(later, Sub)):
             raise UnspellableError
         uses.append((access.when, step.value))
+    return uses
+
+
+def _ends(region: RegionAnalysis, accesses: Sequence[Access], position: int, needed: list[Poly]) -> tuple[Poly, Poly]:
+    uses = subscripts_of(region, accesses, position)
     if all(not poly.level and poly == uses[0][1] for _, poly in uses):
         return uses[0][1], uses[0][1]
     if (ends := subscript_range(uses, region.conditions, needed)) is None:
@@ -203,7 +234,7 @@ def _is_implied(region: RegionAnalysis, condition: Poly, accesses: Sequence[Acce
     return all(region.conditions.impossible(region.relations.instances(w, ()).intersect_params(fails)) for w in whens)
 
 
-def _unproven(region: RegionAnalysis, conditions: Sequence[Poly]) -> list[Poly]:
+def unproven(region: RegionAnalysis, conditions: Sequence[Poly]) -> list[Poly]:
     """A size that is made of constants is taken to stay positive in any build."""
     left = [condition for condition in dict.fromkeys(conditions) if not value_in_this_build(condition)]
     holds = region.relations.holds
@@ -216,6 +247,9 @@ def overwrites(region: RegionAnalysis, section: Section, accesses: Sequence[Acce
         return False
     if section.element:
         return any(a.must and not a.when.loops and not a.when.conditions for a in accesses)
+    start = len(section.block.steps)
+    if any(a.must and a.when == When() and set(a.place.steps[start:]) <= {Sub(None)} for a in accesses):
+        return region.function.language is Language.FORTRAN and not any(a.callee for a in accesses)
     extents = _extents(region, section)
     return extents is not None and any(_fills(access, len(section.block.steps), extents) for access in accesses)
 

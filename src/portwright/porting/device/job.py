@@ -23,9 +23,17 @@ from portwright.porting.running import Status, StopError, has_main, require_stea
 from portwright.run import toolchain
 from portwright.run.project import Case, Project
 from portwright.verify.comparison import Answer
+from portwright.verify.observed import ObservedOriginal
+from portwright.verify.observing import watched
 from portwright.verify.probe import Subject, find_guilty
-from portwright.verify.profile import profile_regions
+from portwright.verify.profile import Use, profile_regions
 from portwright.verify.reference import Reference
+
+_MANY_LAUNCHES, _LAUNCH_SECONDS = 10_000, 5e-6
+_UNSHOWN = (
+    "{place}: on these inputs this kernel changes nothing that was compared, so only the analysis speaks for it."
+    " It stays, because on the host it would move its arrays each time."
+)
 
 
 def port_to_device(project: Project, analysis: Analysis, target: Target, progress: Callable[[str], None]) -> Ported:
@@ -42,6 +50,7 @@ class _Job:
         insertable = partial(is_insertable, analysis.program)
         self._planner = Planner(analysis, target.objection, insertable, Extents(analysis.options.extent))
         self._left_out: dict[str, str] = {}
+        self._entries: dict[str, int] = {}
         self._plan = DataPlan()
         self._judgement: Judgement | None = None
         self._notes: list[str] = []
@@ -55,9 +64,11 @@ class _Job:
         reference = Reference(project, cases)
         self._require_kernels("unchanged", "no loop can run on a device")
         saves = keep_off_the_stack(project, self._analysis.program, (kernel.loop for kernel in self._plan.kernels))
-        trial = Trial(Subject(project, self._analysis, tuple(saves)), reference, self._progress)
-        self._drop_unreached(trial)
-        self._verify(trial)
+        trial = Trial(Subject(project, self._analysis, tuple(saves)), reference, self._progress, self._entries)
+        unshown = self._drop_pointless(trial)
+        while self._verify(trial):
+            unshown = self._drop_pointless(trial)
+        self._notes += [_UNSHOWN.format(place=self._place(kernel.loop)) for kernel in unshown]
         self._notes += [*saves.values(), *evidence.output_notes(reference)]
         self._plan.groundwork = tuple(saves)
         summary = f"{evidence.count(len(self._plan.kernels), 'kernel')} written"
@@ -84,28 +95,55 @@ class _Job:
         return found.project, found.checks
 
     def _drop_unreached(self, trial: Trial) -> None:
-        regions = {region_of(kernel): kernel for kernel in self._plan.kernels}
-        profile = profile_regions(trial.subject, trial.reference, list(regions))
-        require_steady(trial.reference)
-        unreached = [
-            kernel for region, kernel in regions.items() if not (use := profile.uses.get(region)) or not use.ran
-        ]
-        for kernel in unreached:
-            self._leave_out(kernel, "it never ran on these inputs, so no change to it could be verified")
-        if unreached:
-            self._replan()
+        """Another plan may have kernels that the last had no room for."""
+        while new := {region_of(k): k for k in self._plan.kernels if k.loop.id not in self._entries}:
+            uses, before = profile_regions(trial.subject, trial.reference, list(new)).uses, len(self._left_out)
+            require_steady(trial.reference)
+            for region, kernel in new.items():
+                use = uses.get(region, Use())
+                entries = self._entries[kernel.loop.id] = sum(use.entries.values())
+                if not entries:
+                    self._leave_out(kernel, "it never ran on these inputs, so no change to it could be verified")
+                elif (
+                    max(use.entries.values()) > _MANY_LAUNCHES
+                    and use.total(list(use.seconds)) < entries * _LAUNCH_SECONDS
+                ):
+                    self._leave_out(kernel, f"it runs {entries:,} times, each time for less than a launch takes")
+            if len(self._left_out) > before:
+                self._replan()
+        if any(self._entries.values()):
+            self._require_kernels("unchanged", "the loops that could run on a device are too short to launch")
         self._require_kernels(
             "inconclusive", "none of the loops that could be changed ran; give inputs that reach them"
         )
 
-    def _verify(self, trial: Trial) -> None:
-        """Each round leaves out at least one kernel, so this ends."""
+    def _drop_pointless(self, trial: Trial) -> list[Kernel]:
+        """A check that passes without a kernel shows nothing about it. Returns those that stay all the same: they
+        are repeated among kernels that are shown."""
+        self._drop_unreached(trial)
+        original = ObservedOriginal(trial.subject, trial.reference, watched(self._plan))
+        unshown = original.without_effect()
+        original.discard()
+        shown = {kernel.facts.function for kernel in self._plan.kernels if kernel not in unshown}
+        among = shown | set(self._plan.inherited if shown else ())
+        kept = [
+            k for k in unshown if k.facts.function in among and self._entries[k.loop.id] > len(trial.reference.cases)
+        ]
+        for kernel in (kernel for kernel in unshown if kernel not in kept):
+            self._leave_out(kernel, "nothing that can be compared changes without it, so no check could fail")
+        if len(kept) < len(unshown):
+            self._replan()
+        self._require_kernels("inconclusive", "nothing that can be compared depends on the kernels; print a result")
+        return kept
+
+    def _verify(self, trial: Trial) -> bool:
+        """Whether any kernel was left out. Each round leaves out at least one, so this ends."""
         answers: dict[str, Answer] = {}
         judged: dict[frozenset[str], Judgement] = {}
 
         def fault(some: Sequence[Kernel]) -> str:
-            others = (kernel for kernel in kernels if kernel not in some)
-            plan = self._planner.plan(self._left_out | {loop.id: "" for one in others for loop in loops_in(one.loop)})
+            others = {loop.id: "" for one in kernels if one not in some for loop in loops_in(one.loop)}
+            plan = self._planner.plan(self._left_out | others) if others else self._plan
             plan.groundwork = trial.subject.groundwork
             if (key := frozenset(kernel.loop.id for kernel in plan.kernels)) not in judged:
                 judged[key] = self._target.judge(plan, trial)
@@ -125,6 +163,7 @@ class _Job:
         if worst is Answer.DIFFERENT:
             self._require_kernels("differs", "the kernels that were tried failed verification, and were withdrawn")
         self._require_kernels("inconclusive", f"no kernel could be verified: {next(reversed(answers))}")
+        return worst is not Answer.SAME
 
     def _place(self, statement: t.Stmt) -> str:
         return f"{self._project.relative(statement.span.file)}:{statement.span.line}"

@@ -22,11 +22,12 @@ class Written:
 
 @dataclass(frozen=True)
 class Trial:
-    """The original, as a whole program that has run."""
+    """The original, as a whole program that has run. `entries` says how often it reached each kernel, by loop id."""
 
     subject: Subject
     reference: Reference
     progress: Callable[[str], None]
+    entries: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

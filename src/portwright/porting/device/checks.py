@@ -1,0 +1,122 @@
+"""The checks that every device target makes: of a port's output, and of what comes back to the host."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from portwright.emit.device.insertions import region_of
+from portwright.plan.device.model import DataPlan
+from portwright.porting.device.target import Trial
+from portwright.porting.evidence import count
+from portwright.run.project import Case, Recipe, Result
+from portwright.verify.comparison import Agreement, Answer, combine, compare
+from portwright.verify.executable import Executable
+from portwright.verify.observed import Observation, ObservedOriginal
+from portwright.verify.observing import observing, watched
+from portwright.verify.probe import complaint
+from portwright.verify.reference import without_contraction
+from portwright.verify.shaking import ShakenRuns
+
+SLOWDOWN = 200
+
+Finding = tuple[Answer | None, str, str]
+"""An answer, or None for a check that could not run; the check's name; and its detail."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """`build` gives the port of a plan, with `add_observations` applied if the flag is set, and with its recipe passed
+    through the function. `where` ends a sentence, and `fault` says what the device itself found wrong in a run."""
+
+    build: Callable[[DataPlan, bool, Callable[[Recipe], Recipe]], Executable]
+    where: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    fault: Callable[[Result], str] = lambda _: ""
+
+
+class Agreements:
+    """`port` is the build that the user gets. The caller discards it."""
+
+    def __init__(self, plan: DataPlan, trial: Trial, runner: Runner) -> None:
+        self._plan, self._trial, self._runner = plan, trial, runner
+        self._project, self._reference = trial.subject.project, trial.reference
+        self._uncontracted = partial(without_contraction, self._project)
+        self.port = runner.build(plan, False, lambda recipe: recipe)
+
+    def findings(self) -> Iterator[Finding]:
+        """`output`, then `memory`."""
+        yield self._output()
+        yield self._memory()
+
+    def _output(self) -> Finding:
+        if error := self.port.build_error():
+            return Answer.DIFFERENT, "output", f"it does not build: {complaint(error.log)}"
+        passed = f"output and exit status agree {self._runner.where}"
+        if (found := self._compare_output(self.port, self._reference.first.__getitem__)).answer is Answer.SAME:
+            return _finding("output", found, passed)
+        # Another compiler fuses other multiplications and additions, which an ill-conditioned program magnifies.
+        original = Executable(self._project, {}, self._uncontracted(Recipe()))
+        port = self._runner.build(self._plan, False, self._uncontracted)
+        if not port.build_error():
+            found = self._compare_output(port, lambda case: original.run(case, {}, self._reference.limit(case)).result)
+        original.discard()
+        port.discard()
+        if found.answer is Answer.DIFFERENT and self._differs_only_by_sums():
+            why = "its sums are right, but the program magnifies their rounding too much to decide"
+            return Answer.UNDECIDED, "output", f"{why}: {found.detail}"
+        return _finding("output", found, f"{passed}, if both sides have -ffp-contract=off")
+
+    def _compare_output(self, port: Executable, expected: Callable[[Case], Result]) -> Agreement:
+        reference, found = self._reference, []
+        for case in reference.cases:
+            result = port.run(case, self._runner.env, reference.limit(case, SLOWDOWN)).result
+            if fault := self._runner.fault(result):
+                return Agreement(Answer.DIFFERENT, fault)
+            rounded = None if self._project.options.exact else reference.rounded(case, self._shaken)
+            found.append(compare(expected(case), result, reference.masking[case].masks, rounded))
+        return combine(found)
+
+    @cached_property
+    def _shaken(self) -> ShakenRuns:
+        summing = [region_of(kernel) for kernel in self._plan.kernels if kernel.reorders]
+        return ShakenRuns(self._trial.subject, self._reference, summing)
+
+    def _differs_only_by_sums(self) -> bool:
+        if not any(kernel.reorders for kernel in self._plan.kernels) or isinstance(self._observed, str):
+            return False
+        right = all(one.same_output and one.agreement.answer is Answer.SAME for one in self._observed)
+        return right and any(one.agreement.moved for one in self._observed)
+
+    @cached_property
+    def _observed(self) -> list[Observation] | str:
+        """Or why the test build failed."""
+        plan, reference, env = watched(self._plan), self._reference, self._runner.env
+        port = self._runner.build(plan, True, lambda recipe: observing(self._uncontracted(recipe)))
+        original = ObservedOriginal(self._trial.subject, reference, plan)
+        try:
+            if error := original.executable.build_error() or port.build_error():
+                return complaint(error.log)
+            return [
+                original.compare(
+                    one, port.run(one, env, reference.limit(one, SLOWDOWN), exchange=original.exchange(one))
+                )
+                for one in reference.cases
+            ]
+        finally:
+            port.discard()
+            original.discard()
+
+    def _memory(self) -> Finding:
+        if isinstance(self._observed, str):
+            return Answer.UNDECIDED, "memory", f"its test build failed: {self._observed}"
+        if not (values := sum(one.values_compared for one in self._observed)):
+            return None, "memory", "nothing comes back in a form that can be recorded; the output is the evidence"
+        detail = f"{count(values, 'value')} that came back from the device agree at full precision"
+        return _finding("memory", combine(one.agreement for one in self._observed), detail)
+
+
+def _finding(name: str, found: Agreement, passed: str) -> Finding:
+    if found.answer is not Answer.SAME:
+        return found.answer, name, found.detail
+    rounding = f", but for rounding of up to {found.deviation:.1e} (relative) in {count(found.moved, 'value')}"
+    return Answer.SAME, name, passed + rounding * bool(found.moved)
