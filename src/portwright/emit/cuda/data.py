@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from portwright.emit.device.flags import conjunction, declare_flag, flag_names
+from portwright.emit.device.flags import conjunction
 from portwright.emit.device.insertions import Insertions
+from portwright.emit.device.moves import place_moves
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
-from portwright.plan.device.model import DataPlan, Scope, Section, Update
+from portwright.plan.device.model import DataPlan, Resident, Section, Update
 from portwright.source.files import NOWHERE
 
 Move = tuple[str, Section]
@@ -58,30 +59,13 @@ def write_updates(site: Site, writer: Writer, updates: Sequence[Update]) -> None
     write_moves(site, writer, moves)
 
 
+def _write_end(site: Site, writer: Writer, residents: Sequence[Resident], entering: bool, flag: str) -> None:
+    if entering:
+        moves = [("PW_COPY_IN" if one.copied_in else "PW_ALLOCATE", one.section) for one in residents]
+    else:
+        moves = [("PW_COPY_OUT" if one.copied_out else "PW_RELEASE", one.section) for one in residents]
+    write_moves(site, writer, moves, flag)
+
+
 def add_moves(plan: DataPlan, insertions: Insertions) -> None:
-    flags = flag_names(plan.scopes)
-    _write_scopes(insertions, plan, flags, entering=True)
-    groups: dict[tuple[t.Stmt, str], list[Update]] = {}
-    for update in (update for update in plan.updates if not update.in_fallback):
-        groups.setdefault((update.statement, update.direction), []).append(update)
-    for (statement, direction), group in groups.items():
-        at = insertions.before if direction == "to-host" else insertions.after
-        write_updates(*at(group[0].function, statement), group)
-    _write_scopes(insertions, plan, flags, entering=False)
-
-
-def _write_scopes(insertions: Insertions, plan: DataPlan, flags: dict[Scope, str], *, entering: bool) -> None:
-    for scope in plan.scopes:
-        at, statement = (
-            (insertions.before, scope.statements[0]) if entering else (insertions.after, scope.statements[-1])
-        )
-        site, writer = at(scope.function, statement)
-        if entering and scope in flags:
-            declare_flag(site, writer, scope, flags[scope])
-        if entering:
-            moves = [("PW_COPY_IN" if one.copied_in else "PW_ALLOCATE", one.section) for one in scope.residents]
-        else:
-            moves = [("PW_COPY_OUT" if one.copied_out else "PW_RELEASE", one.section) for one in scope.residents]
-        # Rows hang from the array of pointers to them, so they come after it and go before it.
-        moves.sort(key=lambda move: bool(move[1].rows) == entering)
-        write_moves(site, writer, moves, flags.get(scope, ""))
+    place_moves(plan, insertions, _write_end, write_updates)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from portwright.emit.cuda.data import write_updates
 from portwright.emit.device.insertions import region_of
+from portwright.emit.device.moves import write_copies
 from portwright.emit.site import Site, line_break, spliced
 from portwright.emit.writer import CWriter, Writer, split_lines
 from portwright.ir import tree as t
@@ -27,9 +28,9 @@ class KernelSite(Site):
         return super().code([*self._dialect, *edits])
 
     def write_fallback(self, writer: Writer) -> None:
-        write_updates(self, writer, [copy for copy in self._copies if copy.direction == "to-host"])
+        write_copies(self, writer, [copy for copy in self._copies if copy.direction == "to-host"], write_updates)
         super().write_fallback(writer)
-        write_updates(self, writer, [copy for copy in self._copies if copy.direction == "to-device"])
+        write_copies(self, writer, [copy for copy in self._copies if copy.direction == "to-device"], write_updates)
 
     def part(self, span: Span, edits: Iterable[Edit]) -> str:
         """Of the loop's text. An edit that replaces text takes the place of those inside it."""

@@ -20,7 +20,8 @@ from portwright.verify.cuda.nvcc import ARCHITECTURE, compile_port
 from portwright.verify.cuda.ports import PLANNED, Version, planned_traffic, version_of
 from portwright.verify.devices import UNSET_MEMORY
 from portwright.verify.executable import Executable, Run
-from portwright.verify.observing import EXCHANGE, ObservedOriginal, observing
+from portwright.verify.observed import ObservedOriginal
+from portwright.verify.observing import EXCHANGE, observing
 from portwright.verify.probe import complaint
 from portwright.verify.reference import without_contraction
 from portwright.verify.shaking import ShakenRuns
@@ -169,7 +170,7 @@ class CudaChecks:
         return combine(found)
 
     def _memory(self, runs: Runs) -> Finding:
-        original = ObservedOriginal(self._trial.subject, self._reference, self._plan)
+        original = ObservedOriginal(self._trial.subject, self._reference, self._plan, gives_sums=False)
         if error := original.executable.build_error():
             return Answer.UNDECIDED, "memory", f"its test build failed: {complaint(error.log)}"
         observed = [original.compare(case, own[-1]) for case, own in runs.items()]
