@@ -43,29 +43,29 @@ def code_stamp(*packages: str) -> str:
     return key(*(file.read_bytes() for file in files))
 
 
-def _entry(name: str) -> Path:
-    if box := sandbox.active():
+def _entry(name: str, shared: bool) -> Path:
+    if (box := sandbox.active()) and not shared:
         # Untrusted code may have shaped these values, so only the same sandbox gets them back.
         name = key(name, box.readable, box.limits)
     return folder() / "values" / name[:2] / name[2:]
 
 
-def load(name: str) -> Any:
-    """None on a miss."""
+def load(name: str, *, shared: bool = False) -> Any:
+    """None on a miss. A `shared` value owes nothing to sandboxed code, and is the same in any sandbox or none."""
     try:
-        data = _entry(name).read_bytes()
+        data = _entry(name, shared).read_bytes()
         if hashlib.sha256(data[_DIGEST_BYTES:]).digest() != data[:_DIGEST_BYTES]:
             return None
         with suppress(OSError):
-            os.utime(_entry(name))
+            os.utime(_entry(name, shared))
         return pickle.loads(data[_DIGEST_BYTES:])
     except Exception:  # unpickling what older code wrote can raise anything
         return None
 
 
-def store(name: str, value: object) -> None:
+def store(name: str, value: object, *, shared: bool = False) -> None:
     """Does nothing where the cache cannot be written."""
-    entry = _entry(name)
+    entry = _entry(name, shared)
     partial = entry.with_name(f"{entry.name}.{os.urandom(6).hex()}")
     try:
         data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)

@@ -16,6 +16,7 @@ from typing import IO
 from portwright.run.sandbox import REMEDY, Sandbox, active
 from portwright.run.watchdog import POLL_SECONDS, Watchdog
 from portwright.source.errors import UndecidedError
+from portwright.source.keys import without_keys
 
 OUTPUT_LIMIT = 512 * 2**20
 _POLL_SECONDS = 0.1
@@ -67,15 +68,15 @@ def run(
     output_limit: int = OUTPUT_LIMIT,
     sandbox: Sandbox | None = None,
 ) -> Outcome:
-    """`env` is added to this process's environment, or to the sandbox's. A program that cannot start has status
-    127, as in a shell. Without `sandbox`, that of an enclosing `confined` block applies."""
+    """`env` is added to this process's environment less its keys, or to the sandbox's. A program that cannot start has
+    status 127, as in a shell. Without `sandbox`, that of an enclosing `confined` block applies."""
     if _stopping.is_set():
         raise KeyboardInterrupt
     folder = Path(cwd).absolute() if cwd else None
     added = {**({"PWD": os.fspath(folder)} if folder else {}), **(env or {})}
     if (sandbox := sandbox or active()) is None:
         with _open_input(stdin) as source:
-            return _run(_Launch(argv, cwd, {**os.environ, **added}), source, timeout, output_limit)
+            return _run(_Launch(argv, cwd, {**without_keys(os.environ), **added}), source, timeout, output_limit)
     timeout = min(sandbox.limits.seconds, timeout or sandbox.limits.seconds)
     with tempfile.TemporaryFile() as status, _open_input(stdin, copy=True) as source:
         command = sandbox.command(argv, folder, added, status.fileno())

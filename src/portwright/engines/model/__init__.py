@@ -1,0 +1,1 @@
+"""Language models as proposers: providers, prompts, and the reading of answers."""
