@@ -21,7 +21,10 @@ REPORTING = {"LIBOMPTARGET_INFO": "49"}
 _WRAPPED = ("GOMP_target_ext", "GOMP_target_enter_exit_data", "GOMP_target_update_ext")
 SHADOWS = Device(
     Recipe(
-        flags=("-fopenmp",), link_flags=tuple(f"-Wl,--wrap={name}" for name in _WRAPPED), extra=(NATIVE / "shadows.c",)
+        flags=("-fopenmp",),
+        # With an offloading compiler installed, gcc would build for a GPU too, and by default for one that is obsolete.
+        link_flags=("-foffload=disable", *(f"-Wl,--wrap={name}" for name in _WRAPPED)),
+        extra=(NATIVE / "shadows.c",),
     ),
     UNSET_MEMORY,
 )
