@@ -1,0 +1,42 @@
+// What every part of the Fortran runtime shares.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <type_traits>
+
+#ifdef __CUDACC__
+#define PW_HD __host__ __device__
+#else
+#define PW_HD
+#endif
+
+// Fortran's promise that a procedure's arguments do not overlap.
+#define PW_RESTRICT __restrict
+
+namespace pw {
+
+using Index = std::ptrdiff_t;
+
+// Ends the program as gfortran does after a run-time error.
+[[noreturn]] inline void fail(const char* message, int status = 2) {
+    std::fprintf(stderr, "Fortran runtime error: %s\n", message);
+    std::exit(status);
+}
+
+// Stands for an optional argument that is left out.
+struct Absent {
+    template <class T> PW_HD constexpr operator T*() const { return nullptr; }
+};
+inline constexpr Absent absent{};
+
+namespace detail {
+template <bool Condition> using require = std::enable_if_t<Condition, int>;
+template <class T> struct Same { using type = T; };
+// A parameter of this type takes no part in deduction.
+template <class T> using same = typename Same<T>::type;
+}  // namespace detail
+
+}  // namespace pw
