@@ -22,7 +22,7 @@ import peers
 import portwright
 from peers import GRAPHITE, PARALLELIZER, POLLY, PORT, SERIAL
 
-GALLERY = Path(__file__).parent / "gallery"
+GALLERY = Path(portwright.__file__).parent / "lab" / "evaluation" / "tasks" / "gallery"
 CONTENDERS = (PORT, PARALLELIZER, POLLY)
 
 

@@ -7,7 +7,8 @@ import pytest
 from portwright.run import toolchain
 from support.parsing import unit_for
 
-GALLERY = Path(__file__).parents[2] / "benchmarks" / "gallery"
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+GALLERY = BENCHMARKS.parent / "src" / "portwright" / "lab" / "evaluation" / "tasks" / "gallery"
 PROGRAMS = tomllib.loads((GALLERY / "programs.toml").read_text())
 
 

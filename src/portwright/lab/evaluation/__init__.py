@@ -1,0 +1,1 @@
+"""Evaluation: a data set, solvers, and scorers that run the code."""
