@@ -17,10 +17,12 @@ class Conversion:
 @dataclass(frozen=True, slots=True)
 class MathsCall:
     """A call of the C library for which C++ would pick another overload. `name` holds the places where the function
-    may be named, and `casts` has the type that each argument is converted to, or ""."""
+    may be named, and `casts` has the type that each argument is converted to, or "". One that is `for_device` is of
+    C++'s library, whose forms for whole numbers only the host has."""
 
     name: tuple[Span, ...]
     casts: tuple[str, ...]
+    for_device: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -202,12 +202,20 @@ class Traffic(_Result):
     bytes_to_host: int
 
 
+class DeviceTimes(_Result):
+    """Seconds on a GPU: of each kernel by its loop's id, and of all transfers with the device's start."""
+
+    kernels: dict[str, float]
+    transfers: float
+
+
 class DeviceReport(_Result):
     kernels: list[DeviceKernel]
     arrays: list[Residence]
     transfers: list[Transfer]
     traffic: Traffic | None
     compiled: list[CompiledKernel] = []
+    times: DeviceTimes | None = None
 
 
 class PortReport(_Result):

@@ -34,14 +34,16 @@ def has_main(project: Project, program: t.Program) -> bool:
     return bool(project.own_build) or any(function.is_main for function in program.functions)
 
 
-def runnable(project: Project, analysis: Analysis, changed: Iterable[t.Function], notes: list[str]) -> Runnable:
+def runnable(
+    project: Project, analysis: Analysis, changed: Iterable[t.Function], notes: list[str], *, timing: bool = True
+) -> Runnable:
     """Generates a main program that calls the `changed` functions, if there is none. Raises `StopError`."""
     if has_main(project, analysis.program):
         return Runnable(project, project.cases, project.cases)
     from portwright.verify.harness import generate_harness
 
     functions = list(dict.fromkeys(changed))
-    harness = generate_harness(analysis, functions, project)
+    harness = generate_harness(analysis, functions, project, timing=timing)
     skipped = [function for function in functions if function.key in harness.skipped]
     notes += [f"No test could be generated for {f.name}: {harness.skipped[f.key]}." for f in skipped]
     if len(skipped) == len(functions):

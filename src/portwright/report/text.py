@@ -134,7 +134,7 @@ def port_lines(report: PortReport) -> Iterator[Text]:
             _label("timing"),
             f"original {_timing(timings.original)}, port {_timing(timings.port)}: ",
             (f"{timings.speedup:.2f}x", "bold"),
-            f" on {_count(timings.threads, 'thread')}{inner}",
+            " on the GPU" if report.ran_on == "gpu" else f" on {_count(timings.threads, 'thread')}{inner}",
         )
     if report.status == "verified" and report.build_flags:
         yield line(_label("build"), "add ", (" ".join(report.build_flags), "bold"), " to the compile and link commands")
@@ -151,6 +151,9 @@ def _data_plan(device: DeviceReport, root: str) -> Iterator[Text]:
         spills = f"{one.spill_stores} bytes of spill stores and {one.spill_loads} of loads"
         memory = f"{one.stack} bytes of stack, {one.shared} of shared memory{' for tiles' * one.tiled}"
         yield line(_label("kernel"), (one.name, "bold"), f": {one.registers} registers, {spills}, {memory}")
+    if times := device.times:
+        yield from (line(_label("timing"), f"{loop}: {seconds:.3g} s") for loop, seconds in times.kernels.items())
+        yield line(_label("timing"), f"transfers and the device's start: {times.transfers:.3g} s")
     for copy in device.transfers:
         place = f"{from_here(root, copy.file)}:{copy.line}"
         yield line(_label(copy.direction), (copy.extent, "bold"), f" at {place}: {copy.why}")

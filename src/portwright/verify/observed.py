@@ -35,10 +35,9 @@ class Observation:
 
 
 class ObservedOriginal:
-    """`plan` is as `watched` gives it. With `gives_sums`, every run goes on from the original's value of each sum."""
+    """`plan` is as `watched` gives it. Every run goes on from the original's value of each sum."""
 
-    def __init__(self, subject: Subject, reference: Reference, plan: DataPlan, *, gives_sums: bool = True) -> None:
-        self._gives_sums = gives_sums
+    def __init__(self, subject: Subject, reference: Reference, plan: DataPlan) -> None:
         self._reference, self._plan, program = reference, plan, subject.analysis.program
         insertions = Insertions(program)
         edits = [*add_observations(program, plan, insertions), *(edit for edit in insertions.edits() if edit.text)]
@@ -55,7 +54,7 @@ class ObservedOriginal:
 
     def exchange(self, case: Case) -> Mapping[str, bytes]:
         """The files to hand to the port's run."""
-        return {**EXCHANGE, GIVEN_SUMS: self._expected(case).exchanged[SUMS]} if self._gives_sums else EXCHANGE
+        return {**EXCHANGE, GIVEN_SUMS: self._expected(case).exchanged[SUMS]}
 
     @cached_property
     def _probe(self) -> Probe:

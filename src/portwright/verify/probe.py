@@ -39,6 +39,7 @@ class Subject:
     groundwork: tuple[Edit, ...] = ()
     has_openmp_sums: bool = False  # of its own, whose rounding may change from run to run
     counting: tuple[Edit, ...] = ()  # for the profile
+    probed_as_original: bool = False  # the port's own commands are for other sources
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Probe:
         self.regions = [one.region for one in variants]
         files = probe_files(subject.analysis.program, variants, subject.groundwork, subject.counting)
         candidates = (candidate for one in variants for candidate in one.candidates)
+        recipe = replace(recipe, side="original") if subject.probed_as_original else recipe
         self.executable = Executable(subject.project, files, with_flags(recipe, candidates))
 
     def run(

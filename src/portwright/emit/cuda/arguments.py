@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from portwright.analysis.trace import Field, Owned, Place, Sub, Through
 from portwright.emit.cuda.data import address
+from portwright.emit.cuda.site import bracketed
 from portwright.emit.cuda.types import Types, innermost, is_complex, is_container
 from portwright.emit.site import Site
 from portwright.ir import tree as t
@@ -118,8 +119,12 @@ class Arguments:
     def _is_resident(self, path: t.Expr) -> bool:
         return self._block(place_of(path)) in self._kernel.arrays
 
+    def _anchor(self, pointer: str, block: Block | None) -> str:
+        first = self._anchors.get(block) if block else None
+        return f", &{bracketed(pointer)}[{self._site.show(first)}]" if first else ""
+
     def _on_device(self, pointer: str, target: t.Type, block: Block | None, *, constant: bool) -> str:
-        anchor = f", {pointer} + ({self._site.show(self._anchors[block])})" if block in self._anchors else ""
+        anchor = self._anchor(pointer, block)
         cast = (
             self._types.declare(t.Pointer(target, const_target=constant), "") if is_complex(innermost(target)) else ""
         )
@@ -174,7 +179,7 @@ class Arguments:
             rows.append(rows[-1] + "[0]")
             target = target.element
         element = self._types.declare(target, "", constant=constant)
-        anchor = f", {spelled} + ({self._site.show(self._anchors[block])})" if block in self._anchors else ""
+        anchor = self._anchor(spelled, block)
         strides = ", ".join(f"sizeof {row} / sizeof({element})" for row in rows[1:])
         argument = f"pw_array_of(pw_device(({element} *){spelled}{anchor}), {strides})"
         self._interface.parameters[f"pw_array<{element}, {len(rows)}> {name}"] = argument

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from portwright.emit.cuda.arguments import Interface
 from portwright.emit.cuda.dialect import words_of
-from portwright.emit.cuda.site import KernelSite, counting
+from portwright.emit.cuda.site import KernelSite, bracketed, counting
 from portwright.emit.cuda.types import Types
 from portwright.emit.openmp import headers
 from portwright.emit.writer import Writer
@@ -42,10 +42,6 @@ class Axis:
         if re.fullmatch(r"-\d+", self.step):
             return f"{self.first} - {bracketed(counter)} * {self.step[1:]}"
         return scaled if self.first == "0" else f"{self.first} + {scaled}"
-
-
-def bracketed(text: str) -> str:
-    return text if re.fullmatch(r"[\w.]+", text) else f"({text})"
 
 
 def is_plain(expr: t.Expr) -> bool:

@@ -70,9 +70,9 @@ def _after_template(file: SourceFile, span: Span) -> int:
 
 
 def device_body(program: t.Program, callee: t.Function, dialect: Sequence[Edit]) -> Edit | None:
-    """Replaces the body, with the `dialect` edits inside it, if it calls what a device has under another name."""
+    """Replaces the body, with the `dialect` edits inside it, unless it needs no change."""
     file, first, last = program.files[callee.span.file], callee.span.end, callee.span.end
     first = min((one.span.start for one in callee.body if one.span.file == file.path), default=first)
     inside = [edit for edit in dialect if edit.file == file.path and first <= edit.start < last]
     text = spliced(file, first, last, inside)
-    return Edit(file.path, first, last, for_device(text)) if for_device(text) != text else None
+    return Edit(file.path, first, last, for_device(text)) if inside or for_device(text) != text else None

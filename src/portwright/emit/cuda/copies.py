@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from portwright.analysis.facts import Private, Reduction
 from portwright.emit.cuda.arguments import Interface, variables_declared
-from portwright.emit.cuda.axes import Axis, bracketed
-from portwright.emit.cuda.site import KernelSite
+from portwright.emit.cuda.axes import Axis
+from portwright.emit.cuda.site import KernelSite, bracketed
 from portwright.emit.cuda.types import Types, innermost, is_complex
 from portwright.emit.offload.kernels import directive_of
 from portwright.emit.openmp import headers, updates

@@ -52,13 +52,13 @@ def for_device(code: str, *, complex_numbers: bool = False) -> str:
     return _COMPLEX.sub("pw_std::", code) if complex_numbers else code
 
 
-def meaning_edits(outline: Outline, files: Mapping[str, SourceFile]) -> list[Edit]:
+def meaning_edits(outline: Outline, files: Mapping[str, SourceFile], *, on_device: bool) -> list[Edit]:
     """Those in `files`. No two insertions have one place."""
     edits = [Edit(span.file, span.start, span.start, "std::") for span in dict.fromkeys(outline.unqualified)]
     edits += [Edit(span.file, span.start, span.start, "extern ") for span in _first_declarators(outline.constants)]
     for conversion in dict.fromkeys(_in_one_form(one) for one in outline.conversions if one.span.file in files):
         edits += _cast(conversion, files[conversion.span.file])
-    for call in dict.fromkeys(outline.maths):
+    for call in dict.fromkeys(call for call in outline.maths if on_device or not call.for_device):
         edits += _argument_casts(call, files)
     for parameter in dict.fromkeys(one for one in outline.arrays if one.span.exact and one.span.file in files):
         edits += _array_parameter(parameter, files[parameter.span.file])
@@ -112,8 +112,13 @@ def _argument_casts(call: MathsCall, files: Mapping[str, SourceFile]) -> Iterato
             words = words_of(file, before.end, after.start)
             if cast and words:
                 # In a macro's text, a name may stand for any expression.
-                plain = len(call.name) == 1 and re.fullmatch(r"[\w.]+(\[[^][]*\])*", "".join(w.text for w in words))
-                plain = plain and not _in_directive(file, name.start) and not words[0].text.isupper()
+                named = re.fullmatch(r"[\w.]+(\[[^][]*\])*", "".join(word.text for word in words))
+                plain = (
+                    bool(named)
+                    and len(call.name) == 1
+                    and not _in_directive(file, name.start)
+                    and not words[0].text.isupper()
+                )
                 yield Edit(name.file, words[0].start, words[0].start, f"({cast})" + "(" * (not plain))
                 yield from [Edit(name.file, words[-1].end, words[-1].end, ")")] * (not plain)
         return

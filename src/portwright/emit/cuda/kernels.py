@@ -8,17 +8,17 @@ from portwright.analysis.facts import Guard
 from portwright.emit.cuda import tiles
 from portwright.emit.cuda.arguments import Arguments, Interface
 from portwright.emit.cuda.atomics import atomic_update
-from portwright.emit.cuda.axes import bracketed, by_dimension, declare_index, make_axis, open_threads, product
+from portwright.emit.cuda.axes import by_dimension, declare_index, make_axis, open_threads, product
 from portwright.emit.cuda.copies import Copies
 from portwright.emit.cuda.dialect import for_device
 from portwright.emit.cuda.scope import LocalNames
-from portwright.emit.cuda.site import KernelSite, write_list
+from portwright.emit.cuda.site import KernelSite, bracketed, write_list
 from portwright.emit.cuda.types import is_complex
 from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.ir.outline import Outline
-from portwright.ir.walk import walk
+from portwright.ir.walk import Node, walk
 from portwright.plan.device.model import Block, Kernel
 from portwright.plan.device.tiles import find_tiling
 
@@ -50,7 +50,7 @@ class KernelWriter:
         interface.parameters = {}
         self._copies = Copies(site, kernel, self._types, interface, self._grid)
         results, interface.parameters = interface.parameters, {}
-        code = [*(expr for axis in self._nest for expr in axis.needs), *self._inner.body]
+        code: list[Node] = [*(expr for axis in self._nest for expr in axis.needs), *self._inner.body]
         Arguments(site, kernel, self._types, anchors, interface).add(code, self._copies.own, self._copies.replaced)
         interface.parameters |= results
         local.declare(code, interface)

@@ -54,7 +54,9 @@ class CudaWriter:
         self._program, self._units = program, [unit for unit in units if unit.language is not Language.FORTRAN]
         self._outline = cache(read_outline)
         self._readers = cache(self._units_reading)
-        self._dialect = cache(lambda unit: dialect.meaning_edits(self._outline(unit), program.files))
+        self._dialect = cache(
+            lambda unit, on_device: dialect.meaning_edits(self._outline(unit), program.files, on_device=on_device)
+        )
 
     def _units_reading(self, file: str) -> list[CompileUnit]:
         def reads(unit: CompileUnit) -> bool:
@@ -78,7 +80,7 @@ class CudaWriter:
     def _kernel(self, plan: DataPlan, kernel: Kernel, name: str, threads: int) -> Launched:
         unit = self._readers(kernel.loop.span.file)[0]
         copies = [update for update in plan.updates if update.in_fallback and update.statement is kernel.loop]
-        site = KernelSite(self._program, kernel, copies, self._dialect(unit))
+        site = KernelSite(self._program, kernel, copies, self._dialect(unit, True))
         anchors = {block: first for (owner, block), first in plan.anchors.items() if owner is kernel}
         guard = kernel_guard(kernel, directive_of(kernel).guard, plan.guards.get(kernel, ()), flag_names(plan.scopes))
         writer = KernelWriter(site, kernel, self._outline(unit), anchors)
@@ -97,10 +99,9 @@ class CudaWriter:
     def _is_taken(self, name: str) -> bool:
         return any(re.search(rb"\b%s\b" % encode(name), file.data) for file in self._program.files.values())
 
-    def write(
-        self, plan: DataPlan, insertions: Insertions, threads: Mapping[str, int], extra: Sequence[Edit] = ()
-    ) -> CudaPort:
-        """`insertions` has the moves. `threads` gives the size of a block by the id of a kernel's loop."""
+    def write(self, plan: DataPlan, insertions: Insertions, extra: Sequence[Edit] = ()) -> CudaPort:
+        """`insertions` has the moves, and `extra` edits come first."""
+        threads = plan.threads
         program, names = self._program, self._names(plan.kernels)
         written = {k: self._kernel(plan, k, name, threads.get(k.loop.id, THREADS)) for k, name in names.items()}
         called = list({callee.span: callee for kernel in plan.kernels for callee in kernel.callees}.values())
@@ -110,8 +111,9 @@ class CudaWriter:
         apart = {c.span.file for k in plan.kernels for c in k.callees if not self._reads(k.loop.span.file, c.span.file)}
         units |= dict.fromkeys(self._readers(file)[0] for file in sorted(apart))
         outlines = [self._outline(unit) for unit in units]
-        meaning = list(dict.fromkeys(edit for unit in units for edit in self._dialect(unit)))
-        bodies = [body for callee in called if (body := callees.device_body(program, callee, meaning))]
+        meaning = list(dict.fromkeys(edit for unit in units for edit in self._dialect(unit, False)))
+        inside = list(dict.fromkeys(edit for unit in units for edit in self._dialect(unit, True)))
+        bodies = [body for callee in called if (body := callees.device_body(program, callee, inside))]
         replaced = [*(kernel.loop.span for kernel in written), *(Span(b.file, b.start, b.end, 0) for b in bodies)]
         edits = [edit for kernel, one in written.items() for edit in self._placed(kernel, one)]
         edits += [edit for callee in called for edit in callees.mark(program, callee, outlines)]
@@ -148,7 +150,7 @@ class CudaWriter:
     ) -> tuple[dict[str, bytes], dict[str, str]]:
         program, files = self._program, dict[str, bytes]()
         renamed: dict[str, str] = {}
-        tops, ends = [], []
+        tops, ends = list[Edit](), list[Edit]()
         for unit in units:
             file, outline = program.files[str(unit.path)], self._outline(unit)
             headers = [HEADER, *[_LIBRARY_HEADER] * library, *[GUARD_HEADER] * bool(guarded & outline.files)]

@@ -58,6 +58,10 @@ class KernelSite(Site):
         return writer
 
 
+def bracketed(text: str) -> str:
+    return text if re.fullmatch(r"[\w.]+", text) else f"({text})"
+
+
 def write_list(writer: Writer, opening: str, items: Sequence[str], closing: str, separator: str = ",") -> None:
     """With lines broken between the items."""
     pieces = [item + separator for item in items[:-1]] + ["".join(items[-1:]) + closing]

@@ -48,7 +48,7 @@ def directive_of(kernel: Kernel) -> Directive:
     return Directive(kernel.loop, replace(kernel.facts, reductions=kept), collapsed=kernel.nest[1:])
 
 
-def target_loop(site: Site, kernel: Kernel, guard: Guard, anchors: Mapping[Block, t.Expr]) -> Guarded:
+def target_loop(site: Site, kernel: Kernel, guard: Guard, anchors: Mapping[Block, t.Expr], threads: int = 0) -> Guarded:
     """Raises `UnprintableError`."""
     loop, directive, writer = kernel.loop, directive_of(kernel), site.writer()
     if any(one.loop.form != "plain" for one in kernel.nest if isinstance(one.loop, t.Loop)):
@@ -65,7 +65,7 @@ def target_loop(site: Site, kernel: Kernel, guard: Guard, anchors: Mapping[Block
     edits += [] if renames else _interchange(site, kernel)
     name = f"target teams distribute parallel {'do' if site.fortran else 'for'}"
     parts = [name, *[f"collapse({len(kernel.nest)})"] * (len(kernel.nest) > 1), *listed("private", sharing.private)]
-    parts += [*sharing.exchange_clauses(), *_maps(site, kernel, anchors)]
+    parts += [*sharing.exchange_clauses(), *_maps(site, kernel, anchors), *[f"thread_limit({threads})"] * bool(threads)]
     declared = [*(element.declaration for element in elements), *hoisted]
     tested = (
         kernel.facts.needs_a_trip or sharing.last or elements or loses_infinity(kernel.facts) or converts_bound(loop)

@@ -52,7 +52,9 @@ def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) ->
         copies = [update for update in plan.updates if update.in_fallback and update.statement is kernel.statement]
         guard = kernel_guard(kernel, directive_of(kernel).guard, plan.guards.get(kernel, ()), flags)
         anchors = {block: first for (owner, block), first in plan.anchors.items() if owner is kernel}
-        new = target_loop(FallbackSite(program, kernel, copies), kernel, guard, anchors)
+        new = target_loop(
+            FallbackSite(program, kernel, copies), kernel, guard, anchors, plan.threads.get(kernel.loop.id, 0)
+        )
         edits += [*new.support, *_marks(program, kernel), Edit(span.file, span.start, span.end, new.text)]
         headers += [(span.file, name) for name in new.headers]
     return Emitted((*edits, *(edit for edit in insertions.edits() if edit.text)), tuple(dict.fromkeys(headers)))

@@ -15,6 +15,7 @@ from portwright.source.files import CompileUnit, Language, Span
 _EXTERNAL_LINKAGE = 4
 _VARIABLE_ARRAY = 115
 _ENUM_DECL = 5
+_DOUBLE = 22  # the kinds of whole numbers and of float come before it
 _LAST_DECLARATION = 39
 _NAMESPACES = (k.NAMESPACE, k.LINKAGE_SPEC, k.UNEXPOSED_DECL)
 _OVERLOADED = re.compile(
@@ -114,6 +115,11 @@ class _Reader:
         if library_name(callee):
             if callee.name in _STANDARD and location.raw == named.extent.begin:
                 self._found.unqualified += self._spellings(location)[:1]
+            elif _OVERLOADED.fullmatch(callee.name) and _plain(node.type) == "double":
+                kinds = [lib.getCanonicalType(argument.type).kind for argument in node.operands[1:]]
+                casts = tuple("double" * (kind < _DOUBLE) for kind in kinds)
+                if any(casts) and callee.name not in ("scalbn", "ldexp"):
+                    self._found.maths.append(MathsCall(self._spellings(location), casts, for_device=True))
         elif _OVERLOADED.fullmatch(callee.name) and callee.follow(lib.getCursorDefinition) is None:
             casts = tuple(_overload_cast(callee.name, argument) for argument in node.operands[1:])
             if any(casts):

@@ -191,6 +191,7 @@ class DataPlan:
     inherited: dict[t.Function, list[Block]] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
     nested: list[Scope] = field(default_factory=list)
+    threads: dict[str, int] = field(default_factory=dict)  # tuned sizes of blocks, by the id of a kernel's loop
     groundwork: tuple[Edit, ...] = ()  # what the program needs before it can be built with OpenMP
 
 

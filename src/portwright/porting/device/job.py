@@ -14,12 +14,14 @@ from portwright.plan.device.model import DataPlan, Kernel
 from portwright.plan.device.planner import Planner
 from portwright.porting import evidence
 from portwright.porting.device import description
+from portwright.porting.device.speed import Choice, Tuner
 from portwright.porting.device.target import Judgement, Target, Trial
+from portwright.porting.device.timing import GpuBench, timings
 from portwright.porting.fates import loop_fates
 from portwright.porting.groundwork import keep_off_the_stack
 from portwright.porting.port import Ported
-from portwright.porting.results import DeviceReport, PortReport
-from portwright.porting.running import Status, StopError, has_main, require_steady, runnable
+from portwright.porting.results import DeviceReport, DeviceTimes, PortReport, Timings
+from portwright.porting.running import Runnable, Status, StopError, has_main, require_steady, runnable
 from portwright.run import toolchain
 from portwright.run.project import Case, Project
 from portwright.verify.comparison import Answer
@@ -51,6 +53,10 @@ class _Job:
         self._planner = Planner(analysis, target.objection, insertable, Extents(analysis.options.extent))
         self._left_out: dict[str, str] = {}
         self._entries: dict[str, int] = {}
+        self._on_host: dict[str, float] = {}
+        self._sizes: dict[str, int] = {}
+        self._timings: Timings | None = None
+        self._times: DeviceTimes | None = None
         self._plan = DataPlan()
         self._judgement: Judgement | None = None
         self._notes: list[str] = []
@@ -59,16 +65,24 @@ class _Job:
     def run(self) -> Ported:
         self._progress("Planning kernels and transfers")
         self._replan()
-        project, cases = self._runnable()
+        found = self._runnable()
+        project, cases = found.project, found.checks
         self._progress("Building and running the original")
         reference = Reference(project, cases)
         self._require_kernels("unchanged", "no loop can run on a device")
         saves = keep_off_the_stack(project, self._analysis.program, (kernel.loop for kernel in self._plan.kernels))
-        trial = Trial(Subject(project, self._analysis, tuple(saves)), reference, self._progress, self._entries)
+        subject = Subject(project, self._analysis, tuple(saves), probed_as_original=True)
+        trial = Trial(subject, reference, self._progress, self._entries)
         unshown = self._drop_pointless(trial)
         while self._verify(trial):
             unshown = self._drop_pointless(trial)
-        self._notes += [_UNSHOWN.format(place=self._place(kernel.loop)) for kernel in unshown]
+        if self._target.has_gpu(self._plan) and found.timed:
+            self._tune(trial, found.timed)
+        self._notes += [
+            _UNSHOWN.format(place=self._place(kernel.loop))
+            for kernel in unshown
+            if kernel.loop.id not in self._left_out
+        ]
         self._notes += [*saves.values(), *evidence.output_notes(reference)]
         self._plan.groundwork = tuple(saves)
         summary = f"{evidence.count(len(self._plan.kernels), 'kernel')} written"
@@ -78,6 +92,7 @@ class _Job:
 
     def _replan(self) -> None:
         self._plan = self._planner.plan(self._left_out)
+        self._plan.threads = self._sizes
 
     def _leave_out(self, kernel: Kernel, why: str) -> None:
         self._left_out |= {loop.id: why for loop in loops_in(kernel.loop)}
@@ -86,13 +101,13 @@ class _Job:
         if not self._plan.kernels:
             raise StopError(status, summary)
 
-    def _runnable(self) -> tuple[Project, Sequence[Case]]:
+    def _runnable(self) -> Runnable:
         if not has_main(self._project, self._analysis.program):
             self._require_kernels("unchanged", "no loop can run on a device")
         functions = (kernel.facts.function for kernel in self._plan.kernels)
-        found = runnable(self._project, self._analysis, functions, self._notes)
+        found = runnable(self._project, self._analysis, functions, self._notes, timing=self._target.has_gpu(self._plan))
         self._notes += ["There is no main program, so a generated one called the functions."] * found.generated
-        return found.project, found.checks
+        return found
 
     def _drop_unreached(self, trial: Trial) -> None:
         """Another plan may have kernels that the last had no room for."""
@@ -102,6 +117,7 @@ class _Job:
             for region, kernel in new.items():
                 use = uses.get(region, Use())
                 entries = self._entries[kernel.loop.id] = sum(use.entries.values())
+                self._on_host[kernel.loop.id] = use.total(list(use.seconds))
                 if not entries:
                     self._leave_out(kernel, "it never ran on these inputs, so no change to it could be verified")
                 elif (
@@ -144,7 +160,7 @@ class _Job:
         def fault(some: Sequence[Kernel]) -> str:
             others = {loop.id: "" for one in kernels if one not in some for loop in loops_in(one.loop)}
             plan = self._planner.plan(self._left_out | others) if others else self._plan
-            plan.groundwork = trial.subject.groundwork
+            plan.groundwork, plan.threads = trial.subject.groundwork, self._sizes
             if (key := frozenset(kernel.loop.id for kernel in plan.kernels)) not in judged:
                 judged[key] = self._target.judge(plan, trial)
             found = self._judgement = judged[key]
@@ -165,6 +181,37 @@ class _Job:
         self._require_kernels("inconclusive", f"no kernel could be verified: {next(reversed(answers))}")
         return worst is not Answer.SAME
 
+    def _tune(self, trial: Trial, cases: Sequence[Case]) -> None:
+        """What changes is verified again."""
+        self._progress("Timing kernels and transfers on the GPU")
+        options, kernels = self._project.options, self._plan.kernels
+
+        def planned(choice: Choice) -> DataPlan:
+            reverted = (kernel for kernel in kernels if kernel.loop.id in choice.reverted)
+            plan = self._planner.plan(self._left_out | {loop.id: "" for one in reverted for loop in loops_in(one.loop)})
+            plan.groundwork, plan.threads = trial.subject.groundwork, dict(choice.sizes)
+            return plan
+
+        functions = dict.fromkeys(kernel.facts.function for kernel in kernels)
+        groups = [[kernel.loop.id for kernel in kernels if kernel.facts.function is one] for one in functions]
+        bench = GpuBench(trial.subject.project, cases, self._target, planned)
+        try:
+            decision = Tuner(bench, groups, self._on_host, options.budget).decide(may_revert=options.keep == "faster")
+            self._timings, self._times = timings(decision), bench.times(decision.choice)
+        finally:
+            bench.discard()
+        slower = options.keep == "faster" and not decision.faster
+        for kernel in (kernel for kernel in kernels if slower or kernel.loop.id in decision.choice.reverted):
+            self._leave_out(kernel, "the program was faster with this loop on the host")
+        if slower:
+            self._replan()
+            raise StopError("unchanged", "on the GPU the port was no faster than the original on these inputs")
+        if decision.choice != Choice():
+            self._sizes = dict(decision.choice.sizes)
+            self._replan()
+            if self._verify(trial):
+                self._timings = self._times = None
+
     def _place(self, statement: t.Stmt) -> str:
         return f"{self._project.relative(statement.span.file)}:{statement.span.line}"
 
@@ -179,6 +226,7 @@ class _Job:
             transfers=list(description.transfers(program, plan, root)),
             traffic=judgement.traffic if judgement and plan.kernels else None,
             compiled=judgement.compiled if judgement and plan.kernels else [],
+            times=self._times,
         )
         return PortReport(
             status=status,
@@ -188,6 +236,7 @@ class _Job:
             checks=judgement.checks if judgement else [],
             ran_on=judgement.ran_on if judgement else "cpu",
             device=device,
+            timings=self._timings,
             toolchain=toolchain.versions(),
             build_flags=list(self._target.build_flags),
             notes=[*self._notes, *(judgement.notes if judgement else ())],

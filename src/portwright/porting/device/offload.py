@@ -20,8 +20,10 @@ from portwright.verify.comparison import Answer
 from portwright.verify.detector import detect_races
 from portwright.verify.devices import Device, find_device, unmapped_access
 from portwright.verify.executable import Executable
+from portwright.verify.gpus import find_gpu
 from portwright.verify.observing import add_observations
 from portwright.verify.overlay import edited_files
+from portwright.verify.stopwatch import add_timed_moves, with_stopwatch
 
 _THREADS = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive", "OMP_PROC_BIND": "false"}
 _LAUNCH_BYTES = 4096
@@ -38,10 +40,13 @@ class Offload:
     def objection(self, kernel: Kernel) -> str:
         return objection(self._program, kernel)
 
-    def write(self, plan: DataPlan, *, observed: bool = False) -> Written:
+    def write(self, plan: DataPlan, *, observed: bool = False, stopwatch: bool = False) -> Written:
         insertions = Insertions(self._program)
-        add_moves(plan, insertions)
-        declarations = add_observations(self._program, plan, insertions) if observed else []
+        if stopwatch:
+            declarations = add_timed_moves(self._program, plan, insertions, add_moves)
+        else:
+            add_moves(plan, insertions)
+            declarations = add_observations(self._program, plan, insertions) if observed else []
         emitted = offload_edits(self._program, plan, insertions)
         edited = edited_files(self._program, [*declarations, *plan.groundwork, *emitted.edits])
         files = {Path(name): data for name, data in edited.items()}
@@ -50,8 +55,7 @@ class Offload:
 
     def judge(self, plan: DataPlan, trial: Trial) -> Judgement:
         """Stops at the first check that does not pass."""
-        fortran = any(kernel.facts.function.language is Language.FORTRAN for kernel in plan.kernels)
-        device = offloading.SHADOWS if fortran else find_device(trial.subject.project)
+        device = offloading.SHADOWS if _is_fortran(plan) else find_device(trial.subject.project)
         if isinstance(device, str):
             return Judgement(Answer.UNDECIDED, [Check(name="output", status="not-run", detail=device)], "cpu")
         checks, run = [], _Checks(self, plan, trial, device)
@@ -60,8 +64,23 @@ class Offload:
             checks.append(Check.model_validate({"name": name, "status": status, "detail": detail}))
             if answer not in (None, Answer.SAME):
                 return Judgement(answer or Answer.UNDECIDED, checks, "host-device")
+        if self.has_gpu(plan):
+            return Judgement(Answer.SAME, checks, "gpu", run.traffic)
         notes = ["No GPU ran this port, so nothing is claimed about its speed."]
         return Judgement(Answer.SAME, checks, "host-device", run.traffic, notes)
+
+    def has_gpu(self, plan: DataPlan) -> bool:
+        return find_gpu(fortran=_is_fortran(plan)) is not None
+
+    def for_timing(self, plan: DataPlan, project: Project, *, stopwatch: bool) -> Executable:
+        gpu = find_gpu(fortran=_is_fortran(plan))
+        assert gpu is not None
+        files = {str(name): data for name, data in self.write(plan, stopwatch=stopwatch).files.items()}
+        return Executable(project, files, replace(with_stopwatch(gpu.recipe) if stopwatch else gpu.recipe, side="port"))
+
+
+def _is_fortran(plan: DataPlan) -> bool:
+    return any(kernel.facts.function.language is Language.FORTRAN for kernel in plan.kernels)
 
 
 class _Checks:
@@ -89,6 +108,17 @@ class _Checks:
         else:
             answer = Answer.DIFFERENT if said else Answer.SAME
             yield answer, "nvidia", said or "clang compiles the kernels to PTX for sm_80"
+        if gpu := find_gpu(fortran=shadowed):
+            yield from self._on_gpu(gpu)
+
+    def _on_gpu(self, gpu: Device) -> Iterator[Finding]:
+        self._trial.progress("Running the port on the GPU")
+        self._device = gpu
+        agreements = Agreements(self._plan, self._trial, Runner(self._build, "on the GPU", gpu.env))
+        try:
+            yield from ((answer, f"gpu-{name}", detail) for answer, name, detail in agreements.findings())
+        finally:
+            agreements.port.discard()
 
     def _build(self, plan: DataPlan, observed: bool, adjusted: Callable[[Recipe], Recipe]) -> Executable:
         files = {str(name): data for name, data in self._target.write(plan, observed=observed).files.items()}

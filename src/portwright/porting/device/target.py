@@ -7,7 +7,9 @@ from typing import Literal, Protocol
 
 from portwright.plan.device.model import DataPlan, Kernel
 from portwright.porting.results import Check, CompiledKernel, Traffic
+from portwright.run.project import Project
 from portwright.verify.comparison import Answer
+from portwright.verify.executable import Executable
 from portwright.verify.probe import Subject
 from portwright.verify.reference import Reference
 
@@ -52,3 +54,9 @@ class Target(Protocol):
     def write(self, plan: DataPlan) -> Written: ...
 
     def judge(self, plan: DataPlan, trial: Trial) -> Judgement: ...
+
+    def has_gpu(self, plan: DataPlan) -> bool:
+        """Whether a real one runs this plan's kernels here."""
+
+    def for_timing(self, plan: DataPlan, project: Project, *, stopwatch: bool) -> Executable:
+        """The port on that GPU. With `stopwatch`, its moves come from `add_timed_moves`."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -44,30 +44,30 @@ def examine(
 ) -> Examination:
     """Raises an InputError if the program does not build, or needs a GPU."""
     limits = dict.fromkeys(project.cases if cases is None else cases, project.options.timeout)
-    return examine_runs(project, overlay or {}, Recipe(side=side, cuda="checker"), limits)[0]
+    executable = Executable(project, overlay or {}, Recipe(side=side, cuda="checker"))
+    try:
+        return examine_runs(executable, overlay or (), limits, {})[0]
+    finally:
+        executable.discard()
 
 
 def examine_runs(
-    project: Project,
-    overlay: Mapping[str, bytes],
-    recipe: Recipe,
+    executable: Executable,
+    added: Iterable[str | Path],
     limits: Mapping[Case, float],
-    env: Mapping[str, str] | None = None,
-    exchange: Mapping[str, bytes] | None = None,
+    exchange: Mapping[str, bytes],
+    *,
+    both_orders: bool = True,
 ) -> tuple[Examination, dict[Case, list[Run]]]:
-    """With each case's runs: one for each order of threads, or just one if the recipe's emulator does not check."""
-    reader = _Reader(project, [*project.files, *map(project.relative, overlay)])
-    executable = Executable(project, overlay, recipe)
+    """With each case's runs. `added` are the executable's files that its project may lack."""
+    project = executable.project
+    reader = _Reader(project, [*project.files, *map(project.relative, added)])
     runs: dict[Case, list[Run]] = {case: [] for case in limits}
-    try:
-        for case, limit in limits.items():
-            for order in _ORDERS if recipe.cuda == "checker" else _ORDERS[:1]:
-                settings, files = {**(env or {}), **order_env(order)}, {**(exchange or {}), _REPORT: b""}
-                runs[case].append(run := executable.run(case, settings, limit, exchange=files))
-                if not reader.read(decode(run.exchanged[_REPORT]), run.result, case, order):
-                    break
-    finally:
-        executable.discard()
+    for case, limit in limits.items():
+        for order in _ORDERS if both_orders else _ORDERS[:1]:
+            runs[case].append(run := executable.run(case, order_env(order), limit, exchange={**exchange, _REPORT: b""}))
+            if not reader.read(decode(run.exchanged[_REPORT]), run.result, case, order):
+                break
     return reader.examination(), runs
 
 

@@ -70,7 +70,9 @@ def compile_port(
         return found
 
     name = cache.key("nvcc", toolchain.version(nvcc), project.fingerprint, sorted(files.items()), units, flags)
-    if not isinstance(found := cache.load(name), Compiled) and not (found := compile_all()).complaint:
+    if isinstance(known := cache.load(name), Compiled):
+        return known
+    if not (found := compile_all()).complaint:
         cache.store(name, found)
     return found
 

@@ -26,9 +26,9 @@ class Harness:
 
 
 def generate_harness(
-    analysis: Analysis, functions: Iterable[t.Function], project: Project, *, overlaps: bool = True
+    analysis: Analysis, functions: Iterable[t.Function], project: Project, *, overlaps: bool = True, timing: bool = True
 ) -> Harness:
-    """With `overlaps`, some calls get arguments that share memory."""
+    """With `overlaps`, some calls get arguments that share memory. Without `timing`, no case is found to time."""
     entries = _Entries(analysis, project, overlaps)
     wanted = {function.key: entries.reaching(function) for function in functions}
     trials, build = _built(analysis, project, entries)
@@ -39,7 +39,7 @@ def generate_harness(
         for key, driver in entries.drivers.items():
             if any(trial.driver is driver and trial.inputs.size for trial in checked):
                 large = [trial for trial in trials if trial.timed and trial.driver is driver]
-                timed.append(timed_call(build, large, len(entries.drivers)))
+                timed += [timed_call(build, large, len(entries.drivers))] if timing else []
             else:
                 entries.reasons.setdefault(key, "the original crashes, stops or never ends on every generated input")
         build.discard()
@@ -49,8 +49,8 @@ def generate_harness(
     if not checked:
         return Harness(project, (), None, skipped)
     lists = " ".join(str(trial.number) for trial in checked), " ".join(filter(None, timed))
-    timing = Case(("timing",)) if lists[1] else None
-    return Harness(with_harness(analysis, project, trials, *lists), (Case(),), timing, skipped)
+    case = Case(("timing",)) if lists[1] else None
+    return Harness(with_harness(analysis, project, trials, *lists), (Case(),), case, skipped)
 
 
 class _Entries:
