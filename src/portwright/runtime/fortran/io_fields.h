@@ -57,7 +57,7 @@ public:
         Edit edit = list_edit(item.kind);
         ptrdiff_t start = size;
         value.nan || value.infinite ? special(value, padded ? edit.w : 0)
-                                    : general(item, value, edit, 1, edit.d - (padded || item.kind == 8));
+                                    : general(item, value, edit, 1, edit.d - padded);
         if (padded) return;
         ptrdiff_t kept = start;
         for (ptrdiff_t i = start; i < size; ++i)
