@@ -6,13 +6,13 @@ from functools import cached_property
 from portwright.analysis.copies import common_update
 from portwright.analysis.updates import element_type
 from portwright.audit.constructs import Construct
-from portwright.audit.directives import OPERATORS
 from portwright.audit.faults import Fault
 from portwright.audit.fixes import Editor, Fix, operator_name
 from portwright.audit.scenes import Scene, Subject
 from portwright.audit.sharing import Copy
 from portwright.audit.uses import Use, Uses
 from portwright.ir import tree as t
+from portwright.ir.directives import OPERATORS
 from portwright.ir.walk import walk
 from portwright.source.files import Span
 

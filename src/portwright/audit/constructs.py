@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from portwright.analysis.updates import structure
-from portwright.audit.directives import LOOP_NAMES, Directive, parse_directive
 from portwright.ir import tree as t
+from portwright.ir.directives import LOOP_NAMES, Directive, parse_directive
 from portwright.ir.walk import walk
 from portwright.source.files import Language, SourceFile, Span, decode
 

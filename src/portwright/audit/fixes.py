@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from portwright.audit.directives import OPERATORS, Directive, closing, split
 from portwright.ir import tree as t
+from portwright.ir.directives import OPERATORS, Directive, closing, split
 from portwright.source.edits import Edit, apply_edits
 from portwright.source.files import Language, SourceFile, Span, encode
 

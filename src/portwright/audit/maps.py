@@ -13,7 +13,6 @@ from portwright.analysis.trace import Place, When
 from portwright.analysis.usage import variables_in
 from portwright.audit.callees import Trait
 from portwright.audit.constructs import Construct
-from portwright.audit.directives import Clause, Item, closing, split
 from portwright.audit.faults import Fault
 from portwright.audit.fixes import Editor, Fix, line_before
 from portwright.audit.meetings import Certainty, Question, common_loops, meet, same
@@ -21,6 +20,7 @@ from portwright.audit.scenes import Scene, Site, Subject
 from portwright.audit.sharing import Entrance, named_by
 from portwright.audit.uses import Uses
 from portwright.ir import tree as t
+from portwright.ir.directives import Clause, Item, closing, split
 from portwright.ir.walk import children, walk
 from portwright.source.files import Language
 

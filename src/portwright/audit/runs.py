@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from portwright.analysis.program import Analysis
-from portwright.audit.directives import Directive
 from portwright.audit.fixes import Editor, patched
 from portwright.audit.static import Audit
 from portwright.ir import tree as t
+from portwright.ir.directives import Directive
 from portwright.ir.walk import walk
 from portwright.run import toolchain
 from portwright.run.project import BuildError, Case, Project, Recipe

@@ -13,7 +13,6 @@ from portwright.audit.clauses import clause_faults
 from portwright.audit.conflicts import Conflict
 from portwright.audit.constructs import TEAMS, Construct, Placement
 from portwright.audit.diagnosis import diagnose
-from portwright.audit.directives import Directive
 from portwright.audit.faults import Fault
 from portwright.audit.lanes import Lanes
 from portwright.audit.maps import map_faults
@@ -24,6 +23,7 @@ from portwright.audit.shortening import with_short_bounds
 from portwright.audit.tasks import Tasks
 from portwright.audit.teams import Team
 from portwright.ir import tree as t
+from portwright.ir.directives import Directive
 from portwright.run.workers import WorkerCrashed, map_isolated
 from portwright.source.files import Span
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from portwright.front.fortran.dialect import Dialect
 from portwright.front.fortran.lines import MAX_INCLUDE_DEPTH, Line, Reader, endless_include, missing_include
 from portwright.front.fortran.preprocess import LIBRARY_HEADERS, preprocess
 from portwright.ir import tree as t
@@ -53,6 +54,11 @@ def scan(path: Path, reader: Reader) -> list[Statement]:
     return scanner.statements
 
 
+def is_conditional(line: str, dialect: Dialect) -> bool:
+    """Whether it starts with `!$`, so that only an OpenMP build compiles it."""
+    return bool((_FIXED_CONDITIONAL if dialect.fixed_form else _FREE_CONDITIONAL).match(line))
+
+
 class _Scanner:
     def __init__(self, path: Path, reader: Reader) -> None:
         self.path = path
@@ -87,7 +93,7 @@ class _Scanner:
 
     def _fixed_line(self, line: Line) -> None:
         text = line.text
-        if _FIXED_CONDITIONAL.match(text):
+        if is_conditional(text, self.dialect):
             if not self._conditional(line):
                 return
             text = "  " + text[2:]
@@ -119,7 +125,7 @@ class _Scanner:
 
     def _free_line(self, line: Line) -> None:
         text = line.text
-        if _FREE_CONDITIONAL.match(text):
+        if is_conditional(text, self.dialect):
             if not self._conditional(line):
                 return
             text = text.replace("!$", "  ", 1)

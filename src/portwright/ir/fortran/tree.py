@@ -278,10 +278,14 @@ class Comment(Stmt):
 
 @dataclass(frozen=True, slots=True)
 class Directive(Stmt):
-    """An OpenMP directive: what follows `omp`, in lower case. `names` gives the variables that its words may mean."""
+    """An OpenMP directive: what follows `omp`, in lower case.
+
+    `names` gives the variables that its words may mean, and `values` its clauses' expressions by their text.
+    """
 
     text: str
     names: Mapping[str, tuple[Variable, ...]] = field(hash=False)
+    values: Mapping[str, Expr] = field(hash=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from portwright.audit.directives import Clause, Directive, split
 from portwright.ir import tree as t
+from portwright.ir.directives import Clause, Directive, split
 from portwright.ir.walk import loops_in
 from portwright.pairs.strength.fault import Fault, Kind
 from portwright.pairs.strength.fortran_edits import directive_lines

@@ -4,8 +4,8 @@ import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 
-from portwright.audit.directives import parse_directive
 from portwright.ir import tree as t
+from portwright.ir.directives import parse_directive
 from portwright.ir.walk import children, walk
 from portwright.pairs.strength.directives import directive_faults
 from portwright.pairs.strength.fault import Fault, Kind

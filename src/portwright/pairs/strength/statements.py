@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
-from portwright.audit.directives import closing, split
 from portwright.ir import tree as t
+from portwright.ir.directives import closing, split
 from portwright.ir.printer import UnprintableError, print_expr
 from portwright.ir.walk import walk
 from portwright.pairs.strength.fault import Fault, Kind

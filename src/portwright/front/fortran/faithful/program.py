@@ -7,7 +7,7 @@ from pathlib import Path
 
 from portwright.front.fortran.clauses import whole
 from portwright.front.fortran.declarations import scope_of
-from portwright.front.fortran.faithful import units
+from portwright.front.fortran.faithful import openmp, units
 from portwright.front.fortran.faithful.table import Site, Table
 from portwright.front.fortran.library import Library
 from portwright.ir.fortran import tree as f
@@ -19,6 +19,7 @@ _RECURSION_LIMIT = 20_000  # a sum of n terms is n levels deep
 def read_program(sources: Sequence[CompileUnit], root: Path) -> f.Program:
     """Raises InputError for a file that is not Fortran. What is Fortran but not covered is in the result's `gaps`."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    sources = openmp.awakened(sources)
     library, table = Library(sources), Table()
     files = []
     for source in sources:

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from portwright.front.fortran.clauses import GROUP, INSIDE, NAME, Clause, NotUnderstoodError
 from portwright.front.fortran.declarations import declare_all
-from portwright.front.fortran.faithful import actions, comments, expressions, specifications, symbols, transfers
+from portwright.front.fortran.faithful import actions, comments, expressions, openmp, specifications, symbols, transfers
 from portwright.front.fortran.faithful.conversions import convert
 from portwright.front.fortran.faithful.table import Site
 from portwright.front.fortran.scanner import Statement
-from portwright.front.fortran.scope import Scope
 from portwright.front.fortran.structure import TYPE, Node, classify, descend
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.walk import declared, integer, jumps, rebuilt, var, walk
@@ -38,7 +38,7 @@ class Statements:
     assigned: list[int] = field(default_factory=list)
     open: list[_Construct] = field(default_factory=list)
     names: set[str] = field(default_factory=set)
-    directives: list[tuple[Scope, dict[str, tuple[f.Variable, ...]], str]] = field(default_factory=list)
+    directives: list[Callable[[], None]] = field(default_factory=list)
     entries: int = 0
 
     def read(self, code: list[Node], end: Statement) -> f.Body:
@@ -48,7 +48,9 @@ class Statements:
             self.assigned += map(int, re.findall(r"(?:^|\))assign(\d+)to[a-z][\w$]*$", node.statement.text))
         self.assigned = [label for label in dict.fromkeys(self.assigned) if label not in self.formats]
         body = (*self.body(code), *self._opening(end))
-        self._resolve_directives()
+        # Last, since an implicitly typed variable exists only once a statement has used it.
+        for resolve in self.directives:
+            resolve()
         return body
 
     def body(self, nodes: list[Node]) -> list[f.Stmt]:
@@ -56,7 +58,7 @@ class Statements:
         for node in nodes:
             made += self._opening(node.statement)
             with self.site.table.noting(node.statement.span):
-                made += self._statement(node)
+                made += openmp.guarded(self.site, node, self._statement(node))
             if not node.end:
                 made += comments.after(node.statement)
         return made
@@ -67,8 +69,9 @@ class Statements:
         for mark in statement.marks:
             if mark.kind == "openmp" and not mark.text.startswith(("!$", "threadprivate")):
                 names: dict[str, tuple[f.Variable, ...]] = {}
-                self.directives.append((self.site.scope, names, mark.text))
-                made.append(f.Directive(mark.span, mark.text, names))
+                values: dict[str, f.Expr] = {}
+                self.directives.append(partial(openmp.resolve, self.site, mark.span, mark.text, names, values))
+                made.append(f.Directive(mark.span, mark.text, names, values))
             elif mark.kind == "pragma" or (mark.text.startswith("!$") and not self.site.dialect.openmp):
                 made.append(f.Comment(mark.span, " " + mark.text))
         if len({stmt.span.file for stmt in made}) == 1:
@@ -77,17 +80,6 @@ class Statements:
 
     def _label(self, statement: Statement) -> list[f.Stmt]:
         return [f.Label(statement.span, int(statement.label))] if statement.label else []
-
-    def _resolve_directives(self) -> None:
-        """Last, since an implicitly typed variable exists only once a statement has used it."""
-        for scope, names, text in self.directives:
-            for word in re.findall(rf"/{NAME}/|{NAME}", text.partition("(")[2]):
-                entity = scope.find(word)
-                members = next((one.commons[word[1:-1]] for one in scope.chain() if word[1:-1] in one.commons), [])
-                found = members if word[0] == "/" else [entity] if entity and entity.is_variable else []
-                with suppress(NotUnderstoodError):
-                    if found:
-                        names[word] = tuple(symbols.variable(self.site, one) for one in found)
 
     def _statement(self, node: Node) -> list[f.Stmt]:
         construct = _CONSTRUCTS.get(node.kind)

@@ -1,6 +1,6 @@
 import pytest
 
-from portwright.audit.directives import parse_directive
+from portwright.ir.directives import parse_directive
 from portwright.ir.tree import Mark
 from portwright.source.files import NOWHERE
 

@@ -1,0 +1,59 @@
+"""DO loops in the form that OpenMP asks of a `for`: nothing between the pragma and a plain header."""
+
+import re
+from dataclasses import replace
+
+from portwright.emit.cpp.context import Context, UncoveredError
+from portwright.emit.cpp.flow import paths
+from portwright.emit.cpp.openmp.extents import Construct
+from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.constants import fold
+from portwright.ir.fortran.walk import integer, mentioned, var
+
+_HEADER = re.compile(r"for \((?:[\w:]+ )?(\w+) = [^;]*; \1 [<>]=? [^;&|]*; (?:\+\+\1|--\1|\1 [+-]= \w+)\) \{")
+
+
+def is_header(line: str) -> bool:
+    return bool(_HEADER.match(line))
+
+
+def loops_of(cx: Context, construct: Construct) -> f.Body:
+    """The construct's body, with bounds that need statements of their own computed here."""
+    loops = list(construct.loops())
+    indexes = {loop.index for loop in loops}
+    settled = [_settled(cx, one) if indexes.isdisjoint(mentioned(one.start, one.stop)) else (one, ()) for one in loops]
+    body = (*(stmt for _, first in settled for stmt in first), *loops[-1].body)
+    holders = [construct.body, *(loop.body for loop in loops[:-1])]
+    for holder, loop, (made, _) in reversed(list(zip(holders, loops, settled, strict=True))):
+        body = tuple(replace(made, body=body) if stmt is loop else stmt for stmt in holder)
+    return body
+
+
+def _settled(cx: Context, loop: f.Do) -> tuple[f.Do, f.Body]:
+    """The loop, and what its body must now start with."""
+
+    def held(value: f.Expr, word: str, always: bool = False) -> f.Expr:
+        if not always and paths.is_simple(value) and not cx.may_change(loop.body, value):
+            return value
+        name = cx.fresh(f"{loop.index.name}_{word}")
+        cx.declare(f"const auto {name} = {cx.expr(value)};")
+        return f.Verbatim(value.type, 0, name)
+
+    if loop.step is None or fold(loop.step):
+        return replace(loop, start=held(loop.start, "first"), stop=held(loop.stop, "last")), ()
+    # The direction is not known, so the threads share out the trips.
+    of, first, step = loop.index.type, held(loop.start, "first", True), held(loop.step, "step", True)
+    trip = f.Variable(f"{loop.index.name}_trip", of, "(threads)", loop.span)
+    cx.statements((f.Declare(loop.span, trip),))
+    last = f.Verbatim(of, 0, f"pw::trips({cx.expr(first)}, {cx.expr(loop.stop)}, {cx.expr(step)}) - 1")
+    index = f.Assign(loop.span, var(loop.index), f.Binary(of, 0, "+", first, f.Binary(of, 0, "*", var(trip), step)))
+    return f.Do(loop.span, loop.name, trip, integer(0), held(last, "last_trip", True), None, loop.body), (index,)
+
+
+def write(cx: Context, body: f.Body) -> None:
+    with cx.captured() as lines:
+        cx.statements(body)
+    if not is_header(next((line for line in lines if line and not line.startswith("//")), "")):
+        raise UncoveredError("an OpenMP loop whose index or bounds have no canonical form in C++")
+    for line in lines:
+        cx.line(line)
