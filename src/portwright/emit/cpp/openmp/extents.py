@@ -17,7 +17,7 @@ _ALONE = ("barrier", "flush", "taskwait", "taskyield", "section", "declare")
 
 @dataclass(frozen=True, slots=True)
 class Construct:
-    """`clauses` include those of the END directive. `end` is the place after the construct in the body that holds it."""
+    """`clauses` include those of the END directive. `end` is the place of the statement after the construct."""
 
     stmt: f.Directive
     names: tuple[str, ...]
