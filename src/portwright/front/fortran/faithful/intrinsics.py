@@ -20,10 +20,11 @@ def _parsed(entries: str) -> dict[str, list[str]]:
 # Functions that have an effect, or that come from an intrinsic module, by the rule for their result's type.
 _MORE = {
     "int": "command_argument_count() iargc() irand(flag) time() mclock() getpid() omp_get_thread_num() "
-    "omp_get_num_threads() omp_get_max_threads() omp_get_num_procs() omp_get_thread_limit() omp_get_level()",
+    "omp_get_num_threads() omp_get_max_threads() omp_get_num_procs() omp_get_thread_limit() omp_get_level() "
+    "omp_get_max_active_levels()",
     "single": "rand(flag) ran(flag) second() secnds(x) etime(values) dtime(values)",
     "double": "omp_get_wtime() omp_get_wtick()",
-    "bool": "c_associated(c_ptr_1,c_ptr_2) omp_in_parallel() omp_get_dynamic()",
+    "bool": "c_associated(c_ptr_1,c_ptr_2) omp_in_parallel() omp_get_dynamic() omp_get_nested() omp_test_lock(svar)",
     "c_ptr": "c_loc(x)",
     "c_funptr": "c_funloc(x)",
     "same": "ieee_value(x,class)",
@@ -39,12 +40,14 @@ _SUBROUTINES = _parsed(
     "itime(values) fdate(date) flush(unit) execute_command_line(command,wait,exitstat,cmdstat,cmdmsg) "
     "system(command,status) sleep(seconds) exit(status) abort() move_alloc(from,to) mvbits(from,frompos,len,to,topos) "
     "c_f_pointer(cptr,fptr,shape) c_f_procpointer(cptr,fptr) omp_set_num_threads(num_threads) "
-    "omp_set_dynamic(dynamic_threads)"
+    "omp_set_dynamic(dynamic_threads) omp_set_nested(nested) omp_set_max_active_levels(max_levels) "
+    "omp_init_lock(svar) omp_destroy_lock(svar) omp_set_lock(svar) omp_unset_lock(svar)"
 )
 _CHANGES_TYPE: dict[str, Family] = {"amax0": "real", "amin0": "real", "max1": "integer", "min1": "integer"}
 _RULES: dict[str, Family] = {
     "int": "integer", "bool": "logical", "complex": "complex", "part": "real", "single": "real",
 }  # fmt: skip
+_OPENMP_CONSTANTS = {"omp_lock_kind": 4, "omp_integer_kind": 4, "omp_logical_kind": 4, "openmp_version": 201511}
 _IEEE_CLASSES = ("ieee_quiet_nan", "ieee_signaling_nan", "ieee_positive_inf", "ieee_negative_inf")
 
 
@@ -56,6 +59,8 @@ def library_constant(name: str) -> f.Expr | None:
     """An IEEE class is an Intrinsic without arguments, as are the null C pointers."""
     if name in ("c_null_ptr", "c_null_funptr"):
         return f.Intrinsic(f.Record(name.replace("_null", "")), 0, name, ())
+    if name in _OPENMP_CONSTANTS:
+        return integer(_OPENMP_CONSTANTS[name])
     return f.Intrinsic(f.INTEGER, 0, name, ()) if name in _IEEE_CLASSES else None
 
 
