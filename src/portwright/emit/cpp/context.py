@@ -10,12 +10,13 @@ from typing import NamedTuple
 from portwright.emit.cpp.names import Names
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.walk import walk
+from portwright.source.files import Span
 
 INDENT = "    "
 # How tightly C++ operators bind.
 CHOICE, OR, AND, BITS, EQUAL, ORDER, SUM, PRODUCT, PREFIX, ATOM = range(10)
 _NUMBERS = {
-    "integer": {1: "std::int8_t", 2: "std::int16_t", 4: "int", 8: "std::int64_t", 16: "pw::int128"},
+    "integer": {1: "std::int8_t", 2: "std::int16_t", 4: "int", 8: "std::int64_t"},
     "real": {4: "float", 8: "double", 10: "long double", 16: "pw::quad"},
 }
 
@@ -37,19 +38,20 @@ class Facts:
     """What holds for the whole program.
 
     `written` has each variable that a statement or a callee may change. `signatures` gives, for a dummy procedure
-    without an interface, dummies that fit its calls. `wide_logicals` says that the size of a LOGICAL can be observed.
+    without an interface, one that fits its calls. `wide_logicals` says that the size of a LOGICAL can be observed,
+    and `puns` that some bytes are used under two types.
     """
 
     written: set[f.Variable] = field(default_factory=set)
-    signatures: dict[f.Variable, tuple[f.Variable, ...]] = field(default_factory=dict)
+    signatures: dict[f.Variable, f.Procedure] = field(default_factory=dict)
     wide_logicals: bool = False
+    puns: bool = False
 
 
 @dataclass(slots=True)
 class Needs:
-    """What one output file must include or declare: runtime headers, the owners of names, and foreign prototypes."""
+    """What one output file must include or declare: the owners of names, and foreign prototypes."""
 
-    headers: set[str] = field(default_factory=set)
     owners: set[str] = field(default_factory=set)
     prototypes: dict[str, str] = field(default_factory=dict)
 
@@ -130,9 +132,13 @@ class Context:
         finally:
             self.replaced = outer
 
-    def need(self, header: str) -> None:
-        """Includes a runtime header, such as "io.h". Those that it includes are found from its text."""
-        self.needs.headers.add(header)
+    @contextmanager
+    def noting(self, span: Span) -> Iterator[None]:
+        """What is not covered meanwhile becomes a gap."""
+        try:
+            yield
+        except UncoveredError as error:
+            self.gaps.append(f.Gap(span, str(error)))
 
     def fresh(self, wish: str) -> str:
         """A name for a temporary, free until the end of the present statement."""
@@ -148,7 +154,9 @@ class Context:
         return self.names.procedure(key)
 
     def type_name(self, key: str) -> str:
-        self.needs.owners.add(self.program.types[key].owner)
+        if key not in self.program.types:
+            raise UncoveredError("a type that only an interface body defines")
+        self.needs.owners.add(key)
         return self.names.record(key)
 
     def number(self, of: f.Number) -> str:
@@ -158,12 +166,7 @@ class Context:
         spelled = _NUMBERS["integer" if of.family == "integer" else "real"].get(of.kind)
         if spelled is None:
             raise UncoveredError(f"the type {of.family}({of.kind})")
-        if spelled == "pw::quad":
-            self.need("quad.h")
-        if of.family == "complex":
-            self.need("complex.h")
-            return f"pw::complex<{spelled}>"
-        return spelled
+        return f"pw::Complex<{spelled}>" if of.family == "complex" else spelled
 
     def is_written(self, variable: f.Variable) -> bool:
         """False for a dummy that is INTENT(IN) or that nothing can change."""

@@ -56,7 +56,19 @@ class Names:
 
     def record(self, key: str) -> str:
         known = self.program.types[key]
-        return self._name(known, identifier(known.name), known.owner)
+        if known.owner in self._modules:
+            qualifier = "" if known.owner == self.namespace else f"{self.module(known.owner)}::"
+            return qualifier + identifier(known.name)
+        # A procedure's own type stands outside it, where prototypes can name it.
+        alike = [one for one in self.program.types.values() if one.name.lower() == known.name.lower()]
+        return global_identifier(known.name) + f"_{alike.index(known) + 1}" * (len(alike) > 1)
+
+    def nested(self, mentioned: set[object]) -> "Names":
+        """For an internal procedure, whose own names may hide those that are not `mentioned` in it."""
+        inner = Names(self.program, self.namespace, self.imports)
+        inner._given = {thing: name for thing, name in self._given.items() if thing in mentioned}
+        inner._taken = {name: thing for name, thing in self._taken.items() if thing in mentioned}
+        return inner
 
     def module(self, key: str) -> str:
         return global_identifier(self._modules[key].name)
@@ -76,6 +88,15 @@ class Names:
             for name in self._temporaries[before:]:
                 del self._taken[name]
             del self._temporaries[before:]
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Meanwhile names are given as if none were taken, as for the members of a struct."""
+        outer, self._taken = self._taken, {}
+        try:
+            yield
+        finally:
+            self._taken = outer
 
     def _name(self, thing: object, wish: str, owner: str) -> str:
         if thing not in self._given:

@@ -1,0 +1,130 @@
+"""Calls, and what each argument becomes."""
+
+from portwright.emit.cpp import effects, objects, records, signatures, strings, types
+from portwright.emit.cpp.context import Code, Context, UncoveredError, is_plain
+from portwright.emit.cpp.names import global_identifier
+from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.walk import declared, family, root, walk
+
+
+def call(cx: Context, value: f.Call, alternates: bool = False) -> Code:
+    callee = value.callee
+    if isinstance(callee, f.Bound):
+        return records.bound_call(cx, value)
+    if isinstance(callee, f.Named) and not effects.definition(cx.program, callee):
+        return _foreign(cx, value, callee.key, alternates)
+    known = effects.described(cx.program, cx.facts, callee)
+    given = arguments(cx, value)
+    if known and signatures.takes_length(known):
+        length = value.type.length if isinstance(value.type, f.Text) else None
+        given.insert(0, cx.expr(length) if length else signatures.RESULT_LENGTH)
+    if known and value.type != f.VOID and not (known.result and types.alike(known.result.type, value.type)):
+        raise UncoveredError(f"a call of `{known.name}` that expects another type than it returns")
+    return Code(f"{cx.operand(callee)}({', '.join(given)})")
+
+
+def procedure_value(cx: Context, value: f.Named) -> Code:
+    if not effects.definition(cx.program, value):
+        raise UncoveredError(f"`{value.key}` as an argument or a target, as no file defines it")
+    return Code(cx.procedure_name(value.key))
+
+
+def arguments(cx: Context, value: f.Call) -> list[str]:
+    known = effects.described(cx.program, cx.facts, value.callee)
+    assert known
+    if len(value.args) < len(known.dummies):
+        raise UncoveredError(f"a call of `{known.name}` with too few arguments")
+    return [_argument(cx, one, dummy) for one, dummy in zip(value.args, known.dummies, strict=False)]
+
+
+def is_writable(cx: Context, value: f.Expr) -> bool:
+    variable = root(value)
+    if variable is None or variable.has("parameter"):
+        return False
+    through = (declared(part) for part in walk(value) if isinstance(part, f.Var | f.Component) and root(part) is variable)
+    fixed = variable.has("dummy", "associate") and not cx.is_written(variable)
+    return not fixed or any(one and one.has("pointer") for one in through)
+
+
+def _argument(cx: Context, value: f.Expr | None, dummy: f.Variable) -> str:
+    if isinstance(dummy.type, f.Routine) or (value and isinstance(value.type, f.Routine)):
+        if value and not types.alike(dummy.type, value.type):
+            raise UncoveredError(f"a procedure and a variable as each other's argument, for `{dummy.name}`")
+        return cx.expr(value) if value and value.type != f.VOID else "nullptr"
+    written = cx.is_written(dummy) and not dummy.has("value")
+    if value and not types.alike(dummy.type, value.type):
+        return _reinterpreted(cx, value, dummy, written)
+    if not is_plain(dummy):
+        is_pointer = dummy.shape in ("explicit", "assumed-size") and not isinstance(dummy.type, f.Text)
+        if value and is_pointer and written and root(value) and not is_writable(cx, value):
+            return f"const_cast<{types.element(cx, dummy.type)}*>({objects.address(cx, value, False)})"
+        return objects.actual(cx, value, dummy)
+    if isinstance(dummy.type, f.Text):
+        return strings.actual(cx, value, dummy)
+    if value is None or value.type == f.VOID:
+        return "pw::absent"
+    if value.rank:
+        return f"*{objects.address(cx, value, written)}"
+    source = declared(value)
+    if dummy.has("optional") and source and source.has("optional") and is_plain(source) and source not in cx.replaced:
+        return cx.name(source)
+    if dummy.has("optional") and source and source.has("pointer", "allocatable"):
+        return objects.address(cx, value, written)
+    is_bare_logical = dummy.has("optional") and cx.facts.wide_logicals and family(value.type) == "logical"
+    if (written or is_bare_logical) and not is_writable(cx, value) and not isinstance(value, f.Verbatim):
+        return _temporary(cx, value)
+    return cx.expr(value)
+
+
+def _temporary(cx: Context, value: f.Expr) -> str:
+    exact = f"<{types.element(cx, value.type)}>" if family(value.type) == "logical" else ""
+    return f"pw::temp{exact}({cx.expr(value)})"
+
+
+def _address(cx: Context, value: f.Expr, written: bool) -> str:
+    if value.rank or (isinstance(value, f.Index) and not isinstance(value.type, f.Text)):
+        return objects.address(cx, value, written and is_writable(cx, value))
+    if isinstance(value, f.Constant) and isinstance(value.type, f.Text):
+        return cx.expr(value) if cx.expr(value).startswith('"') else f"{cx.operand(value)}.data()"
+    if isinstance(value.type, f.Text):
+        return f"{cx.operand(value)}.data()"
+    return "&" + (cx.operand(value) if root(value) else _temporary(cx, value))
+
+
+def _reinterpreted(cx: Context, value: f.Expr, dummy: f.Variable, written: bool) -> str:
+    """Old code passes one type where another is declared, and means the same bytes."""
+    is_address = is_plain(dummy) or dummy.shape in ("explicit", "assumed-size")
+    if isinstance(dummy.type, f.Text) or not is_address:
+        raise UncoveredError(f"a {family(value.type)} argument for `{dummy.name}`, which is {family(dummy.type)}")
+    pointer = f"pw::as<{types.element(cx, dummy.type)}>({_address(cx, value, written)})"
+    return pointer if dummy.rank else f"*{pointer}"
+
+
+def _foreign(cx: Context, value: f.Call, key: str, alternates: bool) -> Code:
+    """What no file defines is called as gfortran would: by address, with the lengths of strings last."""
+    known = cx.program.procedures.get(key)
+    own = known.result if known else None
+    if (known and known.owner) or isinstance(value.type, f.Text) or (own and not is_plain(own)):
+        raise UncoveredError(f"a call of `{known.name if known else key}`, which no file defines")
+    passed: list[tuple[str, str]] = []
+    lengths: list[tuple[str, str]] = []
+    for place, one in enumerate(value.args):
+        dummy = known.dummies[place] if known else None
+        is_descriptor = dummy and not is_plain(dummy) and dummy.shape not in ("explicit", "assumed-size")
+        if is_descriptor or (one and isinstance(one.type, f.Routine)):
+            raise UncoveredError(f"a procedure or an array's descriptor passed to `{key}`, which no file defines")
+        if one and dummy and dummy.has("value"):
+            is_letter = isinstance(dummy.type, f.Text)
+            passed.append(("char", f"*{_address(cx, one, False)}") if is_letter else (types.element(cx, dummy.type), cx.expr(one)))
+        else:
+            passed.append(("const void*", _address(cx, one, not (dummy and dummy.has("in"))) if one else "nullptr"))
+        if one and isinstance(one.type, f.Text) and not (known and known.c_name):
+            lengths.append(("std::size_t", cx.expr(f.Intrinsic(f.INTEGER, 0, "len", (one,)))))
+    symbol = known.c_name if known and known.c_name else f"{key}_"
+    name = global_identifier(symbol) if symbol.islower() else symbol
+    listed = ", ".join(spelled for spelled, _ in passed + lengths)
+    label = f' __asm__("{symbol}")' * (name != symbol)
+    prototype = f'extern "C" {"int" if alternates else types.element(cx, value.type)} {name}({listed}){label};'
+    if cx.needs.prototypes.setdefault(name, prototype) != prototype:
+        raise UncoveredError(f"calls of `{key}`, which no file defines, with differing arguments")
+    return Code(f"::{name}({', '.join(text for _, text in passed + lengths)})".removeprefix("::" * symbol.endswith("_")))

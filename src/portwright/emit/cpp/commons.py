@@ -1,0 +1,93 @@
+"""COMMON blocks and EQUIVALENCE sets: a struct where every scope sees the same members, and bytes elsewhere."""
+
+import functools
+import itertools
+from dataclasses import replace
+
+from portwright.emit.cpp import declarations, objects, strings, types
+from portwright.emit.cpp.context import Context, is_plain
+from portwright.emit.cpp.names import identifier
+from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.constants import count, fold, size_in_bytes
+from portwright.ir.fortran.walk import integer, var
+
+OWNER = "#commons"
+_MOST_ON_STACK = 32_768
+
+
+def _offset(member: f.Variable) -> int:
+    return member.place.offset if member.place else 0
+
+
+def _element(member: f.Variable) -> f.Type:
+    return f.Text(integer(fold(member.type.length) or 0)) if isinstance(member.type, f.Text) else member.type
+
+
+def _dims(member: f.Variable) -> tuple[f.Dim, ...]:
+    return tuple(f.Dim(integer(fold(dim.lower) or 0), integer(fold(dim.upper) or 0)) for dim in member.dims)
+
+
+def _end(member: f.Variable) -> int:
+    return _offset(member) + (count(var(member)) or 0) * (size_in_bytes(member.type) or 1)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_uniform(block: f.Storage) -> bool:
+    seen = {tuple((_offset(one), _element(one), _dims(one)) for one in layout) for layout in block.layouts}
+    apart = all(_end(first) <= _offset(second) for first, second in itertools.pairwise(block.layouts[0]))
+    return block.key.startswith("/") and len(seen) == 1 and apart
+
+
+def is_punned(block: f.Storage) -> bool:
+    spans = {
+        (_offset(one), _end(one), one.type)
+        for layout in block.layouts
+        for one in layout
+        if not isinstance(one.type, f.Text)
+    }
+    return any(a[2] != b[2] and a[0] < b[1] and b[0] < a[1] for a, b in itertools.combinations(spans, 2))
+
+
+def _name(block: f.Storage) -> str:
+    return identifier(block.name or "blank")
+
+
+def define(cx: Context, block: f.Storage) -> None:
+    """A block that the whole program shares."""
+    per_thread = any(one.has("threadprivate") for layout in block.layouts for one in layout)
+    prefix = "inline thread_local" if per_thread else "inline"
+    if not is_uniform(block):
+        cx.line(f"{prefix} pw::Storage<{block.size}> {_name(block)};")
+        return
+    with cx.block(f"struct {_name(block)}_block", "};"):
+        for member in block.layouts[0]:
+            field = replace(member, type=_element(member), dims=_dims(member), owner=block.key, place=None)
+            with cx.noting(member.span):
+                declarations.member(cx, replace(field, attributes=frozenset()), None)
+    cx.line(f"{prefix} {_name(block)}_block {_name(block)};")
+
+
+def declare_own(cx: Context, block: f.Storage) -> None:
+    """An EQUIVALENCE set that one procedure has to itself."""
+    if block.size > _MOST_ON_STACK and not block.saved:
+        cx.line(f"pw::HeapStorage {_name(block)}({block.size});")
+    else:
+        cx.line(f"{'static ' * block.saved}pw::Storage<{block.size}> {_name(block)}{{}};")
+
+
+def bind(cx: Context, variable: f.Variable) -> None:
+    """Declares the variable as a name for its part of the block."""
+    assert variable.place
+    block, offset = cx.program.blocks[variable.place.block], variable.place.offset
+    holder = _name(block) if block.owner else f"common::{_name(block)}"
+    cx.needs.owners.add("" if block.owner else OWNER)
+    address = f"{holder}.bytes" + f" + {offset}" * (offset > 0)
+    if is_uniform(block):
+        layout = next(layout for layout in block.layouts if variable in layout)
+        cx.line(f"auto& {cx.name(variable)} = {holder}.{identifier(block.layouts[0][layout.index(variable)].name)};")
+    elif not is_plain(variable):
+        objects.overlay(cx, variable, address)
+    elif isinstance(variable.type, f.Text):
+        strings.overlay(cx, variable, address)
+    else:
+        cx.line(f"auto& {cx.name(variable)} = pw::at<{types.element(cx, variable.type)}>({address});")

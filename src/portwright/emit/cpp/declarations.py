@@ -1,0 +1,170 @@
+"""Variables and named constants, in the order written unless one needs another first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from portwright.emit.cpp import commons, objects, scalars, signatures, statements, strings, types
+from portwright.emit.cpp.context import Context, is_plain
+from portwright.emit.cpp.names import identifier
+from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.constants import count, evaluated, fold
+from portwright.ir.fortran.walk import family, mentioned, var, walk
+
+_CONSTEXPR_INTRINSICS = ("min", "max", "mod", "huge", "tiny", "epsilon", "cmplx", "iand", "ior", "ieor", "ishft")
+_WIDEST_GROUP = 100
+
+
+def needs(variable: f.Variable, value: f.Expr | None = None) -> Iterator[f.Variable]:
+    """The variables in a declaration's bounds, length and value."""
+    length = variable.type.length if isinstance(variable.type, f.Text) else None
+    return mentioned(variable.dims, length, variable.value, value)
+
+
+def write(cx: Context, body: f.Body, wanted: set[f.Variable] | None, home: str = "") -> None:
+    """Declares the `wanted` variables, or all for a module. Of other files' comments, only those beside one stay."""
+    _Writer(cx, {one.variable: one for one in body if isinstance(one, f.Declare)}, wanted).write(body, home)
+
+
+@dataclass(slots=True)
+class _Writer:
+    cx: Context
+    waiting: dict[f.Variable, f.Declare]
+    wanted: set[f.Variable] | None
+    blocks: set[str] = field(default_factory=set)
+    group: tuple[object, ...] = ()
+
+    def write(self, body: f.Body, home: str) -> None:
+        cx = self.cx
+        held: list[f.Comment] = []
+        dummies: list[str] = []
+        first = len(cx.lines)
+        for place, stmt in enumerate(body):
+            if isinstance(stmt, f.Comment) and stmt.trailing:
+                if len(cx.lines) > first:
+                    statements.comment(cx, stmt)
+                elif dummies:
+                    statements.comment(cx, f.Comment(stmt.span, f" {', '.join(dummies)}:{stmt.text}"))
+            elif isinstance(stmt, f.Comment):
+                held = [*held, stmt] if place and isinstance(body[place - 1], f.Comment) else [stmt]
+                if not home or stmt.span.file == home:
+                    statements.comment(cx, held.pop())
+            elif isinstance(stmt, f.Declare):
+                if not (place and body[place - 1].span == stmt.span):
+                    first, dummies = len(cx.lines), []
+                dummies += [cx.name(stmt.variable)] if stmt.variable.has("dummy") else []
+                if self.wanted is None or stmt.variable in self.wanted:
+                    for one in held:
+                        statements.comment(cx, one)
+                    self._declare(stmt.variable)
+                held = []
+
+    def _declare(self, variable: f.Variable) -> None:
+        stmt, cx = self.waiting.pop(variable, None), self.cx
+        if stmt is None:
+            return
+        for other in needs(variable, stmt.value):
+            self._declare(other)
+        with cx.noting(stmt.span):
+            if variable.place:
+                self._placed(variable, cx.program.blocks[variable.place.block])
+            elif variable.has("dummy"):
+                _enter(cx, variable)
+            else:
+                self._own(stmt, _prefix(cx, variable))
+
+    def _placed(self, variable: f.Variable, block: f.Storage) -> None:
+        cx = self.cx
+        if block.owner and block.key not in self.blocks:
+            self.blocks.add(block.key)
+            commons.declare_own(cx, block)
+        with cx.captured() as lines:
+            commons.bind(cx, variable)
+        for line in lines:
+            cx.line(_prefix(cx, variable) * (cx.unit is None) + line)
+
+    def _own(self, stmt: f.Declare, prefix: str) -> None:
+        cx, variable = self.cx, stmt.variable
+        if variable.has("result") and cx.unit and signatures.takes_length(cx.unit):
+            cx.line(f"pw::automatic {cx.name(variable)}({signatures.RESULT_LENGTH});")
+        elif parts := _scalar(cx, variable, stmt.value or variable.value, prefix, cx.name(variable)):
+            head, declarator = parts
+            group = (stmt.span, head, len(cx.lines))
+            if group == self.group and cx.lines[-1].endswith(";") and len(cx.lines[-1] + declarator) < _WIDEST_GROUP:
+                cx.lines[-1] = f"{cx.lines[-1][:-1]}, {declarator};"
+            else:
+                cx.line(f"{head} {declarator};")
+            self.group = (stmt.span, head, len(cx.lines))
+
+
+def member(cx: Context, variable: f.Variable, value: f.Expr | None) -> None:
+    """A member of a struct."""
+    with cx.names.apart():
+        if parts := _scalar(cx, variable, value, "member", identifier(variable.name)):
+            cx.line(f"{parts[0]} {parts[1]};")
+
+
+def _prefix(cx: Context, variable: f.Variable) -> str:
+    per_thread = "thread_local " * variable.has("threadprivate")
+    if cx.unit is None:
+        return f"inline {per_thread}"
+    # The main program's variables are saved too, which only matters for those that a stack could not hold.
+    is_large = variable.rank or family(variable.type) == "record"
+    lasts = cx.unit.kind == "program" and is_large and count(var(variable)) is not None and not variable.has("pointer")
+    lasts = lasts and any(isinstance(one, f.Declare) and one.variable is variable for one in cx.unit.declarations)
+    return f"static {per_thread}" if (variable.has("save") or lasts) and not variable.has("parameter") else ""
+
+
+def _enter(cx: Context, dummy: f.Variable) -> None:
+    if isinstance(dummy.type, f.Text) and is_plain(dummy):
+        strings.enter(cx, dummy)
+    elif not isinstance(dummy.type, f.Routine):
+        objects.enter(cx, dummy)
+
+
+def _scalar(cx: Context, variable: f.Variable, value: f.Expr | None, prefix: str, name: str) -> tuple[str, str] | None:
+    """The type and the declarator of a number, record or procedure pointer. Anything else is written at once."""
+    is_member, own = prefix == "member", prefix.removeprefix("member")
+    if isinstance(variable.type, f.Routine):
+        target = f" = {cx.expr(value)}" if value and not isinstance(value, f.Intrinsic) else ""
+        return own + signatures.routine_type(cx, variable), name + target
+    if not is_plain(variable):
+        objects.declare(cx, variable, value, prefix)
+        return None
+    if isinstance(variable.type, f.Text):
+        strings.declare(cx, variable, value, prefix)
+        return None
+    spelled = types.element(cx, variable.type)
+    if value is None:
+        return own + spelled, name + "{}" * (not is_member and not prefix)
+    if variable.has("parameter"):
+        number = fold(value)
+        if number is not None and not is_constexpr(value):
+            value = f.Constant(variable.type, 0, number)
+        own += "constexpr " if is_constexpr(value) else "const "
+    return own + spelled, f"{name} = {initial(cx, value)}"
+
+
+def initial(cx: Context, value: f.Expr) -> str:
+    """As one expression, even if it needs statements."""
+    with cx.captured() as lines:
+        text = scalars.bare(cx, scalars.widened(value))
+    if not lines:
+        return text
+    if isinstance(number := evaluated(value), float):
+        return cx.expr(f.Constant(value.type, 0, repr(number)))
+    body = " ".join(line.strip() for line in lines)
+    return f"[{'&' * (cx.unit is not None)}] {{ {body} return {text}; }}()"
+
+
+def is_constexpr(value: f.Expr) -> bool:
+    for node in walk(value):
+        match node:
+            case f.Expr() if node.rank or not isinstance(node.type, f.Number):
+                return False
+            case f.Var(variable=constant) if not constant.value or (fold(node) is None and not is_constexpr(constant.value)):
+                return False
+            case f.Intrinsic() if node.name not in _CONSTEXPR_INTRINSICS or (node.name == "mod" and fold(node) is None):
+                return False
+            case f.Binary(op="**") if family(node.right.type) != "integer":
+                return False
+    return True

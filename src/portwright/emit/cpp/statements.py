@@ -1,0 +1,229 @@
+"""Control flow and scalar assignment, and the way to the other statements."""
+
+from portwright.emit.cpp import arrays, calls, declarations, io, loops, openmp, records, scalars, strings
+from portwright.emit.cpp.context import INDENT, Context, is_plain
+from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.constants import fold
+from portwright.ir.fortran.walk import declared, family, walk
+
+_MOST_LISTED_CASES = 12
+
+
+def write(cx: Context, body: f.Body) -> None:
+    position = 0
+    while position < len(body):
+        stmt, following = body[position], position + 1
+        outer, cx.declared_here, first = cx.declared_here, False, len(cx.lines)
+        with cx.noting(stmt.span), cx.names.temporaries():
+            if isinstance(stmt, f.Directive):
+                following = openmp.write(cx, body, position)
+            else:
+                _statement(cx, stmt)
+        if cx.declared_here:
+            margin = INDENT * cx.depth
+            cx.lines[first:] = [margin + "{", *(INDENT + line if line else "" for line in cx.lines[first:]), margin + "}"]
+        cx.declared_here, position = outer, following
+
+
+def comment(cx: Context, stmt: f.Comment) -> None:
+    if stmt.text is None:
+        if cx.lines and cx.lines[-1] and not cx.lines[-1].endswith("{"):
+            cx.line()
+        return
+    text = stmt.text.expandtabs(4)
+    text = "//" + " " * text[:1].isalnum() + text + " ." * text.endswith("\\")  # a backslash would join the next line
+    if stmt.trailing and cx.lines and cx.lines[-1].strip():
+        cx.lines[-1] += f"  {text}"
+    else:
+        cx.line(text)
+
+
+def _statement(cx: Context, stmt: f.Stmt) -> None:
+    match stmt:
+        case f.Comment():
+            comment(cx, stmt)
+        case f.Assign():
+            _assign(cx, stmt)
+        case f.Point(target=f.Expr(type=f.Routine())):
+            cx.line(f"{cx.expr(stmt.target)} = {'nullptr' if isinstance(stmt.value, f.Intrinsic) else cx.expr(stmt.value)};")
+        case f.Invoke() if not stmt.call.rank:
+            _invoke(cx, stmt)
+        case f.If():
+            _if(cx, stmt, "if", scalars.bare(cx, stmt.condition))
+        case f.Select():
+            _select(cx, stmt)
+        case f.Do():
+            with loops.counted(cx, stmt.index, stmt.start, stmt.stop, stmt.step, stmt.body):
+                turn(cx, stmt.name, stmt.body)
+            landing(cx, f"{stmt.name}_end")
+        case f.While():
+            _while(cx, stmt)
+        case f.Block():
+            with cx.block():
+                own = [one for one in stmt.body if isinstance(one, f.Declare)]
+                declarations.write(cx, tuple(own), {one.variable for one in own} - cx.loop_indexes)
+                write(cx, tuple(one for one in stmt.body if not isinstance(one, f.Declare | f.DefineType)))
+            landing(cx, f"{stmt.name}_end")
+        case f.Exit():
+            _leave(cx, cx.breakable[-1:] == [stmt.name], "break;", f"{stmt.name}_end")
+        case f.Cycle():
+            _leave(cx, [name for name in cx.breakable if name][-1:] == [stmt.name], "continue;", f"{stmt.name}_next")
+        case f.Label():
+            _label(cx, f"label_{stmt.label}")
+        case f.Goto():
+            cx.line(f"goto label_{stmt.label};")
+        case f.Return():
+            cx.line(returning(cx, stmt.alternate))
+        case f.Io() | f.Stop():
+            io.statement(cx, stmt)
+        case f.Where() | f.Forall() | f.Invoke():
+            arrays.statement(cx, stmt)
+        case _:
+            records.statement(cx, stmt)
+
+
+def returning(cx: Context, alternate: f.Expr | None) -> str:
+    assert cx.unit
+    if cx.unit.result:
+        return f"return {cx.name(cx.unit.result)};"
+    if cx.unit.kind == "program" or "alternate" in cx.unit.attributes:
+        return f"return {cx.expr(alternate) if alternate else 0};"
+    return "return;"
+
+
+def _label(cx: Context, name: str) -> None:
+    cx.lines.append(f"{INDENT * max(cx.depth - 1, 0)}{name}:;")
+
+
+def _leave(cx: Context, is_innermost: bool, plainly: str, label: str) -> None:
+    cx.jump_targets.update([] if is_innermost else [label])
+    cx.line(plainly if is_innermost else f"goto {label};")
+
+
+def landing(cx: Context, label: str) -> None:
+    """The label, if anything has jumped to it."""
+    if label in cx.jump_targets:
+        cx.jump_targets.remove(label)
+        _label(cx, label)
+
+
+def turn(cx: Context, name: str, body: f.Body) -> None:
+    """The body of the loop with this name."""
+    cx.breakable.append(name)
+    write(cx, body)
+    cx.breakable.pop()
+    landing(cx, f"{name}_next")
+
+
+def _assign(cx: Context, stmt: f.Assign) -> None:
+    target, value = stmt.target, stmt.value
+    whole = declared(target)
+    if target.rank or (whole and not is_plain(whole) and whole not in cx.replaced):
+        arrays.assign(cx, stmt)
+    elif isinstance(target.type, f.Text):
+        strings.assign(cx, stmt)
+    elif isinstance(target.type, f.Record):
+        records.assign(cx, stmt)
+    else:
+        assign_number(cx, target, value)
+
+
+def assign_number(cx: Context, target: f.Expr, value: f.Expr) -> None:
+    is_update = isinstance(value, f.Binary) and value.op in ("+", "-", "*", "/") and value.left == target
+    if is_update and isinstance(value, f.Binary) and not any(isinstance(node, f.Call) for node in walk(value)):
+        cx.line(f"{cx.expr(target)} {value.op}= {scalars.bare(cx, scalars.widened(value.right))};")
+    else:
+        cx.line(f"{cx.expr(target)} = {scalars.bare(cx, scalars.widened(value))};")
+
+
+def _invoke(cx: Context, stmt: f.Invoke) -> None:
+    if not (stmt.labels and isinstance(stmt.call, f.Call)):
+        if text := cx.expr(stmt.call):
+            cx.line(f"{text};")
+        return
+    cases = (f.Case((f.Constant(f.INTEGER, 0, at),), (f.Goto(stmt.span, to),)) for at, to in enumerate(stmt.labels, 1))
+    _select(cx, f.Select(stmt.span, f.Verbatim(f.INTEGER, 0, calls.call(cx, stmt.call, True).text), tuple(cases)))
+
+
+def _prepared(cx: Context, condition: f.Expr) -> tuple[list[str], str]:
+    """The lines that a condition needs, and its text."""
+    with cx.captured() as lines:
+        text = scalars.bare(cx, condition)
+    return lines, text
+
+
+def _if(cx: Context, stmt: f.If, keyword: str, condition: str) -> None:
+    with cx.block(f"{keyword} ({condition})"):
+        write(cx, stmt.then)
+    if len(stmt.otherwise) == 1 and isinstance(inner := stmt.otherwise[0], f.If):
+        with cx.noting(inner.span):
+            lines, text = _prepared(cx, inner.condition)
+            if not lines:
+                return _if(cx, inner, "else if", text)
+    if stmt.otherwise:
+        with cx.block("else"):
+            write(cx, stmt.otherwise)
+    return None
+
+
+def _while(cx: Context, stmt: f.While) -> None:
+    lines, text = _prepared(cx, stmt.condition) if stmt.condition else ([], "true")
+    if lines and stmt.condition:
+        leave = f.If(stmt.span, f.Unary(f.LOGICAL, 0, "not", stmt.condition), (f.Exit(stmt.span, stmt.name),))
+        with cx.block("while (true)"):
+            if stmt.tests_last:  # under another name, a Cycle jumps to the test
+                turn(cx, f"{stmt.name}_body", stmt.body)
+                landing(cx, f"{stmt.name}_next")
+            turn(cx, stmt.name, (leave,) if stmt.tests_last else (leave, *stmt.body))
+    else:
+        with cx.block("do", f"}} while ({text});") if stmt.tests_last else cx.block(f"while ({text})"):
+            turn(cx, stmt.name, stmt.body)
+    landing(cx, f"{stmt.name}_end")
+
+
+def _listed(cx: Context, value: f.Expr | f.Triplet) -> list[str] | None:
+    if isinstance(value, f.Expr):
+        return [cx.expr(scalars.widened(value) if declared(value) else f.Constant(value.type, 0, fold(value) or 0))]
+    first, last = fold(value.lower), fold(value.upper)
+    is_short = first is not None and last is not None and last - first < _MOST_LISTED_CASES
+    return [str(number) for number in range(first or 0, (last or 0) + 1)] if is_short else None
+
+
+def _select(cx: Context, stmt: f.Select) -> None:
+    values = [one for case in stmt.cases for one in case.values]
+    is_switch = family(stmt.value.type) == "integer" and all(isinstance(one, f.Triplet) or fold(one) is not None for one in values)
+    if not is_switch or any(_listed(cx, one) is None for one in values):
+        return _chain(cx, stmt)
+    with cx.block(f"switch ({scalars.bare(cx, stmt.value)})"):
+        cx.breakable.append("")
+        for case in stmt.cases:
+            labels = [f"case {text}:" for one in case.values for text in _listed(cx, one) or ()]
+            if labels or not case.values:
+                cx.lines.append(INDENT * (cx.depth - 1) + (" ".join(labels) or "default:"))
+            write(cx, case.body)
+            last = next((one for one in reversed(case.body) if not isinstance(one, f.Comment)), None)
+            if not isinstance(last, f.Goto | f.Return | f.Exit | f.Cycle):
+                cx.line("break;")
+        cx.breakable.pop()
+    return None
+
+
+def _chain(cx: Context, stmt: f.Select) -> None:
+    value = stmt.value
+    if any(isinstance(node, f.Call) for node in walk(value)):
+        name = cx.fresh("selector")
+        cx.declare(f"const {'pw::string' if isinstance(value.type, f.Text) else 'auto'} {name} = {cx.expr(value)};")
+        value = f.Verbatim(value.type, 0, name)
+
+    def joined(operator: str, tests: list[f.Expr]) -> f.Expr:
+        return tests[0] if len(tests) == 1 else f.Binary(f.LOGICAL, 0, operator, joined(operator, tests[:-1]), tests[-1])
+
+    def test(one: f.Expr | f.Triplet) -> f.Expr:
+        ends = [("==", one)] if isinstance(one, f.Expr) else [(">=", one.lower), ("<=", one.upper)]
+        return joined("and", [f.Binary(f.LOGICAL, 0, operator, value, end) for operator, end in ends if end])
+
+    body = next((case.body for case in stmt.cases if not case.values), ())
+    for case in reversed(stmt.cases):
+        if case.values:
+            body = (f.If(stmt.span, joined("or", list(map(test, case.values))), case.body, body),)
+    write(cx, body)
