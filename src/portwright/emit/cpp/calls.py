@@ -7,18 +7,30 @@ from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.walk import declared, family, root, walk
 
 
-def call(cx: Context, value: f.Call, alternates: bool = False) -> Code:
+def call(cx: Context, value: f.Call) -> Code:
+    code, known = _call(cx, value), effects.described(cx.program, cx.facts, value.callee)
+    own = known.result if known else None
+    is_held = own and not (own.rank or is_plain(own) or isinstance(own.type, f.Routine))
+    return objects.reference(cx, own, code.text) if own and is_held else code
+
+
+def _call(cx: Context, value: f.Call) -> Code:
     callee = value.callee
     if isinstance(callee, f.Bound):
         return records.bound_call(cx, value)
     if isinstance(callee, f.Named) and not effects.definition(cx.program, callee):
-        return _foreign(cx, value, callee.key, alternates)
+        return _foreign(cx, value, callee.key)
     known = effects.described(cx.program, cx.facts, callee)
     given = arguments(cx, value)
     if known and signatures.takes_length(known):
         length = value.type.length if isinstance(value.type, f.Text) else None
         given.insert(0, cx.expr(length) if length else signatures.RESULT_LENGTH)
-    if known and value.type != f.VOID and not (known.result and types.alike(known.result.type, value.type)):
+    if (
+        known
+        and value.type != f.VOID
+        and "alternate" not in known.attributes
+        and not (known.result and types.alike(known.result.type, value.type))
+    ):
         raise UncoveredError(f"a call of `{known.name}` that expects another type than it returns")
     return Code(f"{cx.operand(callee)}({', '.join(given)})")
 
@@ -41,7 +53,9 @@ def is_writable(cx: Context, value: f.Expr) -> bool:
     variable = root(value)
     if variable is None or variable.has("parameter"):
         return False
-    through = (declared(part) for part in walk(value) if isinstance(part, f.Var | f.Component) and root(part) is variable)
+    through = (
+        declared(part) for part in walk(value) if isinstance(part, f.Var | f.Component) and root(part) is variable
+    )
     fixed = variable.has("dummy", "associate") and not cx.is_written(variable)
     return not fixed or any(one and one.has("pointer") for one in through)
 
@@ -100,7 +114,7 @@ def _reinterpreted(cx: Context, value: f.Expr, dummy: f.Variable, written: bool)
     return pointer if dummy.rank else f"*{pointer}"
 
 
-def _foreign(cx: Context, value: f.Call, key: str, alternates: bool) -> Code:
+def _foreign(cx: Context, value: f.Call, key: str) -> Code:
     """What no file defines is called as gfortran would: by address, with the lengths of strings last."""
     known = cx.program.procedures.get(key)
     own = known.result if known else None
@@ -115,7 +129,9 @@ def _foreign(cx: Context, value: f.Call, key: str, alternates: bool) -> Code:
             raise UncoveredError(f"a procedure or an array's descriptor passed to `{key}`, which no file defines")
         if one and dummy and dummy.has("value"):
             is_letter = isinstance(dummy.type, f.Text)
-            passed.append(("char", f"*{_address(cx, one, False)}") if is_letter else (types.element(cx, dummy.type), cx.expr(one)))
+            passed.append(
+                ("char", f"*{_address(cx, one, False)}") if is_letter else (types.element(cx, dummy.type), cx.expr(one))
+            )
         else:
             passed.append(("const void*", _address(cx, one, not (dummy and dummy.has("in"))) if one else "nullptr"))
         if one and isinstance(one.type, f.Text) and not (known and known.c_name):
@@ -124,7 +140,9 @@ def _foreign(cx: Context, value: f.Call, key: str, alternates: bool) -> Code:
     name = global_identifier(symbol) if symbol.islower() else symbol
     listed = ", ".join(spelled for spelled, _ in passed + lengths)
     label = f' __asm__("{symbol}")' * (name != symbol)
-    prototype = f'extern "C" {"int" if alternates else types.element(cx, value.type)} {name}({listed}){label};'
+    prototype = f'extern "C" {types.element(cx, value.type)} {name}({listed}){label};'
     if cx.needs.prototypes.setdefault(name, prototype) != prototype:
         raise UncoveredError(f"calls of `{key}`, which no file defines, with differing arguments")
-    return Code(f"::{name}({', '.join(text for _, text in passed + lengths)})".removeprefix("::" * symbol.endswith("_")))
+    return Code(
+        f"::{name}({', '.join(text for _, text in passed + lengths)})".removeprefix("::" * symbol.endswith("_"))
+    )

@@ -5,7 +5,7 @@ import itertools
 from dataclasses import replace
 
 from portwright.emit.cpp import declarations, objects, strings, types
-from portwright.emit.cpp.context import Context, is_plain
+from portwright.emit.cpp.context import Context, UncoveredError, is_plain
 from portwright.emit.cpp.names import identifier
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import count, fold, size_in_bytes
@@ -84,7 +84,15 @@ def bind(cx: Context, variable: f.Variable) -> None:
     address = f"{holder}.bytes" + f" + {offset}" * (offset > 0)
     if is_uniform(block):
         layout = next(layout for layout in block.layouts if variable in layout)
-        cx.line(f"auto& {cx.name(variable)} = {holder}.{identifier(block.layouts[0][layout.index(variable)].name)};")
+        member = f"{holder}.{identifier(block.layouts[0][layout.index(variable)].name)}"
+        if variable.has("threadprivate") and not cx.unit:
+            raise UncoveredError("a THREADPRIVATE block in a module")
+        if variable.has("threadprivate"):  # a reference would be the first thread's in all of them
+            cx.names.rename(variable, member)
+        else:
+            cx.line(f"auto& {cx.name(variable)} = {member};")
+    elif variable.has("threadprivate"):
+        raise UncoveredError("a THREADPRIVATE block that is seen under several layouts")
     elif not is_plain(variable):
         objects.overlay(cx, variable, address)
     elif isinstance(variable.type, f.Text):

@@ -147,7 +147,7 @@ class Context:
     def name(self, variable: f.Variable) -> str:
         """The C++ object itself: the pointer, for an optional dummy. `expr` gives the value."""
         self.needs.owners.add(variable.owner)
-        return self.names.variable(variable)
+        return self.replaced.get(variable) or self.names.variable(variable)
 
     def procedure_name(self, key: str) -> str:
         self.needs.owners.add(key)

@@ -161,7 +161,9 @@ def is_constexpr(value: f.Expr) -> bool:
         match node:
             case f.Expr() if node.rank or not isinstance(node.type, f.Number):
                 return False
-            case f.Var(variable=constant) if not constant.value or (fold(node) is None and not is_constexpr(constant.value)):
+            case f.Var(variable=constant) if not constant.value or (
+                fold(node) is None and not is_constexpr(constant.value)
+            ):
                 return False
             case f.Intrinsic() if node.name not in _CONSTEXPR_INTRINSICS or (node.name == "mod" and fold(node) is None):
                 return False

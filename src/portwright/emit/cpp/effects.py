@@ -143,7 +143,9 @@ def _infer_signatures(program: f.Program, facts: Facts, nodes: list[object], cal
             made = f.Procedure("", variable.name, "interface", "", variable.span, dummies, result)
             facts.signatures[variable] = replace(made, attributes=attributes)
     for call in calls:
-        passed += [(dummy, value) for value, dummy in _pairs(program, facts, call) if dummy and family(value.type) == "routine"]
+        passed += [
+            (dummy, value) for value, dummy in _pairs(program, facts, call) if dummy and family(value.type) == "routine"
+        ]
     passed += [(to, node.value) for node in nodes if isinstance(node, f.Point) and (to := declared(node.target))]
     for outwards in (True, False):
         before = -1
@@ -189,10 +191,14 @@ def may_change(cx: Context, body: f.Body, value: f.Expr) -> bool:
             changed.update(own for one, dummy in pairs if (own := root(one)) and (not dummy or cx.is_written(dummy)))
     through_pointer = any(isinstance(node, f.Component) and node.field.has("pointer") for node in walk(value, body))
     if (through_pointer or any(one.has(*_ALIASED) for one in changed | read)) and (
-        through_pointer or any(one.has("associate") for one in changed | read) or any(one.has(*_ALIASED) for one in read)
+        through_pointer
+        or any(one.has("associate") for one in changed | read)
+        or any(one.has(*_ALIASED) for one in read)
     ):
         return True
-    blocks = {one.place.block for one in changed if one.place and not commons.is_uniform(cx.program.blocks[one.place.block])}
+    blocks = {
+        one.place.block for one in changed if one.place and not commons.is_uniform(cx.program.blocks[one.place.block])
+    }
     if read & changed or any(one.place and one.place.block in blocks for one in read):
         return True
     return calls and any(_is_exposed(cx, one) for one in read)

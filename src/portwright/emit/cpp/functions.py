@@ -1,6 +1,6 @@
 """Intrinsic functions of numbers, and the way to the other intrinsics."""
 
-from portwright.emit.cpp import arrays, objects, scalars, strings
+from portwright.emit.cpp import arrays, commands, objects, openmp, scalars, strings
 from portwright.emit.cpp import context as c
 from portwright.emit.cpp.context import Code, Context, UncoveredError, is_plain
 from portwright.ir.fortran import tree as f
@@ -35,6 +35,10 @@ def intrinsic(cx: Context, value: f.Intrinsic) -> Code:
     given = [one for one in value.args if one]
     if name in _KNOWN_AHEAD and (number := fold(value)) is not None:
         return cx.code(f.Constant(of, 0, number))
+    if name in openmp.INTRINSICS:
+        return openmp.intrinsic(cx, value)
+    if name in commands.INTRINSICS:
+        return commands.intrinsic(cx, value)
     if name == "present" and (dummy := declared(given[0])):
         is_simple = is_plain(dummy) or isinstance(dummy.type, f.Routine)
         return Code(f"{cx.name(dummy)}.present()" if is_simple else objects.present(cx, dummy))
@@ -46,7 +50,7 @@ def intrinsic(cx: Context, value: f.Intrinsic) -> Code:
             then, otherwise = f"bool({then})", f"bool({otherwise})"
         return Code(f"{mask} ? {then} : {otherwise}", c.CHOICE)
     is_of_text = name in ("min", "max") and isinstance(of, f.Text)
-    if is_of_text or name in strings.INTRINSICS and name not in ("min", "max"):
+    if is_of_text or (name in strings.INTRINSICS and name not in ("min", "max")):
         return strings.expression(cx, value)
     if name in ("huge", "tiny", "epsilon") and isinstance(of, f.Number):
         return Code(f"pw::{name}<{cx.number(of)}>")

@@ -48,6 +48,9 @@ class Names:
     def variable(self, variable: f.Variable) -> str:
         return self._name(variable, identifier(variable.name), variable.owner)
 
+    def rename(self, variable: f.Variable, text: str) -> None:
+        self._given[variable] = text
+
     def procedure(self, key: str) -> str:
         known = self.program.procedures.get(key)
         if known is None or not known.owner:

@@ -77,12 +77,15 @@ def _things(procedure: f.Procedure) -> dict[object, None]:
 
 def _body(cx: Context, procedure: f.Procedure) -> None:
     top, body = len(cx.lines), flow.structured(procedure.body)
+    flags = tuple(one for one in body if isinstance(one, f.Declare))
     wanted = {thing for thing in _things(procedure) if isinstance(thing, f.Variable)}
     shared = {thing for inner in procedure.contained for thing in _things(inner)}
     own = [one.variable for one in walk(procedure.declarations, body) if isinstance(one, f.Declare)]
     free = {one for one in own if not (one.place or one in shared or one.has("dummy", "result", "save", "target"))}
     cx.loop_indexes = loops.own_indexes(body, free)
     declarations.write(cx, procedure.declarations, wanted - cx.loop_indexes, procedure.span.file)
+    declarations.write(cx, flags, None)
+    body = tuple(one for one in body if not isinstance(one, f.Declare))
     if procedure.data:
         with cx.block("[[maybe_unused]] static const bool data_given = [&]", "}();"):
             cx.statements(procedure.data)

@@ -24,7 +24,9 @@ def translate(program: f.Program) -> dict[str, bytes]:
     project = _Project(program, effects.facts_of(program), list(program.gaps))
     project.write()
     _refuse(project.gaps)
-    return {path: text.encode("utf-8", "surrogateescape") for path, text in project.texts.items()} | runtime_files(project.runtime)
+    return {path: text.encode("utf-8", "surrogateescape") for path, text in project.texts.items()} | runtime_files(
+        project.runtime
+    )
 
 
 def _blocks_named(program: f.Program) -> set[str]:
@@ -56,7 +58,9 @@ class _Project:
 
     def write(self) -> None:
         files, stems = self.program.files, self._stems()
-        shared = next(name for number in itertools.count() if (name := COMMONS.replace(".", "_" * number + "."))[:-4] not in stems)
+        shared = next(
+            name for number in itertools.count() if (name := COMMONS.replace(".", "_" * number + "."))[:-4] not in stems
+        )
         self.homes[commons.OWNER] = [shared]
         for file, stem in zip(files, stems, strict=True):
             for unit in file.units:
@@ -69,7 +73,10 @@ class _Project:
             self._source(file, stem)
         if blocks := [block for block in self.program.blocks.values() if not block.owner]:
             cx = self._context()
-            cx.lines += ["// The COMMON blocks. One that is seen under several layouts is plain bytes.", "namespace common {"]
+            cx.lines += [
+                "// The COMMON blocks. One that is seen under several layouts is plain bytes.",
+                "namespace common {",
+            ]
             for block in blocks:
                 cx.line()
                 commons.define(cx, block)
@@ -79,7 +86,9 @@ class _Project:
     def _stems(self) -> list[str]:
         """Two sources that differ only in their suffix keep it."""
         stems = [str(PurePosixPath(file.path).with_suffix("")) for file in self.program.files]
-        return [file.path if stems.count(stem) > 1 else stem for file, stem in zip(self.program.files, stems, strict=True)]
+        return [
+            file.path if stems.count(stem) > 1 else stem for file, stem in zip(self.program.files, stems, strict=True)
+        ]
 
     def _records(self, unit: f.Module | f.Procedure) -> list[f.DefineType]:
         own = [one for one in unit.declarations if isinstance(one, f.DefineType)]
@@ -124,7 +133,9 @@ class _Project:
                 with cx.noting(record.span), cx.names.apart():
                     records.define(cx, record)
         for is_private in (False, True):
-            own = [one for one in module.procedures if one.kind != "data" and ("private" in one.attributes) == is_private]
+            own = [
+                one for one in module.procedures if one.kind != "data" and ("private" in one.attributes) == is_private
+            ]
             cx.lines += ["", *["// Private to the module."] * is_private] if own else []
             for procedure in own:
                 procedures.prototype(cx, procedure)
@@ -151,11 +162,19 @@ class _Project:
         code = [*cx.needs.prototypes.values(), "", *cx.lines]
         homes = (self.homes.get(owner, []) for owner in cx.needs.owners)
         # A header needs only a module's first header: the others are its submodules', which include that one.
-        others = {home for found in homes for home in (found[:1] if path.endswith(".hpp") else found)} - {path, own_header}
+        others = {home for found in homes for home in (found[:1] if path.endswith(".hpp") else found)} - {
+            path,
+            own_header,
+        }
         runtime = headers_for("\n".join(line for line in code if not line.lstrip().startswith("//")))
         first = [PUNNING] * (self.facts.puns and path.endswith(".cpp"))
         self.runtime.update(runtime + first)
-        groups = [[f"{FOLDER}/{name}" for name in first], [own_header] * bool(own_header), sorted(others), [f"{FOLDER}/{name}" for name in runtime]]
+        groups = [
+            [f"{FOLDER}/{name}" for name in first],
+            [own_header] * bool(own_header),
+            sorted(others),
+            [f"{FOLDER}/{name}" for name in runtime],
+        ]
         lines = ["#pragma once", ""] * path.endswith(".hpp")
         lines += ["#include <cstdint>", ""] * (not runtime and any("std::" in line for line in code))
         for group in groups:

@@ -127,7 +127,11 @@ def bare(cx: Context, value: f.Expr) -> str:
 
 def widened(value: f.Expr) -> f.Expr:
     """Without a conversion that C++ makes by itself, beside or into a value of the wider type."""
-    if isinstance(value, f.Convert) and isinstance(to := value.type, f.Number) and isinstance(of := value.operand.type, f.Number):
+    if (
+        isinstance(value, f.Convert)
+        and isinstance(to := value.type, f.Number)
+        and isinstance(of := value.operand.type, f.Number)
+    ):
         grows = (of.family, to.family) == ("integer", "real") or (of.family == to.family and of.kind <= to.kind)
         if grows and to.family in ("integer", "real") and not (to.family == "real" and _as_literal(value.operand, to)):
             return value.operand

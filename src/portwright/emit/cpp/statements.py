@@ -1,6 +1,6 @@
 """Control flow and scalar assignment, and the way to the other statements."""
 
-from portwright.emit.cpp import arrays, calls, declarations, io, loops, openmp, records, scalars, strings
+from portwright.emit.cpp import arrays, declarations, io, loops, objects, openmp, records, scalars, strings
 from portwright.emit.cpp.context import INDENT, Context, is_plain
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
@@ -21,7 +21,11 @@ def write(cx: Context, body: f.Body) -> None:
                 _statement(cx, stmt)
         if cx.declared_here:
             margin = INDENT * cx.depth
-            cx.lines[first:] = [margin + "{", *(INDENT + line if line else "" for line in cx.lines[first:]), margin + "}"]
+            cx.lines[first:] = [
+                margin + "{",
+                *(INDENT + line if line else "" for line in cx.lines[first:]),
+                margin + "}",
+            ]
         cx.declared_here, position = outer, following
 
 
@@ -45,9 +49,12 @@ def _statement(cx: Context, stmt: f.Stmt) -> None:
         case f.Assign():
             _assign(cx, stmt)
         case f.Point(target=f.Expr(type=f.Routine())):
-            cx.line(f"{cx.expr(stmt.target)} = {'nullptr' if isinstance(stmt.value, f.Intrinsic) else cx.expr(stmt.value)};")
+            cx.line(
+                f"{cx.expr(stmt.target)} = {'nullptr' if isinstance(stmt.value, f.Intrinsic) else cx.expr(stmt.value)};"
+            )
         case f.Invoke() if not stmt.call.rank:
-            _invoke(cx, stmt)
+            if text := cx.expr(stmt.call):
+                cx.line(f"{text};")
         case f.If():
             _if(cx, stmt, "if", scalars.bare(cx, stmt.condition))
         case f.Select():
@@ -85,7 +92,9 @@ def _statement(cx: Context, stmt: f.Stmt) -> None:
 def returning(cx: Context, alternate: f.Expr | None) -> str:
     assert cx.unit
     if cx.unit.result:
-        return f"return {cx.name(cx.unit.result)};"
+        own = cx.unit.result
+        is_simple = is_plain(own) or isinstance(own.type, f.Routine)
+        return f"return {cx.name(own) if is_simple else objects.returned(cx, own)};"
     if cx.unit.kind == "program" or "alternate" in cx.unit.attributes:
         return f"return {cx.expr(alternate) if alternate else 0};"
     return "return;"
@@ -136,15 +145,6 @@ def assign_number(cx: Context, target: f.Expr, value: f.Expr) -> None:
         cx.line(f"{cx.expr(target)} = {scalars.bare(cx, scalars.widened(value))};")
 
 
-def _invoke(cx: Context, stmt: f.Invoke) -> None:
-    if not (stmt.labels and isinstance(stmt.call, f.Call)):
-        if text := cx.expr(stmt.call):
-            cx.line(f"{text};")
-        return
-    cases = (f.Case((f.Constant(f.INTEGER, 0, at),), (f.Goto(stmt.span, to),)) for at, to in enumerate(stmt.labels, 1))
-    _select(cx, f.Select(stmt.span, f.Verbatim(f.INTEGER, 0, calls.call(cx, stmt.call, True).text), tuple(cases)))
-
-
 def _prepared(cx: Context, condition: f.Expr) -> tuple[list[str], str]:
     """The lines that a condition needs, and its text."""
     with cx.captured() as lines:
@@ -191,8 +191,11 @@ def _listed(cx: Context, value: f.Expr | f.Triplet) -> list[str] | None:
 
 def _select(cx: Context, stmt: f.Select) -> None:
     values = [one for case in stmt.cases for one in case.values]
-    is_switch = family(stmt.value.type) == "integer" and all(isinstance(one, f.Triplet) or fold(one) is not None for one in values)
-    if not is_switch or any(_listed(cx, one) is None for one in values):
+    is_switch = family(stmt.value.type) == "integer" and all(
+        isinstance(one, f.Triplet) or fold(one) is not None for one in values
+    )
+    leaves = any(isinstance(node, f.Exit) and [node.name] == cx.breakable[-1:] for node in walk(stmt.cases))
+    if not is_switch or leaves or any(_listed(cx, one) is None for one in values):
         return _chain(cx, stmt)
     with cx.block(f"switch ({scalars.bare(cx, stmt.value)})"):
         cx.breakable.append("")
@@ -216,7 +219,9 @@ def _chain(cx: Context, stmt: f.Select) -> None:
         value = f.Verbatim(value.type, 0, name)
 
     def joined(operator: str, tests: list[f.Expr]) -> f.Expr:
-        return tests[0] if len(tests) == 1 else f.Binary(f.LOGICAL, 0, operator, joined(operator, tests[:-1]), tests[-1])
+        return (
+            tests[0] if len(tests) == 1 else f.Binary(f.LOGICAL, 0, operator, joined(operator, tests[:-1]), tests[-1])
+        )
 
     def test(one: f.Expr | f.Triplet) -> f.Expr:
         ends = [("==", one)] if isinstance(one, f.Expr) else [(">=", one.lower), ("<=", one.upper)]
