@@ -31,14 +31,20 @@ public:
         : ModeStatement(unit), new_unit_(new_unit), is_new_(is_new) {}
     PW_IO_ROUTINE ~Open() {
         if (ok() && is_new_) reserve_number();
-        if (ok()) acquire(), connect();
+        if (ok()) {
+            acquire();
+            connect();
+        }
         if (ok()) new_unit_.set(number_);
         else if (unit_ && is_new_) unit_->reserved = false;
         conclude();
     }
 
     // Copied, since a temporary among the specifiers dies before the statement does.
-    Open& file(text path) { return path_ = trim(path), *this; }
+    Open& file(text path) {
+        path_ = trim(path);
+        return *this;
+    }
     Open& status(text word) { return set(status_, word, "old new scratch replace unknown", "STATUS"); }
     Open& access(text word) { return set(access_, word, "sequential direct stream append", "ACCESS"); }
     Open& form(text word) { return set(form_, word, "formatted unformatted", "FORM"); }
@@ -46,7 +52,11 @@ public:
     Open& position(text word) { return set(position_, word, "asis rewind append", "POSITION"); }
     Open& encoding(text word) { return set(encoding_, word, "default utf-8", "ENCODING"); }
     Open& convert(text word) { return set(convert_, word, "native little_endian swap big_endian", "CONVERT"); }
-    Open& recl(long long length) { return has_length_ = true, length_ = length, *this; }
+    Open& recl(long long length) {
+        has_length_ = true;
+        length_ = length;
+        return *this;
+    }
 
 private:
     enum class Presence { unset, old, fresh, scratch, replace, unknown };
@@ -61,7 +71,10 @@ private:
     bool connect() {
         Unit& unit = *unit_;
         if (number_ < 0 && !is_new_ && !unit.file) return fail(bad_option, "Bad unit number in OPEN statement");
-        if (access_ == Access::append) access_ = Access::sequential, position_ = Position::append;
+        if (access_ == Access::append) {
+            access_ = Access::sequential;
+            position_ = Position::append;
+        }
         bool same_file = path_.allocated() ? unit_of_file(path_) == &unit : status_ != Presence::scratch;
         if (unit.file && same_file) return change_modes();
         if (unit.file) unit.disconnect();
@@ -149,7 +162,10 @@ public:
         }
         conclude();
     }
-    Close& status(text word) { return deletes_ = choose(word, "keep delete", "STATUS", "CLOSE") == 2, *this; }
+    Close& status(text word) {
+        deletes_ = choose(word, "keep delete", "STATUS", "CLOSE") == 2;
+        return *this;
+    }
 
 private:
     bool deletes_ = false;

@@ -12,7 +12,10 @@ class Inquire : public Statement<Inquire, UnitStatement> {
 public:
     explicit Inquire(int unit) : Statement(unit) { attend(); }
     explicit Inquire(text path) : Statement(-1), path_(trim(path)) {
-        if (const Unit* unit = unit_of_file(path_)) number_ = unit->number, attend();
+        if (const Unit* unit = unit_of_file(path_)) {
+            number_ = unit->number;
+            attend();
+        }
     }
     ~Inquire() { conclude(); }
 
@@ -95,9 +98,13 @@ private:
     }
     Modes modes() const { return open_ ? open_->modes : Modes{}; }
 
-    template <class T> Inquire& set(T& variable, long long value) { return Result(&variable).set(value), *this; }
+    template <class T> Inquire& set(T& variable, long long value) {
+        Result(&variable).set(value);
+        return *this;
+    }
     PW_IO_ROUTINE Inquire& say(chars variable, bool defined, const char* word) {
-        return variable = c_text(defined ? word : "UNDEFINED"), *this;
+        variable = c_text(defined ? word : "UNDEFINED");
+        return *this;
     }
     Inquire& confirm(chars variable, bool yes) { return say(variable, true, !open_ ? "UNKNOWN" : yes ? "YES" : "NO"); }
     Inquire& permit(chars variable, bool yes, int mode) {

@@ -150,7 +150,8 @@ private:
         T magnitude = load<T>(data), top = 1, power = 1;
         if (magnitude < 0) magnitude = -magnitude;
         for (int i = 0; i < d; ++i) top *= 10;
-        volatile T below_one = 1 - T(half) / top, limit = T(0.1 * below_one);
+        volatile T below_one = 1 - T(half) / top;
+        volatile T limit = T(0.1 * below_one);
         if (magnitude < limit || (half < 1 ? top - magnitude <= T(half) : top - magnitude < 1)) return -1;
         int before = 0;
         for (; before < d && magnitude >= (limit = power * below_one); power *= 10) ++before;

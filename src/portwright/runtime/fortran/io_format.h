@@ -71,7 +71,10 @@ public:
             if (edit.takes_item() || edit.op == Op::slash) {
                 if (edit.takes_item() && !has_item) return nullptr;
                 took_item_ |= edit.takes_item();
-                if (++repeats_done_ == edit.repeat) repeats_done_ = 0, ++at_;
+                if (++repeats_done_ == edit.repeat) {
+                    repeats_done_ = 0;
+                    ++at_;
+                }
                 return &edit;
             }
             ++at_;
@@ -82,7 +85,10 @@ public:
                         --groups_[depth_ - 1].left > 0 ? at_ = groups_[depth_ - 1].start : --depth_;
                         break;
                     }
-                    if (depth_ == 1 && !has_item) return --at_, nullptr;
+                    if (depth_ == 1 && !has_item) {
+                        --at_;
+                        return nullptr;
+                    }
                     if (!took_item_ && has_item)
                         status.fail(bad_format, "Insufficient data descriptors in format after reversion");
                     if (!took_item_) return nullptr;
@@ -165,12 +171,12 @@ private:
         edit.repeat = count < 0 ? 1 : count;
         int variant;
         switch (letter) {
-            case '(': return edit.op = Op::open, nullptr;
-            case ')': return edit.op = Op::close, nullptr;
-            case '/': return edit.op = Op::slash, nullptr;
-            case ':': return edit.op = Op::colon, nullptr;
-            case '$': return edit.op = Op::dollar, nullptr;
-            case 'X': return edit = {Op::X, 1, edit.repeat}, nullptr;
+            case '(': edit.op = Op::open; return nullptr;
+            case ')': edit.op = Op::close; return nullptr;
+            case '/': edit.op = Op::slash; return nullptr;
+            case ':': edit.op = Op::colon; return nullptr;
+            case '$': edit.op = Op::dollar; return nullptr;
+            case 'X': edit = {Op::X, 1, edit.repeat}; return nullptr;
             case '\'':
             case '"': return parse_quoted(edit, letter);
             case 'H':
@@ -183,15 +189,22 @@ private:
                 return edit.w > 0 ? nullptr : "Positive width required with T descriptor";
             case 'S':
                 variant = accept_one_of("PS");
-                return edit = {Op::sign, 1, variant ? variant : int(Sign::processor)}, nullptr;
+                edit = {Op::sign, 1, variant ? variant : int(Sign::processor)};
+                return nullptr;
             case 'R':
                 edit = {Op::round, 1, accept_one_of("UDZNCP")};
                 return edit.w ? nullptr : "Unexpected element 'R' in format";
             case 'B':
-                if ((variant = accept_one_of("NZ"))) return edit = {Op::blank, 1, variant}, nullptr;
+                if ((variant = accept_one_of("NZ"))) {
+                    edit = {Op::blank, 1, variant};
+                    return nullptr;
+                }
                 return parse_data(edit, Op::B);
             case 'D':
-                if ((variant = accept_one_of("PC"))) return edit = {Op::decimal, 1, variant}, nullptr;
+                if ((variant = accept_one_of("PC"))) {
+                    edit = {Op::decimal, 1, variant};
+                    return nullptr;
+                }
                 return parse_data(edit, Op::D);
             case 'E':
                 return variant = accept_one_of("NS"), parse_data(edit, variant == 1 ? Op::EN

@@ -34,7 +34,10 @@ protected:
     bool need_record() { return load_record() || hit_end(); }
     // Only the last line of a file can lack its end.
     bool is_terminated() const { return unit_->line_bytes > unit_->line.size; }
-    void leave_record() { unit_->line_loaded = false, unit_->column = 0; }
+    void leave_record() {
+        unit_->line_loaded = false;
+        unit_->column = 0;
+    }
 
 private:
     ptrdiff_t records_done_ = 0;

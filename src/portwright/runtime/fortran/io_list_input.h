@@ -25,8 +25,8 @@ protected:
     }
 
     // The next character, a line feed at the end of a record, or EOF.
-    PW_IO_ROUTINE int peek() {
-        if (!load_record()) return EOF;
+    int peek() {
+        if (!unit_->line_loaded && !load_record()) return EOF;
         return unit_->column < unit_->line.size ? static_cast<unsigned char>(unit_->line.data[unit_->column]) : '\n';
     }
     void step() { peek() == '\n' ? leave_record() : void(++unit_->column); }
@@ -41,7 +41,7 @@ protected:
     }
 
     bool is_separator(int c) const { return c == modes.separator() || c == ';'; }
-    PW_IO_ROUTINE bool ends_value(int c) const {
+    bool ends_value(int c) const {
         return c == ' ' || c == '\t' || c == '\r' || c == '\n' || c == EOF || c == '/' || is_separator(c) ||
                (c == '!' && in_namelist_);
     }
@@ -49,7 +49,10 @@ protected:
     // The separator after a value is left until the next is wanted, so that no record is read too early.
     PW_IO_ROUTINE int start_of_value() {
         int c = skip_blanks();
-        if (after_value_ && is_separator(c)) step(), c = skip_blanks();
+        if (after_value_ && is_separator(c)) {
+            step();
+            c = skip_blanks();
+        }
         after_value_ = false;
         return c;
     }
@@ -57,19 +60,34 @@ protected:
     PW_IO_ROUTINE bool next_value(Type type) {
         int c = start_of_value();
         if (c == EOF) return hit_end();
-        if (c == '/') return stopped_ = true, false;
-        after_value_ = true, repeats_ = 1, value_.size = 0;
-        for (; is_digit(c); c = peek()) value_.add(char(c)), step();
+        if (c == '/') {
+            stopped_ = true;
+            return false;
+        }
+        after_value_ = true;
+        repeats_ = 1;
+        value_.size = 0;
+        for (; is_digit(c); c = peek()) {
+            value_.add(char(c));
+            step();
+        }
         if (value_.size && accept('*')) {
-            repeats_ = atoll(value_.c_str()), value_.size = 0;
+            repeats_ = atoll(value_.c_str());
+            value_.size = 0;
             if (repeats_ == 0) return fail(bad_value, "Zero repeat count in item %d of list input", items_);
             c = peek();
         }
         form_ = Form::plain;
-        if (value_.size == 0 && ends_value(c)) return form_ = Form::null, true;
+        if (value_.size == 0 && ends_value(c)) {
+            form_ = Form::null;
+            return true;
+        }
         if (value_.size == 0 && (c == '\'' || c == '"')) return scan_quoted(c);
         if (value_.size == 0 && c == '(' && type == Type::complex) return scan_pair();
-        for (; !ends_value(c) && !(in_namelist_ && (c == '&' || c == '$')); c = peek()) value_.add(char(c)), step();
+        for (; !ends_value(c) && !(in_namelist_ && (c == '&' || c == '$')); c = peek()) {
+            value_.add(char(c));
+            step();
+        }
         return true;
     }
 
@@ -124,7 +142,10 @@ private:
         const char closers[] = {modes.separator(), ')'};
         for (char closer : closers) {
             half_ = value_.size;
-            for (int c = skip_blanks(); !ends_value(c) && c != ')'; c = peek()) value_.add(char(c)), step();
+            for (int c = skip_blanks(); !ends_value(c) && c != ')'; c = peek()) {
+                value_.add(char(c));
+                step();
+            }
             if (skip_blanks() == EOF) return hit_end();
             if (!accept(closer)) form_ = Form::plain;
         }

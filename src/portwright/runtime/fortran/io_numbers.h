@@ -30,7 +30,7 @@ public:
         for (; peek(); ++at_) {
             unsigned digit = is_digit(peek()) ? peek() - '0' : peek() >= 'A' ? peek() - 'A' + 10 : radix;
             if (digit >= radix) return Parsed::bad;
-            if (value > (most - digit) / radix) return Parsed::overflow;
+            if (value > most / 16 - 1 && value > (most - digit) / radix) return Parsed::overflow;
             value = value * radix + digit;
         }
         if (negative) value = -value;
@@ -83,7 +83,7 @@ public:
     }
 
 private:
-    PW_IO_ROUTINE char peek() {
+    char peek() {
         while (at_ < end_ && *at_ == ' ' && !modes_.blanks_are_zeros()) ++at_;
         return at_ == end_ ? '\0' : *at_ == ' ' ? '0' : upper(*at_);
     }

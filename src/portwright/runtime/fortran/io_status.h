@@ -101,7 +101,11 @@ public:
         resize(size + more.size());
         if (more.size()) memcpy(data + size - more.size(), more.data(), size_t(more.size()));
     }
-    PW_IO_ROUTINE void add(char byte, ptrdiff_t count = 1) {
+    void add(char byte) {
+        if (size + 1 < capacity_) data[size++] = byte;
+        else add(byte, 1);
+    }
+    PW_IO_ROUTINE void add(char byte, ptrdiff_t count) {
         if (count <= 0) return;
         resize(size + count);
         memset(data + size - count, byte, size_t(count));
@@ -205,11 +209,18 @@ template <class Self, class Base> class Statement : public Base {
 public:
     using Base::Base;
     template <class T> Self& iostat(T& variable) {
-        this->iostat_ = Result(&variable), this->has_iostat_ = true;
+        this->iostat_ = Result(&variable);
+        this->has_iostat_ = true;
         return self();
     }
-    Self& iomsg(chars variable) { return this->iomsg_.rebind(variable), self(); }
-    Self& err(bool& failed) { return this->err_ = &failed, self(); }
+    Self& iomsg(chars variable) {
+        this->iomsg_.rebind(variable);
+        return self();
+    }
+    Self& err(bool& failed) {
+        this->err_ = &failed;
+        return self();
+    }
 
 protected:
     Self& self() { return static_cast<Self&>(*this); }

@@ -83,7 +83,10 @@ struct Target {
 
 private:
     void add(text record) {
-        if (records == 0) start = const_cast<char*>(record.data()), length = record.size();
+        if (records == 0) {
+            start = const_cast<char*>(record.data());
+            length = record.size();
+        }
         if (records++ == 1) stride = record.data() - start;
     }
 };
@@ -94,6 +97,7 @@ public:
         : UnitStatement(target.number), target_(target), writes_(writes), formatted_(formatted) {}
 
     static constexpr const char* statement_name = "data transfer";
+    static constexpr bool takes_blocks = false;
     Modes modes;
 
 protected:
@@ -174,18 +178,38 @@ private:
 template <class Self, class Base> class TransferStatement : public ModeStatement<Self, Base> {
 public:
     using ModeStatement<Self, Base>::ModeStatement;
-    Self& rec(long long number) { return this->has_record_ = true, this->record_ = number, this->self(); }
-    Self& pos(long long place) { return this->has_position_ = true, this->position_ = place, this->self(); }
+    Self& rec(long long number) {
+        this->has_record_ = true;
+        this->record_ = number;
+        return this->self();
+    }
+    Self& pos(long long place) {
+        this->has_position_ = true;
+        this->position_ = place;
+        return this->self();
+    }
     Self& advance(text word) { return this->set(this->advance_, word, "yes no", "ADVANCE"); }
-    Self& end(bool& at_end) { return this->end_ = &at_end, this->self(); }
-    Self& eor(bool& at_end) { return this->eor_ = &at_end, this->self(); }
-    template <class T> Self& size(T& count) { return this->size_ = Result(&count), this->self(); }
+    Self& end(bool& at_end) {
+        this->end_ = &at_end;
+        return this->self();
+    }
+    Self& eor(bool& at_end) {
+        this->eor_ = &at_end;
+        return this->self();
+    }
+    template <class T> Self& size(T& count) {
+        this->size_ = Result(&count);
+        return this->self();
+    }
     // False once the statement has failed, which ends an implied DO.
     explicit operator bool() const { return this->ok(); }
 
 protected:
     template <class T> Self& transfer_all(const T& value) {
         if constexpr (is_array<T>) {
+            if constexpr (Base::takes_blocks && T::contiguous) {
+                if (value.count() && this->transfer_block(item_of(nth(value, 0)), value.count())) return this->self();
+            }
             for (Index i = 0, count = value.count(); i < count && this->ok(); ++i)
                 this->transfer(item_of(nth(value, i)));
         } else if constexpr (std::is_same_v<T, Member>) {

@@ -43,7 +43,11 @@ protected:
             size_t bytes = size_t(item.bytes) * (item.type == Type::complex ? 2 : 1);
             for (run = 1; at + run < count && memcmp(item.data, member[at + run].data, bytes) == 0;) ++run;
             add_run(item, run);
-            if (++values_in_line_ > 5) values_in_line_ = 0, end_line(), field_.add(' ');
+            if (++values_in_line_ > 5) {
+                values_in_line_ = 0;
+                end_line();
+                field_.add(' ');
+            }
         }
         values_in_line_ = 0;
         end_line();
@@ -161,7 +165,8 @@ private:
             return fail(bad_value, "Cannot match namelist object name %s", written.c_str());
         if (skip_blanks() == EOF) return hit_end();
         if (!accept('=')) return fail(bad_value, "Equal sign must follow namelist object name %s", written.c_str());
-        after_value_ = false, repeats_ = 0;
+        after_value_ = false;
+        repeats_ = 0;
         for (Index m = 0; m < chosen.size / Index(sizeof(Member)); ++m) {
             const Member& member = reinterpret_cast<const Member*>(chosen.data)[m];
             for (Index at = 0; at < member.count(); ++at) {
@@ -202,7 +207,8 @@ private:
             if (name.data()[0] == '(' && !selects(written, name)) return false;
             if (written.size() == 0) return true;
             if (written.data()[0] != '%') return false;
-            written = written.from(2), name = name.from(2);
+            written = written.from(2);
+            name = name.from(2);
         }
     }
 
@@ -269,7 +275,8 @@ private:
             rest = rest.from(2);
             // Values may run on from one element through the rest of the array.
             if (is_element && whole.stride[0] > 0) {
-                member.rank = 1, member.stride[0] = whole.stride[0];
+                member.rank = 1;
+                member.stride[0] = whole.stride[0];
                 member.extent[0] = whole.count() - (member.first.data - whole.first.data) / whole.stride[0];
             }
         }
@@ -278,7 +285,8 @@ private:
         if (range.first < 1 || range.last > member.first.bytes || range.last < range.first)
             return fail(bad_value, "Substring out of range for namelist variable %.*s", len(member.name),
                         member.name.data());
-        member.first.data += range.first - 1, member.first.bytes = range.last - range.first + 1;
+        member.first.data += range.first - 1;
+        member.first.bytes = range.last - range.first + 1;
         return true;
     }
 

@@ -14,7 +14,10 @@ public:
 
 protected:
     PW_IO_ROUTINE void transfer(const Item& item) {
-        if (item.type == Type::complex) return transfer(item.part(0)), transfer(item.part(1));
+        if (item.type == Type::complex) {
+            transfer(item.part(0));
+            return transfer(item.part(1));
+        }
         const Edit* edit = next_data_edit(true);
         if (!edit || !Format::suits(*this, *edit, item, ++items_)) return;
         bool is_text = edit->op == Op::A || (edit->op == Op::G && item.type == Type::character);
@@ -84,7 +87,10 @@ private:
             if (edit->op == Op::X) column += edit->w;
             if (edit->op == Op::T) column = left_limit_ + edit->w - 1;
             if (edit->op == Op::TL) column = column - edit->w > left_limit_ ? column - edit->w : left_limit_;
-            if (edit->op == Op::slash) leave_record(), left_limit_ = 0;
+            if (edit->op == Op::slash) {
+                leave_record();
+                left_limit_ = 0;
+            }
         }
         return nullptr;
     }

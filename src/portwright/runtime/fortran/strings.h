@@ -67,8 +67,14 @@ public:
     constexpr chars first(ptrdiff_t length) const { return {start_, length}; }
     constexpr void resize(ptrdiff_t length) { size_ = length > 0 ? length : 0; }
 
-    constexpr void rebind(chars target) { start_ = target.start_, size_ = target.size_; }
-    constexpr void nullify() { start_ = nullptr, size_ = 0; }
+    constexpr void rebind(chars target) {
+        start_ = target.start_;
+        size_ = target.size_;
+    }
+    constexpr void nullify() {
+        start_ = nullptr;
+        size_ = 0;
+    }
 
 private:
     const chars& store(text value) const {
@@ -114,7 +120,8 @@ public:
     string() = default;
     string(const string& other) { *this = other; }
     string(string&& other) noexcept : start_(other.start_), size_(other.size_) {
-        other.start_ = nullptr, other.size_ = 0;
+        other.start_ = nullptr;
+        other.size_ = 0;
     }
     template <class Text, class = decltype(text(*static_cast<const Text*>(nullptr)))> string(const Text& value) {
         replace(value);
@@ -128,8 +135,10 @@ public:
     string& operator=(string&& other) noexcept {
         if (this != &other) {
             free(start_);
-            start_ = other.start_, size_ = other.size_;
-            other.start_ = nullptr, other.size_ = 0;
+            start_ = other.start_;
+            size_ = other.size_;
+            other.start_ = nullptr;
+            other.size_ = 0;
         }
         return *this;
     }
@@ -147,7 +156,8 @@ public:
     }
     void deallocate() {
         free(start_);
-        start_ = nullptr, size_ = 0;
+        start_ = nullptr;
+        size_ = 0;
     }
     bool allocated() const { return start_ != nullptr; }
 
@@ -174,7 +184,8 @@ private:
         char* start = reserve(value.size());
         detail::assign_padded(start, value.size(), value);
         free(start_);
-        start_ = start, size_ = value.size();
+        start_ = start;
+        size_ = value.size();
     }
 
     char* start_ = nullptr;

@@ -12,6 +12,9 @@ namespace pw {
 namespace io {
 
 class Unformatted : public Transfer {
+public:
+    static constexpr bool takes_blocks = true;
+
 protected:
     Unformatted(int unit, bool writes) : Transfer(unit, writes, false) {}
 
@@ -25,7 +28,14 @@ protected:
         }
     }
 
-    long long transferred_ = 0;
+    // Adjacent items that need no conversion move as a few long strings.
+    template <class Method> bool in_pieces(const Item& first, Index count, Method transfer) {
+        if (!ready() || unit_->swaps_bytes || first.kind == 10) return false;
+        Index total = count * first.bytes * (first.type == Type::complex ? 2 : 1), piece = 1 << 20;
+        for (Index at = 0; at < total && ok(); at += piece)
+            transfer(Item{Type::character, 1, total - at < piece ? total - at : piece, first.data + at});
+        return true;
+    }
 };
 
 class UnformattedOutput : public Unformatted {
@@ -34,7 +44,10 @@ public:
 
 protected:
     void transfer(const Item& item) {
-        if (item.type == Type::complex) return transfer(item.part(0)), transfer(item.part(1));
+        if (item.type == Type::complex) {
+            transfer(item.part(0));
+            return transfer(item.part(1));
+        }
         if (!ready()) return;
         transferred_ += item.bytes;
         if (has_record_ && transferred_ > unit_->record_length)
@@ -44,6 +57,10 @@ protected:
         if (item.kind == 10) memset(added + 10, 0, size_t(item.bytes - 10));
         if (item.type != Type::character) to_file_order(added, item.bytes);
         if (pending_.size > 1 << 20) drain(false);
+    }
+
+    bool transfer_block(const Item& first, Index count) {
+        return in_pieces(first, count, [&](const Item& piece) { transfer(piece); });
     }
 
     PW_IO_ROUTINE void finish() {
@@ -72,7 +89,8 @@ private:
             bool continues = count < left, fresh = in_part_ == 0, closes = continues || last;
             if (has_markers() && fresh) put_marker(continues ? -count : count);
             put(pending_.data + done, count);
-            done += count, in_part_ += count;
+            done += count;
+            in_part_ += count;
             if (has_markers() && closes) {
                 if (!fresh) {
                     fseeko(unit_->file, -in_part_ - 4, SEEK_CUR);
@@ -80,7 +98,8 @@ private:
                     fseeko(unit_->file, in_part_, SEEK_CUR);
                 }
                 put_marker(continued_ ? -in_part_ : in_part_);
-                continued_ = true, in_part_ = 0;
+                continued_ = true;
+                in_part_ = 0;
             }
             if (!continues) break;
         }
@@ -88,7 +107,7 @@ private:
     }
 
     Buffer pending_;
-    long long in_part_ = 0;
+    long long transferred_ = 0, in_part_ = 0;
     bool continued_ = false;
 };
 
@@ -98,7 +117,10 @@ public:
 
 protected:
     void transfer(const Item& item) {
-        if (item.type == Type::complex) return transfer(item.part(0)), transfer(item.part(1));
+        if (item.type == Type::complex) {
+            transfer(item.part(0));
+            return transfer(item.part(1));
+        }
         if (!begin_record()) return;
         for (ptrdiff_t done = 0; done < item.bytes;) {
             if (left_ == 0 && !continues_)
@@ -109,9 +131,14 @@ protected:
                 return void(has_markers() ? corrupt()
                             : has_record_ ? fail(short_record, "I/O past end of record on unformatted file")
                                           : hit_end());
-            done += count, left_ -= count;
+            done += count;
+            left_ -= count;
         }
         if (item.type != Type::character) to_file_order(item.data, item.bytes);
+    }
+
+    bool transfer_block(const Item& first, Index count) {
+        return in_pieces(first, count, [&](const Item& piece) { transfer(piece); });
     }
 
     PW_IO_ROUTINE void finish() {
@@ -127,7 +154,8 @@ private:
     bool corrupt() { return fail(corrupt_file, "Unformatted file structure has been corrupted"); }
 
     bool begin_record() {
-        if (started_ || !ready()) return ok();
+        if (in_record_ || !ready()) return ok();
+        in_record_ = true;
         if (has_record_) ++unit_->next_record;
         left_ = has_record_ ? unit_->record_length : ~0ULL >> 1;
         return !has_markers() || enter_part(true);
@@ -144,7 +172,10 @@ private:
         return true;
     }
 
-    bool next_part() { return leave_part(), enter_part(false); }
+    bool next_part() {
+        leave_part();
+        return enter_part(false);
+    }
 
     PW_IO_ROUTINE void leave_part() {
         char skipped[4096];
@@ -156,7 +187,7 @@ private:
     }
 
     long long left_ = 0;
-    bool continues_ = false;
+    bool in_record_ = false, continues_ = false;
 };
 
 }  // namespace io

@@ -20,7 +20,10 @@ protected:
         if (column_ + bytes.size() > unit_->record_length && unit_->access != Access::stream)
             return void(has_record_ ? fail(record_overflow, "Write exceeds length of DIRECT access record")
                                     : fail(end_of_record, "End of record"));
-        if (!in_record_) line.size = 0, in_record_ = true;
+        if (!in_record_) {
+            line.size = 0;
+            in_record_ = true;
+        }
         if (line.size < column_ + bytes.size()) line.resize(column_ + bytes.size());
         memcpy(line.data + column_, bytes.data(), size_t(bytes.size()));
         column_ += bytes.size();
@@ -35,14 +38,17 @@ protected:
         Unit& unit = *unit_;
         Buffer& line = unit.line;
         if (!in_record_) line.size = 0;
-        in_record_ = false, column_ = 0;
+        in_record_ = false;
+        column_ = 0;
         if (target_.internal) {
             if (records_done_ >= target_.records) return void(fail_at_end());
             chars(target_.start + records_done_++ * target_.stride, whole ? target_.length : line.size) = text(line);
             return;
         }
-        if (has_record_) line.resize(unit.record_length), ++unit.next_record;
-        else if (whole) line.add('\n');
+        if (has_record_) {
+            line.resize(unit.record_length);
+            ++unit.next_record;
+        } else if (whole) line.add('\n');
         unit.unfinished = !whole && !has_record_ && (unit.unfinished || advance_ == 2);
         if (line.size && fwrite(line.data, size_t(line.size), 1, unit.file) != 1) fail_from_system();
         if (whole && unit.access == Access::stream) unit.cut_here();
@@ -67,7 +73,10 @@ public:
 
 protected:
     PW_IO_ROUTINE void transfer(const Item& item) {
-        if (item.type == Type::complex) return transfer(item.part(0)), transfer(item.part(1));
+        if (item.type == Type::complex) {
+            transfer(item.part(0));
+            return transfer(item.part(1));
+        }
         const Edit* edit = next_data_edit(true);
         if (!edit || !Format::suits(*this, *edit, item, ++items_)) return;
         bool general = edit->op == Op::G;
@@ -82,7 +91,10 @@ protected:
     PW_IO_ROUTINE void finish() {
         next_data_edit(false);
         // A position past the text is kept for the next statement.
-        if (ok() && advance_ == 2 && column_ > (in_record_ ? unit_->line.size : 0)) --column_, put(" ");
+        if (ok() && advance_ == 2 && column_ > (in_record_ ? unit_->line.size : 0)) {
+            --column_;
+            put(" ");
+        }
         finish_output();
     }
 

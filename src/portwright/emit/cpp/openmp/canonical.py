@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from portwright.emit.cpp import types
 from portwright.emit.cpp.context import Context, UncoveredError
 from portwright.emit.cpp.flow import paths
 from portwright.emit.cpp.openmp.extents import Construct
@@ -44,7 +45,9 @@ def _settled(cx: Context, loop: f.Do) -> tuple[f.Do, f.Body]:
     # The direction is not known, so the threads share out the trips.
     of, first, step = loop.index.type, held(loop.start, "first", True), held(loop.step, "step", True)
     trip = f.Variable(f"{loop.index.name}_trip", of, "(threads)", loop.span)
-    cx.statements((f.Declare(loop.span, trip),))
+    cx.loop_indexes.add(trip)
+    if loop.index in cx.loop_indexes:
+        cx.declare(f"{types.element(cx, of)} {cx.name(loop.index)};")
     last = f.Verbatim(of, 0, f"pw::trips({cx.expr(first)}, {cx.expr(loop.stop)}, {cx.expr(step)}) - 1")
     index = f.Assign(loop.span, var(loop.index), f.Binary(of, 0, "+", first, f.Binary(of, 0, "*", var(trip), step)))
     return f.Do(loop.span, loop.name, trip, integer(0), held(last, "last_trip", True), None, loop.body), (index,)
