@@ -10,7 +10,9 @@ class _Writer:
 
     def condition(self):
         bits = f"mod(h / {self.rng.randint(1, 9)}, {self.rng.randint(2, 4)})"
-        return self.rng.choice([f"{bits} == 0", f"{bits} > 0", "pick(h) == 1", f"real({bits}) < x", f"{bits} < 1 .or. h < 99"])
+        return self.rng.choice(
+            [f"{bits} == 0", f"{bits} > 0", "pick(h) == 1", f"real({bits}) < x", f"{bits} < 1 .or. h < 99"]
+        )
 
     def block(self, depth, outer, loops):
         """`outer` has the labels of the enclosing blocks, and `loops` the names of the enclosing loops."""
@@ -24,8 +26,13 @@ class _Writer:
 
     def statement(self, depth, targets, loops):
         rng, (later, earlier) = self.rng, targets
-        kind = rng.choice(["step", "step", "if", "if", "back", "go", "three", "computed", "assigned", "nest", "nest", "end"])
-        ahead = lambda: rng.choice(later[: rng.choice([1, 2, 9])])  # noqa: E731
+        kind = rng.choice(
+            ["step", "step", "if", "if", "back", "go", "three", "computed", "assigned", "nest", "nest", "end"]
+        )
+
+        def ahead():
+            return rng.choice(later[: rng.choice([1, 2, 9])])
+
         if kind == "if":
             self.lines.append(f"if ({self.condition()}) go to {ahead()}")
         elif kind == "back" and earlier:
@@ -53,7 +60,11 @@ class _Writer:
         kind, label = self.rng.choice(["if", "case", "named", "labelled", "shared"]), next(self.labels)
         opening, middle, closing = {
             "if": ([f"if ({self.condition()}) then"], self.rng.choice(["", "else"]), "end if"),
-            "case": (["select case (mod(h, 3))", "case (0)"], self.rng.choice(["case (1)", "case default"]), "end select"),
+            "case": (
+                ["select case (mod(h, 3))", "case (0)"],
+                self.rng.choice(["case (1)", "case default"]),
+                "end select",
+            ),
             "named": ([f"n{label}: do i{depth} = 1, 3"], "", f"end do n{label}"),
             "labelled": ([f"do {label} i{depth} = 1, 2"], "", f"{label} continue"),
             "shared": ([f"do {label} i{depth} = 1, 2", f"do {label} j{depth} = 1, 2"], "", f"{label} h = h + 1"),

@@ -9,7 +9,7 @@ from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.walk import declared, family, integer, mentioned, root, walk
 
 _IO_RESULTS = ("iostat", "iomsg", "size", "newunit")
-_CHANGING_FUNCTIONS = ("etime", "dtime", "c_loc")
+_CHANGING_FUNCTIONS = ("etime", "dtime", "c_loc", "omp_test_lock")
 _SHAPE_INQUIRIES = ("size", "lbound", "ubound", "len")
 _SIZE_OBSERVERS = ("transfer", "sizeof", "c_sizeof", "c_loc", "c_f_pointer")
 _ALIASED = ("pointer", "target", "associate", "volatile")

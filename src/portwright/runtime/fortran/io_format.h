@@ -163,10 +163,11 @@ private:
         char letter = peek();
         if (!letter) return "Unexpected end of format string";
         ++cursor_;
-        if (letter == 'P')
-            return edit = {Op::P, 1, sign == 2 ? -count : count},
-                   count < 0 ? "Expected P edit descriptor in format" : nullptr;
-        if (sign) return "Expected P edit descriptor in format";
+        if (letter == 'P' && count >= 0) {
+            edit = {Op::P, 1, sign == 2 ? -count : count};
+            return nullptr;
+        }
+        if (sign || letter == 'P') return "Expected P edit descriptor in format";
         if (count == 0) return "Zero is not a valid repeat count in format";
         edit.repeat = count < 0 ? 1 : count;
         int variant;
