@@ -126,7 +126,7 @@ def test_an_extent_that_cannot_be_derived_is_asked_for_by_name(tmp_path):
 )
 def test_a_range_that_could_leave_the_array_is_measured(tmp_path, loop):
     plan = planned(tmp_path, f"void f(int n, int m, double *y) {{ {loop} }}")
-    assert extents(plan) == ["y from pw_y_first to pw_y_last"]
+    assert extents(plan) == ["y as far as a scan of its subscripts reaches"]
 
 
 def test_an_index_is_not_followed_where_the_original_may_ignore_it(tmp_path):
@@ -194,7 +194,9 @@ def test_a_size_that_changes_after_the_allocation_is_no_extent(tmp_path):
           for (int i = 0; i < n; i++) y[i] = x[at[i]];
         }"""
     assert "x from 0 to n - 1" in extents(planned(tmp_path, text.replace("CHANGE", "")))
-    assert "x from pw_x_first to pw_x_last" in extents(planned(tmp_path, text.replace("CHANGE", "n /= 2;")))
+    assert "x as far as a scan of its subscripts reaches" in extents(
+        planned(tmp_path, text.replace("CHANGE", "n /= 2;"))
+    )
 
 
 def test_the_loop_over_neighbouring_elements_runs_fastest(tmp_path):

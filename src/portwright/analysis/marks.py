@@ -25,7 +25,7 @@ def inactive_branches(function: t.Function, span: Span) -> tuple[Span, ...]:
     return tuple(mark.span for mark in function.marks if mark.kind == "inactive" and span.contains(mark.span))
 
 
-def _switched_off(function: t.Function, directive: t.Mark) -> bool:
+def switched_off(function: t.Function, directive: t.Mark) -> bool:
     """Under a switch of the program's own, so that `-fopenmp` alone does not wake it."""
     return any(
         m.kind == "inactive" and m.span.contains(directive.span) and "_OPENMP" not in m.text for m in function.marks
@@ -41,7 +41,7 @@ def why_untouchable(function: t.Function, loop: t.Stmt) -> Reason | None:
     for mark in function.marks:
         if (
             mark.kind == "openmp"
-            and not _switched_off(function, mark)
+            and not switched_off(function, mark)
             and (_covers(mark, span) or span.contains(mark.span))
         ):
             where = "is under" if _covers(mark, span) else "holds"
@@ -57,13 +57,13 @@ def why_untouchable(function: t.Function, loop: t.Stmt) -> Reason | None:
             and mark.covers
             and mark.covers.start in (span.start, mark.span.start)
             and _covers(mark, span)
-            and _binds_to_loop(mark.text)
+            and binds_to_loop(mark.text)
         ):
             return reason("cannot-edit", f"the directive `{mark.text.strip()}` must stay next to it", mark.span)
     return _cut_by_preprocessor(function, span)
 
 
-def _binds_to_loop(text: str) -> bool:
+def binds_to_loop(text: str) -> bool:
     return re.search(r"\b(ivdep|unroll|vector|novector|loop|acc|simd)\b", text, re.IGNORECASE) is not None
 
 

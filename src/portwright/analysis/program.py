@@ -66,6 +66,13 @@ class Analysis:
             self._facts[loop.id] = _agreed([self._judge(*instance) for instance in self._instances[loop.id]])
         return self._facts[loop.id]
 
+    def facts_in(self, function: t.Function, loop: t.Loop | t.While) -> LoopFacts:
+        """As `facts`, in terms of this instance, unless the loop cannot be parallel in all of them."""
+        agreed = self.facts(loop)
+        if function is agreed.function or agreed.verdict in (Verdict.SERIAL, Verdict.UNKNOWN):
+            return agreed
+        return self._judge(function, loop)
+
     def _judge(self, function: t.Function, loop: t.Loop | t.While) -> LoopFacts:
         around = self._knowledge.usage(function).around(loop)
         depth = 1 + sum(isinstance(outer, t.Loop | t.While) for outer in around)

@@ -62,7 +62,7 @@ def byte_move(program: t.Program, statement: t.Stmt) -> t.Call | None:
     return None
 
 
-def array_assignment(statement: t.Stmt) -> t.Assign | None:
+def array_assignment(statement: t.Stmt, few: int = LEAST_ELEMENTS) -> t.Assign | None:
     """An assignment, element by element, to an array that may be large. A `Block` may first allocate it."""
     match statement:
         case (
@@ -72,7 +72,7 @@ def array_assignment(statement: t.Stmt) -> t.Assign | None:
             array = assign.target.type
             if isinstance(array, t.Array) and isinstance(array.element, t.Scalar):
                 plain = all(map(is_elementwise, walk(assign.target, assign.value)))
-                return assign if plain and not has_at_most(array, LEAST_ELEMENTS) else None
+                return assign if plain and not has_at_most(array, few) else None
     return None
 
 
@@ -82,16 +82,16 @@ def computes(statement: t.Stmt) -> bool:
     return isinstance(statement, t.Eval) and any(isinstance(node.type, t.Array) for node in operations)
 
 
-def _operands(expr: t.Expr) -> Iterator[t.Expr]:
+def operands(expr: t.Expr) -> Iterator[t.Expr]:
     if is_place(expr):
         yield expr
     else:
-        yield from (place for child in children(expr) if isinstance(child, t.Expr) for place in _operands(child))
+        yield from (place for child in children(expr) if isinstance(child, t.Expr) for place in operands(child))
 
 
 def _reads_only_its_own_element(analysis: Analysis, function: t.Function, statement: t.Stmt, assign: t.Assign) -> bool:
     """gfortran shares out `a(1:n-1) = a(2:n) + 1` too, without the temporary that threads would need."""
-    others = tuple(place for place in _operands(assign.value) if structure(place) != structure(assign.target))
+    others = tuple(place for place in operands(assign.value) if structure(place) != structure(assign.target))
     effects = t.Opaque(t.VOID, assign.span, "an array assignment", t.Effect.LISTED, others, (assign.target,))
     accesses = analysis.trace(function, [t.Eval(statement.span, effects)]).accesses
     region = analysis.region(function, [statement])

@@ -145,17 +145,19 @@ class Kernel(_Result):
 
 
 class DeviceKernel(_Result):
-    """`collapsed` loops make up its threads. Neighbouring threads touch distant elements of `uncoalesced`."""
+    """`collapsed` loops make up its threads. Neighbouring threads touch distant elements of `uncoalesced`.
+    `intensity` is the original's floating-point operations for each byte of the pages that it touched."""
 
     loop: str
     file: str
     line: int
     collapsed: int
     uncoalesced: list[str]
+    intensity: float | None = None
 
 
 class CompiledKernel(_Result):
-    """A CUDA kernel as ptxas compiled it, with sizes in bytes. `threads` make up a block."""
+    """A kernel as ptxas compiled it, with sizes in bytes. `threads` make up a block; 0 where OpenMP chooses."""
 
     loop: str
     name: str

@@ -147,6 +147,11 @@ def _data_plan(device: DeviceReport, root: str) -> Iterator[Text]:
         yield line(_label("resident"), (array.extent, "bold"), f", from {place} through line {array.last_line}")
         yield line(_INDENT, "copied in" if array.copied_in else "not copied in", f": {array.why_in}")
         yield line(_INDENT, "copied out" if array.copied_out else "not copied out", f": {array.why_out}")
+    for kernel in device.kernels:
+        facts = [f"{kernel.collapsed} loops collapsed"] * (kernel.collapsed > 1)
+        facts += [f"{kernel.intensity:.2g} operations a byte"] if kernel.intensity else []
+        facts.append(f"uncoalesced: {', '.join(kernel.uncoalesced)}" if kernel.uncoalesced else "no uncoalesced access")
+        yield line(_label("kernel"), (f"{from_here(root, kernel.file)}:{kernel.line}", "bold"), f": {'; '.join(facts)}")
     for one in device.compiled:
         spills = f"{one.spill_stores} bytes of spill stores and {one.spill_loads} of loads"
         memory = f"{one.stack} bytes of stack, {one.shared} of shared memory{' for tiles' * one.tiled}"

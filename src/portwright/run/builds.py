@@ -71,6 +71,10 @@ class Result(Outcome):
 
 
 class Build(Protocol):
+    @property
+    def folder(self) -> Path:
+        """Holds what was built."""
+
     def run(
         self, case: Case, env: Mapping[str, str] | None = None, timeout: float | None = None, prefix: Sequence[str] = ()
     ) -> Result:

@@ -8,6 +8,7 @@ from portwright.emit.device.insertions import Insertions, region_of
 from portwright.emit.site import Site
 from portwright.plan.device.model import DataPlan, Kernel
 from portwright.run.project import Case, Recipe, Result
+from portwright.run.toolchain import Family
 from portwright.verify.comparison import Agreement, Answer, combine, compare
 from portwright.verify.devices import UNSET_MEMORY
 from portwright.verify.executable import NATIVE, Executable, Run
@@ -37,13 +38,13 @@ class Observation:
 class ObservedOriginal:
     """`plan` is as `watched` gives it. Every run goes on from the original's value of each sum."""
 
-    def __init__(self, subject: Subject, reference: Reference, plan: DataPlan) -> None:
+    def __init__(self, subject: Subject, reference: Reference, plan: DataPlan, family: Family = "gcc") -> None:
         self._reference, self._plan, program = reference, plan, subject.analysis.program
         insertions = Insertions(program)
         edits = [*add_observations(program, plan, insertions), *(edit for edit in insertions.edits() if edit.text)]
         self._subject = replace(subject, groundwork=(*subject.groundwork, *edits))
         self._files = edited_files(program, edits)
-        self.executable = self._built(without_contraction(subject.project, Recipe()))
+        self.executable = self._built(without_contraction(subject.project, Recipe(family)))
         self._noisy = self._built(Recipe(flags=REASSOCIATED, extra=(NATIVE / "maths.c",), link_flags=("-ldl",)))
 
     def _built(self, recipe: Recipe) -> Executable:

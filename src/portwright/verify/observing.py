@@ -8,12 +8,13 @@ from portwright.analysis.updates import element_type
 from portwright.emit.device.flags import conjunction
 from portwright.emit.device.insertions import Insertions, is_insertable
 from portwright.emit.device.moves import measuring
+from portwright.emit.device.opening import open_members
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
-from portwright.ir.walk import walk
 from portwright.plan.device.blocks import type_of
-from portwright.plan.device.model import DataPlan, Kernel, Resident, Section, Update
+from portwright.plan.device.measures import names_a_measure
+from portwright.plan.device.model import DataPlan, Kernel, Resident, Section
 from portwright.run.project import Recipe
 from portwright.source.edits import Edit
 from portwright.source.files import NOWHERE, Language
@@ -25,7 +26,7 @@ EXCHANGE = {**dict.fromkeys(RECORDS, bytes(8)), SUMS: b""}
 _DECLARATION = """#ifdef __cplusplus
 extern "C"
 #endif
-void pw_observe(int, int, const void *, long), pw_sum(int, int, void *, long);
+void pw_observe(int, int, const void *, long), pw_observe_sum(int, int, void *, long);
 #line 1
 """
 
@@ -65,6 +66,7 @@ def add_observations(program: t.Program, plan: DataPlan, insertions: Insertions)
     for at, function, statement, section in _arrivals(plan, insertions):
         if (width := _real_bytes(program, type_of(program, section.block))) is not None:
             site, writer = at(function, statement)
+            open_members(insertions, function, section)
             with measuring(site, writer, section):
                 _write(site, writer, f"{next(numbers)}, {width}", section)
             functions.append(function)
@@ -75,19 +77,14 @@ def add_observations(program: t.Program, plan: DataPlan, insertions: Insertions)
 
 def _arrivals(plan: DataPlan, insertions: Insertions) -> Iterator[tuple[_At, t.Function, t.Stmt, Section]]:
     for update in plan.updates:
-        if update.direction == "to-host" and not update.in_fallback and not _names_a_measure(update):
+        only_in_port = names_a_measure(update.section) and not update.section.measure
+        if update.direction == "to-host" and not update.in_fallback and not only_in_port:
             yield insertions.before, update.function, update.statement, update.section
     for scope in (scope for scope in plan.scopes if scope not in plan.nested):
         for section in (one.section for one in scope.residents if one.copied_out):
             section = replace(section, when=(*scope.conditions, *section.when))
             yield insertions.after, scope.function, scope.statements[-1], section
             yield from ((insertions.before, scope.function, jump, section) for jump in scope.exits)
-
-
-def _names_a_measure(update: Update) -> bool:
-    """Whether its bounds name variables that only the port has."""
-    names = (node.var.key for node in walk(*update.section.expressions) if isinstance(node, t.Ref))
-    return not update.section.measure and any(name.startswith("(measure") for name in names)
 
 
 def _observe_results(site: Site, writer: Writer, kernel: Kernel, numbers: Iterator[int]) -> None:
@@ -98,9 +95,9 @@ def _observe_results(site: Site, writer: Writer, kernel: Kernel, numbers: Iterat
             if not rounds:
                 _write(site, writer, opening, place)
             elif site.fortran:
-                writer.line(f"call pw_sum({opening}, {name}, sizeof({name}))")
+                writer.line(f"call pw_observe_sum({opening}, {name}, sizeof({name}))")
             else:
-                writer.line(f"pw_sum({opening}, (void *)&{name}, sizeof({name}));")
+                writer.line(f"pw_observe_sum({opening}, (void *)&{name}, sizeof({name}));")
 
 
 def _real_bytes(program: t.Program, type_: t.Type) -> int | None:

@@ -1,18 +1,11 @@
-"""What an offloaded program moved and launched, and whether it compiles for an NVIDIA GPU."""
+"""What an offloaded program moved and launched."""
 
-import os
 import re
-import tempfile
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
-from portwright.run import process, toolchain
-from portwright.run.project import Project, Recipe
-from portwright.source.files import Language
+from portwright.run.project import Recipe
 from portwright.verify.devices import UNSET_MEMORY, Device
 from portwright.verify.executable import NATIVE, Run
-from portwright.verify.probe import complaint
 
 TRAFFIC_FILE = "PW_TRAFFIC"
 REPORTING = {"LIBOMPTARGET_INFO": "49"}
@@ -31,18 +24,6 @@ SHADOWS = Device(
 _EVENT = re.compile(
     rb"info: (?:Launching kernel (\S+)|Copying data from (host|device)\b.*?Size=(\d+)"
     rb"|((?:Entering|Exiting) OpenMP \w+|Updating data))"
-)
-# Maths functions stay calls, to be resolved when a GPU's libraries are linked.
-_MATHS_CALLS = ("-fmath-errno", "-fno-builtin")
-_NVIDIA = (
-    "-fopenmp",
-    "--offload-arch=sm_80",
-    "--offload-device-only",
-    "-nogpulib",
-    "-nogpuinc",
-    *_MATHS_CALLS,
-    "-w",
-    "-S",
 )
 
 
@@ -79,31 +60,3 @@ def count_traffic(runs: list[Run]) -> Counts:
                 total.most_at_a_launch = max(total.most_at_a_launch, at_launch or 0)
     total.kernels = max(total.kernels, len(names))
     return total
-
-
-def nvidia_complaint(project: Project, files: Mapping[Path, bytes]) -> str | None:
-    """What clang says when it compiles the changed sources' device code to PTX: "" if nothing, None if it cannot."""
-    units = [unit for unit in project.units if b"omp target" in files.get(project.relative(unit.path), b"")]
-    clangs = {unit.language: toolchain.compiler(unit.language, "clang") for unit in units}
-    if not units or Language.FORTRAN in clangs or None in clangs.values():
-        return None
-    with tempfile.TemporaryDirectory(dir=project.scratch) as folder:
-        for name, data in {**project.files, **files}.items():
-            (Path(folder) / name).parent.mkdir(parents=True, exist_ok=True)
-            (Path(folder) / name).write_bytes(data)
-        for unit in units:
-            flags = [flag for flag in unit.flags if not flag.startswith(("-m", "-f")) or flag.startswith("-fno-strict")]
-            source = str(Path(folder) / project.relative(unit.path))
-            command = [
-                str(clangs[unit.language]),
-                *flags,
-                f"-I{unit.path.parent}",
-                *_NVIDIA,
-                source,
-                "-o",
-                "device.ptx",
-            ]
-            if not (outcome := process.run(command, cwd=folder)).ok:
-                said = os.fsdecode(outcome.stderr)
-                return None if "No available targets" in said else complaint(said.replace(folder + "/", ""))
-    return ""

@@ -10,17 +10,22 @@ from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import loops_in
+from portwright.plan.device.marks import with_directives
 from portwright.plan.device.model import Kernel
 from portwright.source.edits import Edit
 from portwright.source.files import Language
 
 
 def region_of(kernel: Kernel) -> Region:
-    return Region(kernel.facts.function, (kernel.statement,), kernel.statement.span)
+    return _region(kernel.facts.function, kernel.statement)
+
+
+def _region(function: t.Function, statement: t.Stmt) -> Region:
+    return Region(function, (statement,), with_directives(function, statement))
 
 
 def site_of(program: t.Program, function: t.Function, statement: t.Stmt) -> Site:
-    return Site(program, Region(function, (statement,), statement.span))
+    return Site(program, _region(function, statement))
 
 
 def is_insertable(program: t.Program, function: t.Function, statement: t.Stmt) -> bool:
@@ -56,6 +61,7 @@ class Insertions:
     def __init__(self, program: t.Program) -> None:
         self._program = program
         self._lines: dict[tuple[str, int, int], _Lines] = {}
+        self._ahead: dict[tuple[str, str], int] = {}
 
     def _at(self, function: t.Function, statement: t.Stmt) -> _Lines:
         key = statement.span.file, statement.span.start, statement.span.end
@@ -77,8 +83,15 @@ class Insertions:
         lines = self._at(function, statement)
         return lines.site, lines.just_after
 
+    def ahead_of(self, function: t.Function, declaration: str) -> None:
+        """Once in a file, before the first function that needs it."""
+        key = function.span.file, declaration
+        self._ahead[key] = min(function.span.start, self._ahead.get(key, function.span.start))
+
     def edits(self) -> Iterator[Edit]:
         """At one place, what follows an inner statement comes first, and what precedes one comes last."""
+        for (file, text), at in self._ahead.items():
+            yield Edit(file, at, at, text.replace("\n", self._program.files[file].newline))
         outermost_first = sorted(
             self._lines.values(), key=lambda one: one.site.region.span.start - one.site.region.span.end
         )

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from portwright.emit.device.flags import declare_flag, flag_names
 from portwright.emit.device.insertions import Insertions
 from portwright.emit.device.measures import write_measure
+from portwright.emit.device.opening import open_members
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
@@ -42,6 +43,10 @@ def place_moves(plan: DataPlan, insertions: Insertions, write_end: WriteEnd, wri
     for (statement, direction), group in groups.items():
         at = insertions.before if direction == "to-host" else insertions.after
         write_copies(*at(group[0].function, statement), group, write_updates)
+    for update in plan.updates:
+        open_members(insertions, update.function, update.section)
+    for scope in plan.scopes:
+        open_members(insertions, scope.function, *(resident.section for resident in scope.residents))
     flags = flag_names(plan.scopes)
     for entering in (True, False):
         # Unguarded scopes that begin, or end, at one statement share a line.

@@ -6,10 +6,14 @@ from contextlib import ExitStack
 
 from portwright.analysis.spelling import display_name
 from portwright.emit.device.flags import conjunction
+from portwright.emit.device.insertions import region_of
+from portwright.emit.device.moves import write_copies
+from portwright.emit.offload.associations import is_unmappable, mover_call
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
-from portwright.plan.device.model import Block, Resident, Section, Update
+from portwright.plan.device.model import Block, Kernel, Resident, Section, Update
+from portwright.plan.device.statements import assignment_in
 
 Move = tuple[str, Section]
 """A clause's opening, such as `map(to: `, and what it moves."""
@@ -44,7 +48,7 @@ def _c_item(site: Site, section: Section, declarations: list[str]) -> str:
             return name + "".join(subscripts)
     if isinstance(base.type, t.Pointer) and base.type.reference:
         return name.removeprefix("&")
-    if not (plain or section.rows):
+    if not (plain or (section.rows and not is_vector(base))):
         pointer, name = name + ".data()" * is_vector(base), site.fresh(display_name(section.block))
         declarations.append(f"{'auto *' if site.language == 'c++' else f'__typeof__(&*{pointer}) '}{name} = {pointer};")
     return f"{name}[{site.show(section.first)}:{site.show(section.count)}]"
@@ -56,6 +60,10 @@ def write_moves(site: Site, writer: Writer, construct: str, moves: Sequence[Move
     seen: Counter[Block] = Counter()
     for opening, section in moves:
         test = (" .and. " if site.fortran else " && ").join(filter(None, (flag, conjunction(site, section.when))))
+        if site.fortran and is_unmappable(section.block.root):
+            call = mover_call(site, construct, opening, section, _fortran_item(site, section))
+            writer.line(f"if ({test}) " * bool(test) + call)
+            continue
         seen[section.block] += 1  # a directive may name an array only once
         groups.setdefault((test, section if section.rows else None, seen[section.block]), []).append((opening, section))
     for (test, many, _), group in groups.items():
@@ -90,3 +98,26 @@ def write_end(site: Site, writer: Writer, residents: Sequence[Resident], enterin
 def write_updates(site: Site, writer: Writer, updates: Sequence[Update]) -> None:
     moves = [("from(" if update.direction == "to-host" else "to(", update.section) for update in updates]
     write_moves(site, writer, "update", moves)
+
+
+class FallbackSite(Site):
+    """Its serial branch gets current data, and hands back what it wrote."""
+
+    def __init__(self, program: t.Program, kernel: Kernel, copies: Sequence[Update]) -> None:
+        super().__init__(program, region_of(kernel))
+        self._copies = copies
+        reallocated = kernel.written if isinstance(kernel.array_statement, t.Block) else ()
+        target = assign.target if (assign := assignment_in(kernel.statement)) else None
+        self._reallocated = [Section(block, target, entire=True) for block in reallocated if target]
+
+    def write_fallback(self, writer: Writer) -> None:
+        """An array that the statement may allocate anew leaves the device meanwhile."""
+        moved = self._reallocated
+        copies = [copy for copy in self._copies if all(copy.section.block != one.block for one in moved)]
+        to_host, to_device = ([copy for copy in copies if copy.direction == way] for way in ("to-host", "to-device"))
+        write_copies(self, writer, to_host, write_updates)
+        write_moves(self, writer, "update", [("from(", section) for section in moved])
+        write_moves(self, writer, "exit data", [("map(delete: ", section) for section in moved])
+        super().write_fallback(writer)
+        write_moves(self, writer, "enter data", [("map(to: ", section) for section in moved])
+        write_copies(self, writer, to_device, write_updates)

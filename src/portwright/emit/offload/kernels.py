@@ -1,90 +1,108 @@
 """A loop as a target region."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 
 from portwright.analysis.facts import Guard
-from portwright.analysis.spelling import UnspellableError, display_name
-from portwright.analysis.trace import Field, Owned, Through
-from portwright.emit.device.insertions import region_of
-from portwright.emit.device.moves import write_copies
-from portwright.emit.guards import Guarded, guarded, refusals
-from portwright.emit.offload.data import is_vector, write_updates
+from portwright.analysis.usage import variables_in
+from portwright.emit.guards import Guarded, guarded, include_runtime, refusals
+from portwright.emit.offload.associations import Associations
+from portwright.emit.offload.callees import refreshes
+from portwright.emit.offload.data import FallbackSite
+from portwright.emit.offload.maps import map_clauses
+from portwright.emit.offload.statements import target_statement
+from portwright.emit.offload.vectors import HEADER, Vectors
+from portwright.emit.offload.work import WorkArrays
 from portwright.emit.openmp import clauses, headers, updates
 from portwright.emit.openmp.clauses import listed
-from portwright.emit.site import Site
-from portwright.emit.writer import Writer
+from portwright.emit.site import Site, line_break
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
-from portwright.ir.walk import children, walk
-from portwright.plan.device.blocks import is_many, place_of
-from portwright.plan.device.model import Block, Kernel, Update
+from portwright.plan.device.model import Block, Kernel
 from portwright.plan.directives import Directive, converts_bound, loses_infinity
 from portwright.source.edits import Edit
-from portwright.source.files import NOWHERE, Span
-
-
-class FallbackSite(Site):
-    """Its serial branch gets current data, and hands back what it wrote."""
-
-    def __init__(self, program: t.Program, kernel: Kernel, copies: Sequence[Update]) -> None:
-        super().__init__(program, region_of(kernel))
-        self._copies = copies
-
-    def write_fallback(self, writer: Writer) -> None:
-        self.write_copies(writer, "to-host")
-        super().write_fallback(writer)
-        self.write_copies(writer, "to-device")
-
-    def write_copies(self, writer: Writer, direction: str) -> None:
-        write_copies(self, writer, [copy for copy in self._copies if copy.direction == direction], write_updates)
+from portwright.source.files import Span
 
 
 def directive_of(kernel: Kernel) -> Directive:
     """Arrays that are summed into are shared, and updated atomically."""
     scalars = (r for r in kernel.facts.reductions if r.form == "element" or isinstance(r.target.type, t.Scalar))
     kept = tuple(reduction for reduction in scalars if reduction.form in ("element", "variable"))
-    return Directive(kernel.loop, replace(kernel.facts, reductions=kept), collapsed=kernel.nest[1:])
+    private = tuple(one for one in kernel.facts.private if one not in kernel.work)
+    return Directive(kernel.loop, replace(kernel.facts, reductions=kept, private=private), collapsed=kernel.nest[1:])
 
 
-def target_loop(site: Site, kernel: Kernel, guard: Guard, anchors: Mapping[Block, t.Expr], threads: int = 0) -> Guarded:
-    """Raises `UnprintableError`."""
+def target_loop(
+    site: FallbackSite,
+    kernel: Kernel,
+    guard: Guard,
+    anchors: Mapping[Block, t.Expr],
+    linked: Collection[t.Var],
+    threads: int = 0,
+) -> Guarded:
+    """`linked` are the globals that any kernel's callees name. Raises `UnprintableError`."""
+    named = {*kernel.globals, *variables_in(kernel.statement)}
+    linked = [var for var in linked if var in named]
+    names = Associations(site, kernel)
+    maps = map_clauses(site, kernel, anchors, linked, names.roots)
+    maps += [f"thread_limit({threads})"] * bool(threads and not kernel.work)
+    if kernel.array_statement:
+        return target_statement(site, kernel, guard, maps, refreshes(site, linked), names)
     loop, directive, writer = kernel.loop, directive_of(kernel), site.writer()
-    if any(one.loop.form != "plain" for one in kernel.nest if isinstance(one.loop, t.Loop)):
+    if any(one.loop.form not in ("plain", "range") for one in kernel.nest if isinstance(one.loop, t.Loop)):
         raise UnprintableError("a loop without a plain index")
     sharing = clauses.sharing(site, directive)
     elements = [updates.element_for(site, loop, r) for r in directive.facts.reductions if r.form == "element"]
     for element in elements:
         sharing.add_reduction(site, element.reduction, element.name)
-    if sharing.declared:
-        raise UnprintableError("a reduction that is not built in")
-    hoisted, renames = _hoist_vectors(site, kernel)
-    edits = [*refusals(site, guard.inactive)[0], *renames, *_atomics(site, kernel)]
+    vectors = Vectors(site, kernel)
+    work = WorkArrays(site, kernel, vectors)
+    edits = [*refusals(site, guard.inactive)[0], *vectors.edits, *work.edits, *_atomics(site, kernel)]
     edits += updates.renamed_sites(site, [(e.reduction, e.name) for e in elements]) if elements else []
-    edits += [] if renames else _interchange(site, kernel)
-    name = f"target teams distribute parallel {'do' if site.fortran else 'for'}"
+    edits += [] if vectors.edits else _interchange(site, kernel)
+    edits += (_removal(site, span) for span in kernel.dropped)
+    # A copy that both starts from the original and goes back to it cannot be had across teams.
+    teams = "" if set(sharing.first) & set(sharing.last) else "teams distribute "
+    name = f"target {teams}parallel {'do' if site.fortran else 'for'}"
+    if kernel.work and not teams:
+        raise UnprintableError("both a work array and a variable that keeps its first and last values")
     parts = [name, *[f"collapse({len(kernel.nest)})"] * (len(kernel.nest) > 1), *listed("private", sharing.private)]
-    parts += [*sharing.exchange_clauses(), *_maps(site, kernel, anchors), *[f"thread_limit({threads})"] * bool(threads)]
-    declared = [*(element.declaration for element in elements), *hoisted]
+    parts += [*sharing.exchange_clauses(), *maps, *vectors.clauses, *work.clauses]
+    declared = [*(element.declaration for element in elements), *vectors.declarations]
     tested = (
         kernel.facts.needs_a_trip or sharing.last or elements or loses_infinity(kernel.facts) or converts_bound(loop)
     )
     with ExitStack() as stack:
-        if tested and not headers.always_runs(site, loop):
+        if (tested or kernel.work) and not headers.always_runs(site, loop):
             keeps_index = not loop.declares_index and loop.index.name in sharing.last
             stack.enter_context(headers.if_it_runs(site, writer, loop, keeps_index=keeps_index))
-        if declared:
+        if declared or sharing.declared or kernel.work or vectors.uses_runtime:
             stack.enter_context(writer.nested(*(("block", "end block") if site.fortran else ("{", "}"))))
         for line in (*declared, *(element.load for element in elements if element.load)):
             writer.line(line)
-        writer.directive(" ".join(parts))
-        writer.paste(site.code(edits))
-        if site.fortran:
-            writer.directive(f"end {name}")
+        with work.allocated(writer), vectors.lent(writer), names.around(writer):
+            for line in (*sharing.declared, *refreshes(site, linked), " ".join(parts)):
+                writer.directive(line)
+            writer.paste(names.renamed(site.code(edits)))
+            if site.fortran:
+                writer.directive(f"end {name}")
         for element in elements:
             writer.line(element.store)
-    return guarded(site, guard, writer.text())
+    new = guarded(site, guard, writer.text())
+    if vectors.uses_runtime:
+        new = replace(new, support=(*new.support, *include_runtime(site.file, HEADER)), headers=(*new.headers, HEADER))
+    return replace(new, support=(*new.support, *work.support))
+
+
+def _removal(site: Site, directive: Span) -> Edit:
+    """In C, with the line break that follows and as much indentation as it had."""
+    if site.fortran:
+        return Edit(directive.file, directive.start, directive.end, "")
+    rest, margin = site.file.data[directive.end : directive.end + 200], line_break(site.file, directive).lstrip("\r\n")
+    blank = re.match(rb"[ \t\r]*\n?[ \t]{0,%d}" % len(margin), rest)
+    return Edit(directive.file, directive.start, directive.end + (blank.end() if blank else 0), "")
 
 
 def _atomics(site: Site, kernel: Kernel) -> Iterator[Edit]:
@@ -115,77 +133,3 @@ def _control(site: Site, loop: t.Loop) -> Span | None:
     span = replace(loop.header, start=loop.header.start + statement.positions[first])
     span = replace(span, end=loop.header.start + statement.positions[-1] + 1)
     return None if "\n" in site.file.text(span) or span.end - span.start > 40 else span
-
-
-def _hoist_vectors(site: Site, kernel: Kernel) -> tuple[list[str], list[Edit]]:
-    """A vector's own pointer leads to host memory, so the loop uses a plain one that the device translates."""
-    names: dict[str, str] = {}
-    lines, edits = [], []
-    stack: list[t.Expr | t.Stmt] = [kernel.loop]
-    while stack:
-        node = stack.pop()
-        size = isinstance(node, t.Intrinsic) and node.name == "size" and node.args[0] and is_vector(node.args[0])
-        vector = node.args[0] if size and isinstance(node, t.Intrinsic) else getattr(node, "base", None)
-        if vector is None or not is_vector(vector):
-            if isinstance(node, t.Expr) and is_vector(node):
-                raise UnprintableError("a vector that is used as a whole")
-            stack += children(node)
-            continue
-        replaced, place = node if size else vector, place_of(vector)
-        if not replaced.span.exact or place is None or None in place.subscripts:
-            raise UnprintableError("a vector that is named in a macro, or is one of many")
-        if (
-            not site.file.text(replaced.span).endswith(")")
-            if size
-            else site.file.data[replaced.span.end :].lstrip()[:1] != b"["
-        ):
-            raise UnprintableError("a vector that is not used by subscripts")
-        value = f"{site.show(vector)}.{'size' if size else 'data'}()"
-        if value not in names:
-            names[value] = site.fresh(display_name(place) + "_size" * bool(size))
-            lines.append(f"{'const auto ' if size else 'auto *'}{names[value]} = {value};")
-        edits.append(Edit(replaced.span.file, replaced.span.start, replaced.span.end, names[value]))
-        stack += node.subscripts if isinstance(node, t.Index) else ()
-    called = (node for callee in kernel.callees for node in walk(*callee.body))
-    if any(isinstance(node, t.Expr) and is_vector(node) for node in called):
-        raise UnprintableError("a vector that is used in a function that it calls")
-    return sorted(lines), edits
-
-
-def _spelled(site: Site, block: Block) -> t.Expr:
-    """A path from a variable that the loop names, through members and pointers."""
-    expr: t.Expr = t.Ref(block.root.type, NOWHERE, block.root)
-    for step in block.steps:
-        if isinstance(step, Through) and isinstance(expr.type, t.Pointer):
-            expr = t.Deref(expr.type.target, NOWHERE, expr)
-        elif isinstance(step, Field) and isinstance(expr.type, t.Record):
-            expr = t.Member(dict(site.program.records[expr.type.key])[step.name], NOWHERE, expr, step.name)
-        elif getattr(getattr(step, "value", None), "constant", None) != 0:
-            raise UnspellableError
-    return expr
-
-
-def _maps(site: Site, kernel: Kernel, anchors: Mapping[Block, t.Expr]) -> list[str]:
-    """Arrays are resident already. A section of no length only finds one, or points a structure's member at it."""
-    sent, found = [], []
-    try:
-        for block in kernel.parameters:
-            whole = not block.steps or getattr(block.root.type, "reference", False)
-            base = site.show(_spelled(site, block if whole else block.prefix(-1)))
-            sent += [] if base == "this" else [base if whole else f"{base}[0:1]"]
-        for block in kernel.arrays:
-            kind = block.root.type
-            if site.fortran and isinstance(kind, t.Array) and kind.shape == "assumed-size":
-                first = (
-                    site.show(anchors[block]) if block in anchors else f"lbound({block.root.name}, {len(kind.dims)})"
-                )
-                found.append(f"{block.root.name}({':, ' * (len(kind.dims) - 1)}{first}:{first})")
-            elif site.fortran:
-                found += [site.show(_spelled(site, block))] * bool(block.steps)
-            elif Owned() not in block.steps and not is_many(block) and (len(block.steps) > 1 or block in anchors):
-                first = site.show(anchors[block]) if block in anchors else "0"
-                found.append(f"{site.show(_spelled(site, block.prefix(-1)))}[{first}:0]")
-    except UnspellableError:
-        raise UnprintableError("data that no map clause can name") from None
-    results = [var.name for var in kernel.results]
-    return [*listed("map", sent, "to: "), *listed("map", found, "alloc: "), *listed("map", results, "tofrom: ")]

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from portwright.emit import fortran_text
 from portwright.emit.device.flags import flag_names, kernel_guard
-from portwright.emit.device.insertions import Insertions
+from portwright.emit.device.insertions import Insertions, region_of
 from portwright.emit.device.moves import place_moves
+from portwright.emit.device.opening import open_members
 from portwright.emit.guards import HEADER, include_runtime
-from portwright.emit.offload.data import write_end, write_updates
-from portwright.emit.offload.kernels import FallbackSite, directive_of, target_loop
-from portwright.emit.writer import writer_at
+from portwright.emit.offload.associations import movers
+from portwright.emit.offload.callees import function_marks, variable_marks
+from portwright.emit.offload.data import FallbackSite, write_end, write_updates
+from portwright.emit.offload.kernels import directive_of, target_loop
+from portwright.emit.offload.vectors import lent_vectors
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.plan.device.model import DataPlan, Kernel
 from portwright.source.edits import Edit
-from portwright.source.files import Language, Span
+from portwright.source.files import Language
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,15 @@ class Emitted:
 
 def objection(program: t.Program, kernel: Kernel) -> str:
     try:
-        target_loop(FallbackSite(program, kernel, ()), kernel, directive_of(kernel).guard, {})
+        target_loop(FallbackSite(program, kernel, ()), kernel, directive_of(kernel).guard, {}, kernel.globals)
         list(_marks(program, kernel))
     except UnprintableError as error:
         return f"it has {error}"
     return ""
+
+
+def _marks(program: t.Program, kernel: Kernel) -> Iterator[Edit]:
+    yield from (*variable_marks(program, kernel), *function_marks(program, kernel))
 
 
 def add_moves(plan: DataPlan, insertions: Insertions) -> None:
@@ -47,42 +53,22 @@ def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) ->
     for file in dict.fromkeys(scope.function.span.file for scope in plan.scopes if scope.apart):
         edits += include_runtime(program.files[file])
         headers.append((file, HEADER))
+    linked = list(dict.fromkeys(var for kernel in plan.kernels for var in kernel.globals))
     for kernel in plan.kernels:
-        span = kernel.loop.span
+        span = region_of(kernel).span
+        open_members(insertions, kernel.facts.function, *lent_vectors(program, kernel))
         copies = [update for update in plan.updates if update.in_fallback and update.statement is kernel.statement]
         guard = kernel_guard(kernel, directive_of(kernel).guard, plan.guards.get(kernel, ()), flags)
         anchors = {block: first for (owner, block), first in plan.anchors.items() if owner is kernel}
-        new = target_loop(
-            FallbackSite(program, kernel, copies), kernel, guard, anchors, plan.threads.get(kernel.loop.id, 0)
-        )
+        site, threads = FallbackSite(program, kernel, copies), plan.threads.get(kernel.loop.id, 0)
+        new = target_loop(site, kernel, guard, anchors, linked, threads)
         edits += [*new.support, *_marks(program, kernel), Edit(span.file, span.start, span.end, new.text)]
         headers += [(span.file, name) for name in new.headers]
-    return Emitted((*edits, *(edit for edit in insertions.edits() if edit.text)), tuple(dict.fromkeys(headers)))
-
-
-def _marks(program: t.Program, kernel: Kernel) -> Iterator[Edit]:
-    """Has the functions that the kernel calls compiled for the device. In C, one in the same file already is."""
-    for callee in kernel.callees:
-        span, file = callee.span, program.files.get(callee.span.file)
-        if file is None or not (span.exact or callee.language is Language.FORTRAN):
-            raise UnprintableError(f"a call to `{callee.name}`, which cannot be marked for the device")
-        if callee.language is Language.FORTRAN:
-            yield _fortran_mark(program, callee)
-        elif span.file != kernel.loop.span.file and callee.exported and not span.file.endswith((".h", ".hpp")):
-            yield Edit(span.file, span.start, span.start, "#pragma omp declare target" + file.newline)
-            yield Edit(span.file, span.end, span.end, file.newline + "#pragma omp end declare target")
-
-
-def _fortran_mark(program: t.Program, callee: t.Function) -> Edit:
-    """After the USE and IMPLICIT statements, where any declaration may stand."""
-    span, file = callee.span, program.files[callee.span.file]
-    found = fortran_text.statements(file.data[span.start : span.end], file)
-    opening = next((n for n, one in enumerate(found[1:]) if not one.text.startswith(("use", "implicit", "include"))), 0)
-    if not (found and found[opening].ends_line and any(w in found[0].outline for w in ("function", "subroutine"))):
-        raise UnprintableError(f"a call to `{callee.name}`, which cannot be marked for the device")
-    following = found[opening + 1]
-    writer = writer_at(
-        file, Span(span.file, span.start + following.start, span.start + following.end, 0), callee.language
-    )
-    writer.directive("declare target")
-    return Edit(span.file, span.start + found[opening].end, span.start + found[opening].end, writer.text())
+    edits += (edit for edit in insertions.edits() if edit.text)
+    moving = (*(scope.function for scope in plan.scopes), *(update.function for update in plan.updates))
+    fortran = (one for one in (*moving, *(k.facts.function for k in plan.kernels)) if one.language is Language.FORTRAN)
+    for file, function in {one.span.file: one for one in fortran}.items():
+        edits += list(
+            movers(program.files[file], "".join(one.text for one in edits if one.file == file), function.span)
+        )
+    return Emitted(tuple(edits), tuple(dict.fromkeys(headers)))

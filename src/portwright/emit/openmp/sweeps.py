@@ -27,17 +27,17 @@ from portwright.source.edits import Edit
 from portwright.source.files import NOWHERE
 
 # Gives the directive for a nest's loop from its dimension and the clauses that all of them take.
-Directing = Callable[["_Nest", int, str], str]
+Directing = Callable[["Nest", int, str], str]
 
 
-def vectorised(_nest: "_Nest", dimension: int, clauses: str) -> str:
+def vectorised(_nest: "Nest", dimension: int, clauses: str) -> str:
     return "" if dimension else f"simd{clauses}"
 
 
 def threaded(least: int | None) -> Directing:
     """Threads over the last dimensions of an array with more than `least` elements, and `simd` over the first."""
 
-    def directive(nest: _Nest, dimension: int, clauses: str) -> str:
+    def directive(nest: Nest, dimension: int, clauses: str) -> str:
         site, leader = nest.site, nest.sections[0]
         if dimension < leader.rank - 1:
             return vectorised(nest, dimension, clauses)
@@ -52,7 +52,7 @@ def threaded(least: int | None) -> Directing:
 
 
 @dataclass(frozen=True, slots=True)
-class _Nest:
+class Nest:
     site: Site
     sections: Sequence[Section]
     indices: Sequence[str]
@@ -75,11 +75,11 @@ class _Nest:
             writer.line(statement)
 
 
-def _indices(site: Site, rank: int) -> list[str]:
+def fresh_indices(site: Site, rank: int) -> list[str]:
     return [site.fresh("ijk"[dimension % 3]) for dimension in range(rank)]
 
 
-def _write_original(writer: Writer, line: Line) -> None:
+def write_original(writer: Writer, line: Line) -> None:
     for comment in (*line.comments, line.spelled()):
         writer.comment(comment)
 
@@ -88,8 +88,8 @@ def write_assignment(
     site: Site, writer: Writer, statement: t.Stmt, sections: Sequence[Section], least: int | None
 ) -> None:
     line = line_of(site.file, statement.span)
-    nest = _Nest(site, sections, _indices(site, sections[0].rank))
-    _write_original(writer, line)
+    nest = Nest(site, sections, fresh_indices(site, sections[0].rank))
+    write_original(writer, line)
     with writer.nested("block", "end block"):
         writer.line(f"integer(8) :: {', '.join(nest.indices)}")
         nest.write(writer, line.spelled(changes=nest.elements(line)), threaded(least))
@@ -105,24 +105,24 @@ def write_sums(
     calls = list(line.calls("sum", "dot_product"))
     if len(calls) != len(found) or any(re.match(r"\w+=(?!=)", line.text[a:]) for *_, parts in calls for a, _ in parts):
         raise UnprintableError("a sum that comes from a macro or names its arguments")
-    indices = _indices(site, max(sections[0].rank for sections in found))
+    indices = fresh_indices(site, max(sections[0].rank for sections in found))
     totals = [site.fresh("sum") for _ in calls]
-    _write_original(writer, line)
+    write_original(writer, line)
     with writer.nested("block", "end block"):
         writer.line(f"integer(8) :: {', '.join(indices)}")
         for total, (start, end, _) in zip(totals, calls, strict=True):
             writer.line(f"real(kind({line.spelled(start, end)})) :: {total}")
         for total, sections, (_, _, arguments) in zip(totals, found, calls, strict=True):
-            nest = _Nest(site, sections, indices)
+            nest = Nest(site, sections, indices)
             changes = nest.elements(line)
-            factors = [_factor(line, first, last, changes) for first, last in arguments]
+            factors = [spelled_factor(line, first, last, changes) for first, last in arguments]
             writer.line(f"{total} = 0")
             update = f"{total} = " + adding.format(total=total, term=" * ".join(factors))
             nest.write(writer, update, directing, f" reduction(+:{total})")
         writer.line(line.spelled(changes=[(*call[:2], total) for call, total in zip(calls, totals, strict=True)]))
 
 
-def _factor(line: Line, first: int, last: int, changes: Sequence[tuple[int, int, str]]) -> str:
+def spelled_factor(line: Line, first: int, last: int, changes: Sequence[tuple[int, int, str]]) -> str:
     own = [change for change in changes if first <= change[0] < last]
     text = line.spelled(first, last, own)
     return text if any(change[:2] == (first, last) for change in own) else f"({text})"

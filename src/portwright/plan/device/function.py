@@ -14,6 +14,7 @@ from portwright.ir import tree as t
 from portwright.ir.walk import children, walk
 from portwright.plan.device.blocks import at_call, by_block, pointee, touches, type_of
 from portwright.plan.device.model import Block, Kernel
+from portwright.plan.device.naming import DeviceSpeller
 from portwright.plan.device.origins import Flows
 from portwright.source.files import Language
 
@@ -66,11 +67,16 @@ class DeviceFunction:
     def __init__(self, analysis: Analysis, function: t.Function, stacks: Stacks) -> None:
         self.analysis, self.program, self.function, self.stacks = analysis, analysis.program, function, stacks
         self._freed = cache(self._freed_by)
-        self.region: Callable[[Run], RegionAnalysis] = cache(lambda run: analysis.region(function, run))
+        self.region: Callable[[Run], RegionAnalysis] = cache(self._region)
         self.flows: Callable[[Run], Flows] = cache(lambda run: Flows(self.program, run))
         self.may_alias = cache(self._may_alias)
         self.usage = self.region(function.body).usage
         self.callees = {callee.key: callee for callee in self.program.functions}
+
+    def _region(self, run: Run) -> RegionAnalysis:
+        region = self.analysis.region(self.function, run)
+        region.speller = DeviceSpeller(self.program, self.function, region.usage, run, region.knowledge.accessors)
+        return region
 
     def owns(self, var: t.Var) -> bool:
         """Whether the variable begins and ends with a call."""

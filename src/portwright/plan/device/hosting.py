@@ -15,6 +15,7 @@ from portwright.plan.device.bounds import blocks_read, stays_valid
 from portwright.plan.device.function import DeviceFunction, Needs, Run, Use
 from portwright.plan.device.measures import measured
 from portwright.plan.device.model import Block, Kernel, Section, UnplannableError, Update
+from portwright.plan.device.statements import reductions_in
 from portwright.source.files import Language
 
 _FEW_ELEMENTS = 4
@@ -193,6 +194,7 @@ class Hosting:
         loop if the guard fails."""
         run, guard = (kernel.statement,), kernel.facts.guard
         sites = {site for one in kernel.facts.reductions if one.form == "element" for site in one.sites}
+        extreme = any(call.name.endswith("val") for call in reductions_in(kernel.statement))
         scans = guard.loads or any(side.scans for pair in guard.apart for side in (pair.left, pair.right))
         for block, accesses in self._touched(run).items():
             indexes = [a for a in accesses if not a.write and getattr(a.type, "kind", "int") == "int"]
@@ -201,7 +203,7 @@ class Hosting:
             self._around(run, block, reduced := [a for a in accesses if a.span in sites], set())
             if reduced and block in kernel.written and not self.updates[-1].section.element:
                 raise UnplannableError(f"the element of `{display_name(block)}` that it sums into cannot be named")
-            if guard.at_run_time or kernel.array_statement or kernel.loop.id in self.setting.falling_back:
+            if guard.at_run_time or extreme or kernel.loop.id in self.setting.falling_back:
                 self._around(run, block, accesses, set(), in_fallback=True)
 
     def _around(

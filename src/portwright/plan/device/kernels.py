@@ -1,9 +1,10 @@
 """Which loops become kernels, and the shape of each."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
-from portwright.analysis.facts import LoopFacts
+from portwright.analysis.facts import LoopFacts, Private
 from portwright.analysis.poly import ONE, Atom
 from portwright.analysis.program import Analysis
 from portwright.analysis.spelling import display_name
@@ -14,9 +15,11 @@ from portwright.analysis.usage import blocks_of
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 from portwright.plan import profit
+from portwright.plan.device import marks
 from portwright.plan.device.blocks import by_block, type_of
 from portwright.plan.device.model import Block, Kernel, UnplannableError
-from portwright.plan.directives import can_direct, collapsible, copied_vars, needs_heap
+from portwright.plan.device.statements import array_kernel
+from portwright.plan.directives import FactsOf, can_direct, collapsible, copied_vars, stored_type
 from portwright.plan.simd import guard_covers
 from portwright.source.files import Language
 
@@ -30,17 +33,21 @@ class KernelChooser:
     def __init__(self, analysis: Analysis, objection: Objection, stacks: Stacks) -> None:
         self._analysis, self._objection, self._stacks = analysis, objection, stacks
         self._attempt = cache(self._try)
+        self._threaded = marks.run_by_threads(analysis, stacks)
 
     def choose(self, refused: dict[str, str]) -> list[Kernel]:
         """The outermost parallel loops and array statements that a device can run. Adds to `refused` why others
         cannot."""
-        functions = (function for function in self._analysis.program.functions if not function.library)
-        first = {function.span: function for function in reversed(list(functions))}
-        found = [kernel for f in reversed(first.values()) for kernel in self._outermost(f, f.body, refused)]
-        called = {callee.span for kernel in found for callee in kernel.callees}
-        for kernel in (kernel for kernel in found if kernel.facts.function.span in called):
-            refused[kernel.loop.id] = "its function is called by a kernel, so it runs inside one"
-        return [kernel for kernel in found if kernel.facts.function.span not in called]
+        functions = [function for function in self._analysis.program.functions if not function.library]
+        while True:
+            before = len(refused)
+            found = [kernel for function in functions for kernel in self._outermost(function, function.body, refused)]
+            called = {callee.span for kernel in found for callee in kernel.callees}
+            inner = [kernel for kernel in found if kernel.facts.function.span in called]
+            refused |= {one.loop.id: "its function is called by a kernel, so it runs inside one" for one in inner}
+            refused |= {kernel.loop.id: why for kernel in found if (why := _global_conflict(kernel, found))}
+            if len(refused) == before:
+                return found
 
     def _outermost(
         self, function: t.Function, statements: Sequence[t.Stmt], refused: dict[str, str]
@@ -59,21 +66,51 @@ class KernelChooser:
         """Or why it cannot be one, if it is parallel."""
         analysis = self._analysis
         if not isinstance(statement, t.Loop):
+            fortran = function.language is Language.FORTRAN and function.span not in self._threaded
+            kernel = array_kernel(analysis, function, statement) if fortran else None
+            return kernel if kernel and not self._objection(kernel) else None
+        dropped = marks.replaceable(function, statement)
+
+        def facts_of(loop: t.Loop | t.While) -> LoopFacts:
+            return marks.without(analysis.facts_in(function, loop), dropped, self._stacks)
+
+        if not can_direct(facts := facts_of(statement), exact=analysis.options.exact):
             return None
+        if function.span in self._threaded:
+            return "its function is called from the program's own threads"
         try:
-            if not can_direct(facts := analysis.facts(statement), exact=analysis.options.exact):
-                return None
-            kernel = _kernel(analysis, facts, self._stacks)
+            kernel = replace(
+                _kernel(analysis, _nest(facts, facts_of, analysis.options.exact), self._stacks), dropped=dropped
+            )
         except UnplannableError as error:
             return str(error)
         return self._objection(kernel) or kernel
 
 
-def _kernel(analysis: Analysis, facts: LoopFacts, stacks: Stacks) -> Kernel:
+def _global_conflict(kernel: Kernel, kernels: Sequence[Kernel]) -> str:
+    """Fortran keeps one lasting device copy of what a callee names, which is refreshed before each launch."""
+    if kernel.facts.function.language is not Language.FORTRAN:
+        return ""
+    for var in (var for var in kernel.globals if getattr(var.type, "shape", "") != "allocatable"):
+        for other in kernels:
+            if var in (*(block.root for block in other.written), *other.results, *copied_vars(other.facts)):
+                return f"a function that it calls uses `{var.name}`, which a kernel writes; pass that as an argument"
+    return ""
+
+
+def _nest(facts: LoopFacts, facts_of: FactsOf, exact: bool) -> tuple[LoopFacts, ...]:
+    """A guard that lets two pointers be the same one may keep inner loops serial, and is then made stricter."""
+    apart = tuple(replace(pair, same=None) for pair in facts.guard.apart)
+    choices = (facts, replace(facts, guard=replace(facts.guard, apart=apart)))
+    return max(((one, *collapsible(one, facts_of, exact=exact, implied=guard_covers)) for one in choices), key=len)
+
+
+def _kernel(analysis: Analysis, nest: tuple[LoopFacts, ...], stacks: Stacks) -> Kernel:
+    facts = nest[0]
     program, loop, fortran = analysis.program, facts.loop, facts.function.language is Language.FORTRAN
-    nest = (facts, *collapsible(facts, analysis.facts, exact=analysis.options.exact, implied=guard_covers))
     trace = analysis.trace(facts.function, [loop])
     _check(analysis, nest, trace)
+    work = tuple(private for private in facts.private if _is_work_array(private))
     whole = {reduction.name for reduction in facts.reductions if not _is_scalar(reduction.target.type, reduction.form)}
     atomics = [a for a in trace.accesses if a.update and a.write and display_name(a.place) in whole]
     if {display_name(access.place) for access in atomics if not access.callee} != whole:
@@ -81,7 +118,11 @@ def _kernel(analysis: Analysis, facts: LoopFacts, stacks: Stacks) -> Kernel:
     copied = {var for var in copied_vars(facts) if var.name not in whole}
     sites = {site for reduction in facts.reductions if reduction.form == "element" for site in reduction.sites}
     outside = [a for a in trace.accesses if not trace.is_local(a.place) and a.span not in sites]
-    outside = [a for a in outside if a.place.base_length or a.place.root not in copied]
+    # A work array, or one whose last value is kept, is filled from the device's copy and goes back to that.
+    exchanged = {one.var for one in facts.private if (one in work and one.first) or (one.last and _is_array(one.var))}
+    unshared = {one.var for one in work} - exchanged
+    copied -= exchanged
+    outside = [a for a in outside if a.place.root not in (unshared if a.place.base_length else copied)]
     outside = [a for a in outside if not (a.place.root.constant and (a.hidden or fortran))]
     blocks = by_block(program, (a for a in outside if not (a.place.root in copied and _is_reference(a.place.root))))
     parameters = [block for block, accesses in blocks.items() if _is_parameter(program, block, accesses)]
@@ -102,11 +143,21 @@ def _kernel(analysis: Analysis, facts: LoopFacts, stacks: Stacks) -> Kernel:
         tuple(dict.fromkeys(access.update.statement for access in atomics if access.update)),
         tuple(callee for callee in stacks.reachable([loop]) if not callee.library),
         tuple(dict.fromkeys(display_name(a.place) for a in accesses if _coalescing(a, fastest) < 0)),
+        work,
+        tuple(dict.fromkeys(a.place.root for a in trace.accesses if a.hidden and not a.place.root.constant)),
     )
 
 
 def _is_scalar(type_: t.Type, form: str) -> bool:
     return form == "element" or (form == "variable" and isinstance(type_, t.Scalar))
+
+
+def _is_work_array(private: Private) -> bool:
+    return private.count is not None or getattr(stored_type(private.var), "shape", "") == "vector"
+
+
+def _is_array(var: t.Var) -> bool:
+    return isinstance(var.type, t.Array)
 
 
 def _is_reference(var: t.Var) -> bool:
@@ -115,17 +166,22 @@ def _is_reference(var: t.Var) -> bool:
 
 def _check(analysis: Analysis, nest: Sequence[LoopFacts], trace: Trace) -> None:
     facts = nest[0]
-    if heap := next((private for private in facts.private if private.count is not None or needs_heap(private)), None):
-        raise UnplannableError(f"each thread would need its own copy of the array `{heap.var.name}`")
+    fortran = facts.function.language is Language.FORTRAN
+    if fortran and (heap := next((private for private in facts.private if private.count is not None), None)):
+        raise UnplannableError(f"each thread would need its own copy of the large array `{heap.var.name}`")
     for access in trace.accesses:
         scalar = element_type(access.type)
         if isinstance(scalar, t.Scalar) and scalar.kind == "real" and scalar.bits > 64:
             raise UnplannableError("devices have no arithmetic wider than double precision")
-        if access.hidden and not access.place.root.constant:
-            name = access.place.root.name
-            raise UnplannableError(f"`{access.callee}` uses the global `{name}`; pass that as an argument")
-    if len(analysis.instances(facts.loop)) > 1:
-        raise UnplannableError("it stands in several instantiations of a template, or after an ENTRY")
+        var = access.place.root
+        if var.storage is t.Storage.THREAD:
+            raise UnplannableError(f"a device has no copy of the thread's own `{var.name}`")
+        if access.hidden and not var.constant and (var.storage is not t.Storage.STATIC or var.overlay):
+            raise UnplannableError(
+                f"`{access.callee}` uses `{var.name}` of its host or of COMMON; pass that as an argument"
+            )
+    if fortran and len(analysis.instances(facts.loop)) > 1:
+        raise UnplannableError("it stands after an ENTRY")
     threads: float = 1
     for one in nest:
         known = profit.estimate(one.trips) if one.trips and profit.is_literal(one.trips) else None

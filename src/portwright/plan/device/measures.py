@@ -62,6 +62,11 @@ def _section(
     return Section(block, base, low, last, count, when=when, measure=measure)
 
 
+def names_a_measure(section: Section) -> bool:
+    """Its own, or that of the scope around it."""
+    return isinstance(section.last, t.Ref) and section.last.var.key.startswith("(measure")
+
+
 def _variable(name: str) -> t.Ref:
     return t.Ref(t.LONG, NOWHERE, t.Var(f"(measure {name})", name, t.LONG, t.Storage.LOCAL, NOWHERE))
 

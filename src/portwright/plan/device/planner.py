@@ -17,6 +17,7 @@ from portwright.analysis.trace import Owned
 from portwright.analysis.usage import blocks_of
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
+from portwright.plan.device import instances
 from portwright.plan.device.blocks import at_call, by_block, is_many, leads_to
 from portwright.plan.device.bounds import blocks_read
 from portwright.plan.device.function import DeviceFunction, Needs, Run, Use, own_calls
@@ -63,6 +64,7 @@ class Planner:
         self._owners: dict[t.Function, DeviceFunction] = {}
         self._reach = {f: self._stacks.reachable(f.body) for f in analysis.program.functions if not f.library}
         self._called = {callee for called in self._reach.values() for callee in called}
+        self._instances = instances.instances_by_text(analysis.program)
         self._fetching: dict[Named, None] = {}
 
     def plan(self, refused: dict[str, str]) -> DataPlan:
@@ -78,8 +80,28 @@ class Planner:
             except _RestartError:
                 self._learnt = _Lessons(dict(refused))
                 continue
+            for alike in self._instances if len(self._learnt) == before else ():
+                if not instances.agree(self._plan, alike):
+                    self._settle(alike)
             if len(self._learnt) == before:
+                for alike in self._instances:
+                    instances.keep_first(self._plan, alike)
                 return self._plan
+
+    def _settle(self, alike: Sequence[t.Function]) -> None:
+        """First each instantiation moves its own arrays, then its callees do, and at last it has no kernels."""
+        learnt, before = self._learnt, len(self._learnt)
+        for functions in (alike, [callee for function in alike for callee in self._reach[function]]):
+            asked = [(one, block) for one in functions if one in self._needs for block in self._needs[one].resident]
+            learnt.unshared.update(asked)
+            learnt.alone.update(asked)
+            if len(learnt) > before:
+                return
+        reached = {one for function in alike for one in (function, *self._reach[function])}
+        kernels = (kernel for kernel in self._plan.kernels if kernel.facts.function in reached)
+        learnt.refused |= {
+            kernel.loop.id: "the instantiations of a template need different copies" for kernel in kernels
+        }
 
     def _owner(self, function: t.Function) -> DeviceFunction:
         if function not in self._owners:

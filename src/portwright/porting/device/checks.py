@@ -9,6 +9,7 @@ from portwright.plan.device.model import DataPlan
 from portwright.porting.device.target import Trial
 from portwright.porting.evidence import count
 from portwright.run.project import Case, Recipe, Result
+from portwright.run.toolchain import Family
 from portwright.verify.comparison import Agreement, Answer, combine, compare
 from portwright.verify.executable import Executable
 from portwright.verify.observed import Observation, ObservedOriginal
@@ -32,6 +33,7 @@ class Runner:
     where: str
     env: Mapping[str, str] = field(default_factory=dict)
     fault: Callable[[Result], str] = lambda _: ""
+    family: Family = "gcc"
 
 
 class Agreements:
@@ -54,8 +56,8 @@ class Agreements:
         passed = f"output and exit status agree {self._runner.where}"
         if (found := self._compare_output(self.port, self._reference.first.__getitem__)).answer is Answer.SAME:
             return _finding("output", found, passed)
-        # Another compiler fuses other multiplications and additions, which an ill-conditioned program magnifies.
-        original = Executable(self._project, {}, self._uncontracted(Recipe()))
+        # Another compiler fuses other multiplications and additions, and a program may print its name.
+        original = Executable(self._project, {}, self._uncontracted(Recipe(self._runner.family)))
         port = self._runner.build(self._plan, False, self._uncontracted)
         if not port.build_error():
             found = self._compare_output(port, lambda case: original.run(case, {}, self._reference.limit(case)).result)
@@ -64,7 +66,7 @@ class Agreements:
         if found.answer is Answer.DIFFERENT and self._differs_only_by_sums():
             why = "its sums are right, but the program magnifies their rounding too much to decide"
             return Answer.UNDECIDED, "output", f"{why}: {found.detail}"
-        return _finding("output", found, f"{passed}, if both sides have -ffp-contract=off")
+        return _finding("output", found, f"{passed}, if both sides have one compiler and -ffp-contract=off")
 
     def _compare_output(self, port: Executable, expected: Callable[[Case], Result]) -> Agreement:
         reference, found = self._reference, []
@@ -92,7 +94,7 @@ class Agreements:
         """Or why the test build failed."""
         plan, reference, env = watched(self._plan), self._reference, self._runner.env
         port = self._runner.build(plan, True, lambda recipe: observing(self._uncontracted(recipe)))
-        original = ObservedOriginal(self._trial.subject, reference, plan)
+        original = ObservedOriginal(self._trial.subject, reference, plan, self._runner.family)
         try:
             if error := original.executable.build_error() or port.build_error():
                 return complaint(error.log)

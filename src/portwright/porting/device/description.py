@@ -8,8 +8,10 @@ from portwright.analysis.spelling import display_name
 from portwright.emit.candidate import Change
 from portwright.ir import tree as t
 from portwright.ir.printer import print_expr
+from portwright.plan.device.measures import names_a_measure
 from portwright.plan.device.model import DataPlan, Kernel, Section
 from portwright.porting import results
+from portwright.verify.profile import Use
 
 
 def extent(section: Section, function: t.Function) -> str:
@@ -18,6 +20,8 @@ def extent(section: Section, function: t.Function) -> str:
 
     if section.element:
         return show(section.element)
+    if names_a_measure(section):
+        return f"{show(section.base)} as far as a scan of its subscripts reaches"
     if section.first is None or section.last is None:
         return f"all of {show(section.base)}"
     rows = (
@@ -71,11 +75,13 @@ def changes(kernel: Kernel) -> tuple[Change, ...]:
     return Change(kernel.loop.id, ", ".join(words)), *(Change(one.loop.id, together) for one in kernel.nest[1:])
 
 
-def device_kernel(kernel: Kernel, root: Path) -> results.DeviceKernel:
+def device_kernel(kernel: Kernel, root: Path, use: Use) -> results.DeviceKernel:
+    operations, touched = sum(use.operations.values()), sum(use.touched.values())
     return results.DeviceKernel(
         loop=kernel.loop.id,
         file=os.path.relpath(kernel.loop.span.file, root),
         line=kernel.loop.span.line,
         collapsed=len(kernel.nest),
         uncoalesced=list(kernel.uncoalesced),
+        intensity=operations / touched if operations and touched else None,
     )

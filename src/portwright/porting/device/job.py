@@ -53,6 +53,7 @@ class _Job:
         self._planner = Planner(analysis, target.objection, insertable, Extents(analysis.options.extent))
         self._left_out: dict[str, str] = {}
         self._entries: dict[str, int] = {}
+        self._uses: dict[str, Use] = {}
         self._on_host: dict[str, float] = {}
         self._sizes: dict[str, int] = {}
         self._timings: Timings | None = None
@@ -115,7 +116,7 @@ class _Job:
             uses, before = profile_regions(trial.subject, trial.reference, list(new)).uses, len(self._left_out)
             require_steady(trial.reference)
             for region, kernel in new.items():
-                use = uses.get(region, Use())
+                use = self._uses[kernel.loop.id] = uses.get(region, Use())
                 entries = self._entries[kernel.loop.id] = sum(use.entries.values())
                 self._on_host[kernel.loop.id] = use.total(list(use.seconds))
                 if not entries:
@@ -158,6 +159,9 @@ class _Job:
         judged: dict[frozenset[str], Judgement] = {}
 
         def fault(some: Sequence[Kernel]) -> str:
+            alone = [one.checks[-1].detail for key, one in judged.items() if len(key) == 1]
+            if len(alone) > 1 and len(answers) == 1 and Answer.SAME not in answers.values():
+                return alone[0]  # every set has failed in one way, so the cause lies in no kernel
             others = {loop.id: "" for one in kernels if one not in some for loop in loops_in(one.loop)}
             plan = self._planner.plan(self._left_out | others) if others else self._plan
             plan.groundwork, plan.threads = trial.subject.groundwork, self._sizes
@@ -221,7 +225,10 @@ class _Job:
         choice = {region_of(k): Candidate("kernel", "", "", description.changes(k)) for k in plan.kernels}
         loops = loop_fates(self._analysis, root, choice, dict.fromkeys(choice, "verified"), {})
         device = DeviceReport(
-            kernels=[description.device_kernel(kernel, root) for kernel in plan.kernels],
+            kernels=[
+                description.device_kernel(kernel, root, self._uses.get(kernel.loop.id, Use()))
+                for kernel in plan.kernels
+            ],
             arrays=list(description.residences(program, plan, root)),
             transfers=list(description.transfers(program, plan, root)),
             traffic=judgement.traffic if judgement and plan.kernels else None,

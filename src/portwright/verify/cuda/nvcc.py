@@ -44,6 +44,11 @@ class Compiled:
         return next((found for symbol, found in self.kernels.items() if pattern.fullmatch(symbol)), None)
 
 
+def read_resources(said: str) -> dict[str, Resources]:
+    """From what `ptxas -v` prints."""
+    return {symbol: Resources(*(int(number or 0) for number in numbers)) for symbol, *numbers in _ENTRY.findall(said)}
+
+
 def compile_port(
     nvcc: str, project: Project, files: Mapping[Path, bytes], units: Sequence[CompileUnit], flags: Sequence[str]
 ) -> Compiled:
@@ -65,8 +70,7 @@ def compile_port(
                 ]
                 if complaints or not outcome.ok:
                     return Compiled((complaints or [f"nvcc {outcome.describe()}"])[0][:400])
-                for symbol, *numbers in _ENTRY.findall(said):
-                    found.kernels[symbol] = Resources(*(int(number or 0) for number in numbers))
+                found.kernels |= read_resources(said)
         return found
 
     name = cache.key("nvcc", toolchain.version(nvcc), project.fingerprint, sorted(files.items()), units, flags)

@@ -32,7 +32,7 @@ void pw_observe_(const int32_t *place, const int32_t *real_bytes, void *const *s
 
 /* Appends a kernel's sum to PW_SUMS, as pairs of doubles: place and value. If PW_SUMS_GIVEN holds another run's
  * record, the sum then takes that run's value, so that one sum's rounding does not reach the next. */
-void pw_sum(int place, int real_bytes, void *start, long bytes) {
+void pw_observe_sum(int place, int real_bytes, void *start, long bytes) {
   static FILE *own, *given;
   static long recorded;
   if (!recorded++ && getenv("PW_SUMS")) {
@@ -52,6 +52,6 @@ void pw_sum(int place, int real_bytes, void *start, long bytes) {
   }
 }
 
-void pw_sum_(const int32_t *place, const int32_t *real_bytes, void *start, const int64_t *bytes) {
-  pw_sum(*place, *real_bytes, start, *bytes);
+void pw_observe_sum_(const int32_t *place, const int32_t *real_bytes, void *start, const int64_t *bytes) {
+  pw_observe_sum(*place, *real_bytes, start, *bytes);
 }
