@@ -79,6 +79,7 @@ def test_data_crosses_once_for_a_whole_time_loop(tmp_path):
     assert report.device.traffic.launches == 30 + 4
     assert report.device.traffic.bytes_to_device + report.device.traffic.bytes_to_host < 6 * 5000 * 8
     assert report.timings is None
+    assert 0 < report.device.kernels[1].intensity < 1
     assert "#pragma omp atomic" in (tmp_path / "out" / "heat.c").read_text()
 
 

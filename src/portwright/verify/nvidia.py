@@ -21,8 +21,9 @@ _CLANG = (
 _GCC = tuple(f"-foffload-options={option}" for option in (f"-misa={ARCHITECTURE}", "-lgfortran", "-lm", "-latomic"))
 GFORTRAN_FLAGS = ("-foffload=nvptx-none", *_GCC)
 _BODY = re.compile(
-    r"^\.func (__omp_offloading_\w+?_l(\d+)\w*_outlined_omp_outlined\w*|[\w$]+\$_omp_fn\$(\d+))( ?\([^;{]*\{.*?^\})",
-    re.MULTILINE | re.DOTALL,
+    r"^\.func (?:__omp_offloading_[0-9a-f]+_[0-9a-f]+_(\w+)_l(\d+)\w*_outlined\w*_outlined\w*|([\w$]+)\$_omp_fn\$(\d+))"
+    r"(?= ?\([^;{]*\{)",
+    re.MULTILINE,
 )
 _MODULE = re.compile(rb"// BEGIN PREAMBLE\s*\.version[^\0]*")
 
@@ -85,19 +86,21 @@ def _modules(folder: Path) -> Iterator[str]:
 
 def _measure(ptx: str, folder: Path, built: Built) -> None:
     """Has ptxas compile each body as a kernel. As a function, it would count saved registers as spills."""
-    bodies = sorted(_BODY.findall(ptx), key=lambda body: int(body[1] or body[2]))
+    bodies = sorted(_BODY.finditer(ptx), key=lambda body: int(body[2] or body[4]))
     if not (bodies and (ptxas := toolchain.programs().get("ptxas"))):
         return
-    entries = (
-        f"\n.entry pw_body{n}{body[3].replace(body[0] + '_param', f'pw_body{n}_param')}"
-        for n, body in enumerate(bodies)
-    )
+    entries = (_as_entry(ptx, body, f"pw_body{number}") for number, body in enumerate(bodies))
     (folder / "bodies.ptx").write_text(ptx + "".join(entries) + "\n")
     outcome = process.run([ptxas, "-c", "-v", f"-arch={ARCHITECTURE}", "bodies.ptx", "-o", "bodies.cubin"], cwd=folder)
     found = read_resources(os.fsdecode(outcome.stderr + outcome.stdout))
-    for number, (name, *_) in enumerate(bodies):
+    for number, body in enumerate(bodies):
         if resources := found.get(f"pw_body{number}"):
-            function = re.sub(
-                r"^__omp_offloading_[0-9a-f]+_[0-9a-f]+_|_l\d+(_debug__)?_omp_outlined.*|\$_omp_fn.*", "", name
-            )
-            built.bodies.setdefault(function, []).append(resources)
+            built.bodies.setdefault(body[1] or body[3], []).append(resources)
+
+
+def _as_entry(ptx: str, body: re.Match[str], name: str) -> str:
+    depth = 0
+    for brace in re.compile("[{}]").finditer(ptx, body.end()):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            return f"\n.entry {name}" + ptx[body.end() : brace.end()].replace(body[0].removeprefix(".func "), name)
+    return ""

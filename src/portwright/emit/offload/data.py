@@ -1,8 +1,9 @@
 """Directives that move data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from portwright.analysis.spelling import display_name
 from portwright.emit.device.flags import conjunction
@@ -32,13 +33,17 @@ def _fortran_item(site: Site, section: Section) -> str:
     return f"{base}({':, ' * (len(array.dims) - 1)}{first}:{last})"
 
 
-def _c_item(site: Site, section: Section, declarations: list[str]) -> str:
+def _c_item(site: Site, section: Section, declarations: list[str], indirect: bool) -> str:
     """Compilers differ on what a section may be based on, and on whether a member brings its structure along.
-    A plain pointer means the same to all."""
+    A plain pointer means the same to all. An `indirect` variable is never named in the directive."""
     base, name = section.base, site.show(section.base)
     plain = isinstance(base, t.Ref) and not is_vector(base) and not getattr(base.type, "reference", False)
+    plain &= not indirect
     if section.first is None or section.count is None:
-        return name
+        if not indirect:
+            return name
+        declarations.append(f"__typeof__(&{name}) {(pointer := site.fresh(name))} = &{name};")
+        return f"{pointer}[0:1]"
     if section.element and plain:
         row, subscripts = section.element, list[str]()
         while isinstance(row, t.Index):
@@ -54,7 +59,9 @@ def _c_item(site: Site, section: Section, declarations: list[str]) -> str:
     return f"{name}[{site.show(section.first)}:{site.show(section.count)}]"
 
 
-def write_moves(site: Site, writer: Writer, construct: str, moves: Sequence[Move], flag: str = "") -> None:
+def write_moves(
+    site: Site, writer: Writer, construct: str, moves: Sequence[Move], flag: str = "", indirect: Collection[t.Var] = ()
+) -> None:
     """One directive for the moves that hold under the same conditions, and a loop for each set of rows."""
     groups: dict[tuple[str, Section | None, int], list[Move]] = {}
     seen: Counter[Block] = Counter()
@@ -70,7 +77,11 @@ def write_moves(site: Site, writer: Writer, construct: str, moves: Sequence[Move
         declarations: list[str] = []
         clauses: dict[str, dict[str, None]] = {}
         for opening, section in group:
-            item = _fortran_item(site, section) if site.fortran else _c_item(site, section, declarations)
+            item = (
+                _fortran_item(site, section)
+                if site.fortran
+                else _c_item(site, section, declarations, section.block.root in indirect)
+            )
             clauses.setdefault(opening, {})[item] = None
         parts = [f"{opening}{', '.join(items)})" for opening, items in clauses.items()]
         with ExitStack() as stack:
@@ -95,17 +106,20 @@ def write_end(site: Site, writer: Writer, residents: Sequence[Resident], enterin
     write_moves(site, writer, "enter data" if entering else "exit data", moves, flag)
 
 
-def write_updates(site: Site, writer: Writer, updates: Sequence[Update]) -> None:
+def write_updates(site: Site, writer: Writer, updates: Sequence[Update], linked: Collection[t.Var] = ()) -> None:
+    """clang refuses an update that names a `linked` variable of one file."""
     moves = [("from(" if update.direction == "to-host" else "to(", update.section) for update in updates]
-    write_moves(site, writer, "update", moves)
+    write_moves(site, writer, "update", moves, indirect=linked)
 
 
 class FallbackSite(Site):
     """Its serial branch gets current data, and hands back what it wrote."""
 
-    def __init__(self, program: t.Program, kernel: Kernel, copies: Sequence[Update]) -> None:
+    def __init__(
+        self, program: t.Program, kernel: Kernel, copies: Sequence[Update], linked: Collection[t.Var] = ()
+    ) -> None:
         super().__init__(program, region_of(kernel))
-        self._copies = copies
+        self._copies, self._write_updates = copies, partial(write_updates, linked=linked)
         reallocated = kernel.written if isinstance(kernel.array_statement, t.Block) else ()
         target = assign.target if (assign := assignment_in(kernel.statement)) else None
         self._reallocated = [Section(block, target, entire=True) for block in reallocated if target]
@@ -115,9 +129,9 @@ class FallbackSite(Site):
         moved = self._reallocated
         copies = [copy for copy in self._copies if all(copy.section.block != one.block for one in moved)]
         to_host, to_device = ([copy for copy in copies if copy.direction == way] for way in ("to-host", "to-device"))
-        write_copies(self, writer, to_host, write_updates)
+        write_copies(self, writer, to_host, self._write_updates)
         write_moves(self, writer, "update", [("from(", section) for section in moved])
         write_moves(self, writer, "exit data", [("map(delete: ", section) for section in moved])
         super().write_fallback(writer)
         write_moves(self, writer, "enter data", [("map(to: ", section) for section in moved])
-        write_copies(self, writer, to_device, write_updates)
+        write_copies(self, writer, to_device, self._write_updates)

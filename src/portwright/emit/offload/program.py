@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from portwright.emit.device.flags import flag_names, kernel_guard
 from portwright.emit.device.insertions import Insertions, region_of
@@ -41,8 +42,12 @@ def _marks(program: t.Program, kernel: Kernel) -> Iterator[Edit]:
     yield from (*variable_marks(program, kernel), *function_marks(program, kernel))
 
 
+def _linked(plan: DataPlan) -> list[t.Var]:
+    return list(dict.fromkeys(var for kernel in plan.kernels for var in kernel.globals))
+
+
 def add_moves(plan: DataPlan, insertions: Insertions) -> None:
-    place_moves(plan, insertions, write_end, write_updates)
+    place_moves(plan, insertions, write_end, partial(write_updates, linked=_linked(plan)))
 
 
 def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) -> Emitted:
@@ -53,14 +58,14 @@ def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) ->
     for file in dict.fromkeys(scope.function.span.file for scope in plan.scopes if scope.apart):
         edits += include_runtime(program.files[file])
         headers.append((file, HEADER))
-    linked = list(dict.fromkeys(var for kernel in plan.kernels for var in kernel.globals))
+    linked = _linked(plan)
     for kernel in plan.kernels:
         span = region_of(kernel).span
         open_members(insertions, kernel.facts.function, *lent_vectors(program, kernel))
         copies = [update for update in plan.updates if update.in_fallback and update.statement is kernel.statement]
         guard = kernel_guard(kernel, directive_of(kernel).guard, plan.guards.get(kernel, ()), flags)
         anchors = {block: first for (owner, block), first in plan.anchors.items() if owner is kernel}
-        site, threads = FallbackSite(program, kernel, copies), plan.threads.get(kernel.loop.id, 0)
+        site, threads = FallbackSite(program, kernel, copies, linked), plan.threads.get(kernel.loop.id, 0)
         new = target_loop(site, kernel, guard, anchors, linked, threads)
         edits += [*new.support, *_marks(program, kernel), Edit(span.file, span.start, span.end, new.text)]
         headers += [(span.file, name) for name in new.headers]
