@@ -1,14 +1,15 @@
 """Has the functions that kernels call, and the globals that those name, compiled for the device."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from portwright.analysis.usage import variables_in
 from portwright.emit import fortran_text
+from portwright.emit.openmp.clauses import listed
 from portwright.emit.site import Site
-from portwright.emit.writer import writer_at
+from portwright.emit.writer import Writer, writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
-from portwright.plan.device.model import Kernel
+from portwright.plan.device.model import Block, Kernel
 from portwright.source.edits import Edit
 from portwright.source.files import Language, Span
 
@@ -84,14 +85,35 @@ def _link_mark(program: t.Program, kernel: Kernel, var: t.Var) -> Edit:
         raise UnprintableError(f"a call that uses the global `{var.name}`, which is not this file's alone")
     if var.span.start > first.span.start or getattr(var.type, "shape", "") == "vector":
         raise UnprintableError(f"a call that uses `{var.name}`, which cannot be marked for the device")
-    text = f"#pragma omp declare target link({var.name})" + program.files[var.span.file].newline
+    kind = "" if isinstance(var.type, t.Pointer) else " link"
+    text = f"#pragma omp declare target{kind}({var.name})" + program.files[var.span.file].newline
     return Edit(var.span.file, first.span.start, first.span.start, text)
 
 
-def refreshes(site: Site, linked: Collection[t.Var]) -> list[str]:
-    """The directive that goes just before a kernel which names these globals, if any does."""
+def named_by(kernel: Kernel, linked: Collection[t.Var]) -> list[t.Var]:
+    named = {*kernel.globals, *variables_in(kernel.statement)}
+    return [var for var in linked if var in named]
+
+
+def global_pointers(kernel: Kernel, linked: Collection[t.Var]) -> list[t.Var]:
+    """Those that a launch of its own points to the device's memory, just before the kernel."""
+    return [var for var in named_by(kernel, linked) if isinstance(var.type, t.Pointer)]
+
+
+def write_refresh(
+    site: Site, writer: Writer, kernel: Kernel, linked: Collection[t.Var], anchors: Mapping[Block, t.Expr]
+) -> None:
+    """Brings up to date the device's lasting copies of the globals that the kernel names. In C it needs a block."""
     if site.fortran:
-        names = [var.name for var in linked if getattr(var.type, "shape", "") != "allocatable"]
-        return [f"target update to({', '.join(names)})"] * bool(names)
-    names = [var.name for var in linked if isinstance(var.type, t.Pointer)]
-    return [f"target data map(to: {', '.join(names)})"] * bool(names)
+        if names := [var.name for var in named_by(kernel, linked) if getattr(var.type, "shape", "") != "allocatable"]:
+            writer.directive(f"target update to({', '.join(names)})")
+    elif pointers := {var: site.fresh(var.name) for var in global_pointers(kernel, linked)}:
+        if any(len(block.steps) > 1 for block in kernel.arrays if block.root in pointers):
+            raise UnprintableError("a call that uses a global pointer to further pointers")
+        for var, name in pointers.items():
+            writer.line(f"__typeof__({var.name}) {name} = {var.name};")
+        found = [
+            f"{pointers[one.root]}[{site.show(first)}:0]" for one, first in anchors.items() if one.root in pointers
+        ]
+        writer.directive(" ".join(["target", *listed("map", found, "alloc: ")]))
+        writer.line(", ".join(f"{var.name} = {name}" for var, name in pointers.items()) + ";")

@@ -35,7 +35,8 @@ def _fortran_item(site: Site, section: Section) -> str:
 
 def _c_item(site: Site, section: Section, declarations: list[str], indirect: bool) -> str:
     """Compilers differ on what a section may be based on, and on whether a member brings its structure along.
-    A plain pointer means the same to all. An `indirect` variable is never named in the directive."""
+    A plain pointer means the same to all. An `indirect` variable is never named in the directive: clang refuses
+    to update a device global that only one file can name."""
     base, name = section.base, site.show(section.base)
     plain = isinstance(base, t.Ref) and not is_vector(base) and not getattr(base.type, "reference", False)
     plain &= not indirect
@@ -98,16 +99,17 @@ def write_moves(
             writer.directive(" ".join(["target", construct, *parts]))
 
 
-def write_end(site: Site, writer: Writer, residents: Sequence[Resident], entering: bool, flag: str) -> None:
+def write_end(
+    site: Site, writer: Writer, residents: Sequence[Resident], entering: bool, flag: str, linked: Collection[t.Var]
+) -> None:
     if entering:
         moves = [(f"map({'to' if one.copied_in else 'alloc'}: ", one.section) for one in residents]
     else:
         moves = [(f"map({'from' if one.copied_out else 'release'}: ", one.section) for one in residents]
-    write_moves(site, writer, "enter data" if entering else "exit data", moves, flag)
+    write_moves(site, writer, "enter data" if entering else "exit data", moves, flag, indirect=linked)
 
 
 def write_updates(site: Site, writer: Writer, updates: Sequence[Update], linked: Collection[t.Var] = ()) -> None:
-    """clang refuses an update that names a `linked` variable of one file."""
     moves = [("from(" if update.direction == "to-host" else "to(", update.section) for update in updates]
     write_moves(site, writer, "update", moves, indirect=linked)
 

@@ -6,10 +6,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from portwright.analysis.facts import Guard
-from portwright.analysis.usage import variables_in
 from portwright.emit.guards import Guarded, guarded, include_runtime, refusals
 from portwright.emit.offload.associations import Associations
-from portwright.emit.offload.callees import refreshes
+from portwright.emit.offload.callees import global_pointers, named_by, write_refresh
 from portwright.emit.offload.data import FallbackSite
 from portwright.emit.offload.maps import map_clauses
 from portwright.emit.offload.statements import target_statement
@@ -43,13 +42,14 @@ def target_loop(
     threads: int = 0,
 ) -> Guarded:
     """`linked` are the globals that any kernel's callees name. Raises `UnprintableError`."""
-    named = {*kernel.globals, *variables_in(kernel.statement)}
-    linked = [var for var in linked if var in named]
+    pointers = global_pointers(kernel, linked)
     names = Associations(site, kernel)
-    maps = map_clauses(site, kernel, anchors, linked, names.roots)
+    maps = map_clauses(site, kernel, anchors, named_by(kernel, linked), {*names.roots, *pointers})
     maps += [f"thread_limit({threads})"] * bool(threads and not kernel.work)
     if kernel.array_statement:
-        return target_statement(site, kernel, guard, maps, refreshes(site, linked), names)
+        writer = site.writer()
+        write_refresh(site, writer, kernel, linked, anchors)
+        return guarded(site, guard, writer.text() + target_statement(site, kernel, maps, names))
     loop, directive, writer = kernel.loop, directive_of(kernel), site.writer()
     if any(one.loop.form not in ("plain", "range") for one in kernel.nest if isinstance(one.loop, t.Loop)):
         raise UnprintableError("a loop without a plain index")
@@ -78,12 +78,13 @@ def target_loop(
         if (tested or kernel.work) and not headers.always_runs(site, loop):
             keeps_index = not loop.declares_index and loop.index.name in sharing.last
             stack.enter_context(headers.if_it_runs(site, writer, loop, keeps_index=keeps_index))
-        if declared or sharing.declared or kernel.work or vectors.uses_runtime:
+        if declared or sharing.declared or kernel.work or vectors.uses_runtime or pointers:
             stack.enter_context(writer.nested(*(("block", "end block") if site.fortran else ("{", "}"))))
         for line in (*declared, *(element.load for element in elements if element.load)):
             writer.line(line)
+        write_refresh(site, writer, kernel, linked, anchors)
         with work.allocated(writer), vectors.lent(writer), names.around(writer):
-            for line in (*sharing.declared, *refreshes(site, linked), " ".join(parts)):
+            for line in (*sharing.declared, " ".join(parts)):
                 writer.directive(line)
             writer.paste(names.renamed(site.code(edits)))
             if site.fortran:

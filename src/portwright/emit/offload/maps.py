@@ -53,11 +53,7 @@ def map_clauses(
                 found.append(f"{block.root.name}({':, ' * (len(kind.dims) - 1)}{first}:{first})")
             elif site.fortran:
                 found += [site.show(_spelled(site, block))] * bool(block.steps)
-            elif (
-                Owned() not in block.steps
-                and not is_many(block)
-                and (block.steps[1:] or (block.steps and block.root in linked) or block in anchors)
-            ):
+            elif Owned() not in block.steps and not is_many(block) and (block.steps[1:] or block in anchors):
                 first = site.show(anchors[block]) if block in anchors else "0"
                 found.append(f"{site.show(_spelled(site, block.prefix(-1)))}[{first}:0]")
     except UnspellableError:

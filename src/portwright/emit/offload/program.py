@@ -10,13 +10,15 @@ from portwright.emit.device.moves import place_moves
 from portwright.emit.device.opening import open_members
 from portwright.emit.guards import HEADER, include_runtime
 from portwright.emit.offload.associations import movers
-from portwright.emit.offload.callees import function_marks, variable_marks
+from portwright.emit.offload.callees import function_marks, global_pointers, variable_marks
 from portwright.emit.offload.data import FallbackSite, write_end, write_updates
 from portwright.emit.offload.kernels import directive_of, target_loop
 from portwright.emit.offload.vectors import lent_vectors
+from portwright.emit.offload.work import fills
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.plan.device.model import DataPlan, Kernel
+from portwright.plan.device.statements import reductions_in
 from portwright.source.edits import Edit
 from portwright.source.files import Language
 
@@ -46,8 +48,17 @@ def _linked(plan: DataPlan) -> list[t.Var]:
     return list(dict.fromkeys(var for kernel in plan.kernels for var in kernel.globals))
 
 
+def parallel_regions(kernel: Kernel) -> int:
+    return (len(reductions_in(kernel.statement)) or 1) + fills(kernel)
+
+
+def launches_of(plan: DataPlan, kernel: Kernel) -> int:
+    return parallel_regions(kernel) + bool(global_pointers(kernel, _linked(plan)))
+
+
 def add_moves(plan: DataPlan, insertions: Insertions) -> None:
-    place_moves(plan, insertions, write_end, partial(write_updates, linked=_linked(plan)))
+    linked = _linked(plan)
+    place_moves(plan, insertions, partial(write_end, linked=linked), partial(write_updates, linked=linked))
 
 
 def offload_edits(program: t.Program, plan: DataPlan, insertions: Insertions) -> Emitted:

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from portwright.analysis.facts import Guard
 from portwright.emit.fortran_line import Line, line_of
-from portwright.emit.guards import Guarded, guarded
 from portwright.emit.offload.associations import Associations
 from portwright.emit.offload.data import FallbackSite
 from portwright.emit.openmp.sweeps import Nest, fresh_indices, spelled_factor, write_original
@@ -22,10 +20,8 @@ _FORMS = {
 _SUM = ("0", "{total} = {total} + {term}", "+")
 
 
-def target_statement(
-    site: FallbackSite, kernel: Kernel, guard: Guard, maps: Sequence[str], before: Sequence[str], names: Associations
-) -> Guarded:
-    """`before` are directives that must precede it. Raises `UnprintableError`."""
+def target_statement(site: FallbackSite, kernel: Kernel, maps: Sequence[str], names: Associations) -> str:
+    """Raises `UnprintableError`."""
     writer, line = site.writer(), line_of(site.file, kernel.statement.span)
     if line.labelled or line.text.startswith(("if(", "where(")):
         raise UnprintableError("a label or a condition")
@@ -42,8 +38,6 @@ def target_statement(
             writer.paste(names.renamed(loops.text()))
 
     write_original(writer, line)
-    for directive in before:
-        writer.directive(directive)
     with writer.nested("block", "end block"):
         if assign := assignment_in(kernel.statement):
             sections = sections_in(assign.target, assign.value)
@@ -52,7 +46,7 @@ def target_statement(
             write_nest(nest, line.spelled(changes=nest.elements(line)), "")
         else:
             _write_reductions(site, writer, kernel, line, write_nest)
-    return guarded(site, guard, writer.text())
+    return writer.text()
 
 
 def _write_reductions(

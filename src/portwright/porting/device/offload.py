@@ -8,12 +8,10 @@ from pathlib import Path
 
 from portwright import runtime
 from portwright.emit.device.insertions import Insertions
-from portwright.emit.offload.program import add_moves, objection, offload_edits
-from portwright.emit.offload.work import fills
+from portwright.emit.offload.program import add_moves, launches_of, objection, offload_edits, parallel_regions
 from portwright.ir import tree as t
 from portwright.plan.device.blocks import is_many
 from portwright.plan.device.model import DataPlan, Kernel
-from portwright.plan.device.statements import reductions_in
 from portwright.porting.device.checks import SLOWDOWN, Agreements, Finding, Runner
 from portwright.porting.device.target import Judgement, Trial, Written
 from portwright.porting.evidence import count
@@ -90,10 +88,6 @@ def _is_fortran(plan: DataPlan) -> bool:
     return any(kernel.facts.function.language is Language.FORTRAN for kernel in plan.kernels)
 
 
-def _regions(kernel: Kernel) -> int:
-    return (len(reductions_in(kernel.statement)) or 1) + fills(kernel)
-
-
 def _compiled(plan: DataPlan, built: Built) -> Iterator[CompiledKernel]:
     """Of a kernel's regions, the last is its loop. A function whose symbol is not clear is left out."""
     for function in dict.fromkeys(kernel.facts.function for kernel in plan.kernels):
@@ -103,9 +97,9 @@ def _compiled(plan: DataPlan, built: Built) -> Iterator[CompiledKernel]:
         own = [
             one
             for key, one in built.bodies.items()
-            if symbol.fullmatch(key) and len(one) == sum(map(_regions, kernels))
+            if symbol.fullmatch(key) and len(one) == sum(map(parallel_regions, kernels))
         ]
-        for kernel, end in zip(kernels, accumulate(map(_regions, kernels)), strict=True) if own else ():
+        for kernel, end in zip(kernels, accumulate(map(parallel_regions, kernels)), strict=True) if own else ():
             shape = {
                 "loop": kernel.loop.id,
                 "name": f"{function.name}:{kernel.loop.span.line}",
@@ -161,10 +155,13 @@ class _Checks:
         runs = [port.run(case, env, limit(case, SLOWDOWN), exchange=exchange) for case in cases]
         counts = offloading.count_traffic(runs)
         self.traffic = Traffic(launches=counts.launches, bytes_to_device=counts.to_device, bytes_to_host=counts.to_host)
-        entries = sum(self._trial.entries.get(kernel.loop.id, 0) * _regions(kernel) for kernel in self._plan.kernels)
+        entries = sum(
+            self._trial.entries.get(kernel.loop.id, 0) * launches_of(self._plan, kernel)
+            for kernel in self._plan.kernels
+        )
         if any(run.result.overflowed or run.result.timed_out for run in runs):
             return Answer.UNDECIDED, "traffic", "the run was too long to count its launches; give smaller inputs"
-        if counts.kernels < sum(map(_regions, self._plan.kernels)):
+        if counts.kernels < sum(launches_of(self._plan, kernel) for kernel in self._plan.kernels):
             return Answer.UNDECIDED, "traffic", "a kernel was never launched on these inputs, or only its fallback ran"
         has_rows = any(is_many(block) for kernel in self._plan.kernels for block in kernel.arrays)
         if counts.most_at_a_launch > (_ROW_TABLE_BYTES if has_rows else _LAUNCH_BYTES):
