@@ -12,6 +12,7 @@ from portwright.run import process, toolchain
 from portwright.run.compiling import Driver, Setup
 from portwright.run.cuda import Device, gpu_compiler
 from portwright.run.process import Outcome
+from portwright.run.sandbox import Sandbox
 from portwright.source.commands import Source
 from portwright.source.cuda_refusals import REFUSAL, UnsupportedCudaError
 from portwright.source.errors import InputError, UndecidedError
@@ -49,6 +50,10 @@ class Recipe:
     cuda: Device | None = None
     as_cuda: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
+
+    @property
+    def all_flags(self) -> tuple[str, ...]:
+        return (*self.flags, *self.c_flags, *self.fortran_flags, *self.link_flags)
 
 
 @dataclass(frozen=True)
@@ -98,8 +103,8 @@ class BuildError(InputError):
     log = ""
 
 
-def launch(argv: Sequence[str], cwd: Path) -> Outcome:
-    return process.run(argv, cwd=cwd, env=BUILD_ENVIRONMENT, timeout=BUILD_SECONDS)
+def launch(argv: Sequence[str], cwd: Path, sandbox: Sandbox | None = None) -> Outcome:
+    return process.run(argv, cwd=cwd, env=BUILD_ENVIRONMENT, timeout=BUILD_SECONDS, sandbox=sandbox)
 
 
 def check_built(outcome: Outcome, what: str, remedy: str, tree: Path, home: Path) -> None:

@@ -7,11 +7,12 @@ import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from portwright.run import process, sandbox, toolchain, trees
 from portwright.run.builds import Build, Case, Recipe, Result, check_built, launch, prepare
-from portwright.run.compiling import Driver, Setup
+from portwright.run.compiling import Driver, Launch, Setup
 from portwright.run.inputs import RunFolder
 from portwright.run.process import Outcome
 from portwright.run.workers import cores
@@ -48,6 +49,12 @@ class PlainBuilder:
 
     def build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> Build:
         folder = Path(tempfile.mkdtemp(prefix="build-", dir=self._scratch))
+        given = [self._root, *recipe.extra, *self._libraries, *(flag for unit in self._units for flag in unit.flags)]
+        with sandbox.apart([folder, *recipe.all_flags], given) as box:
+            self._build(overlay, recipe, folder, partial(launch, sandbox=box))
+        return _PlainBuild(self._runner, folder, recipe)
+
+    def _build(self, overlay: Mapping[Path, bytes], recipe: Recipe, folder: Path, launch: Launch) -> None:
         tree = folder / "tree"
         try:
             for name, data in {**self._files, **overlay}.items():
@@ -57,7 +64,7 @@ class PlainBuilder:
                     self._moved(searched, tree).mkdir(parents=True, exist_ok=True)
             languages = {unit.language for unit in self._units}
             setup = prepare(recipe, languages, tree, self._root, folder)
-            objects = self._compile_all(setup, tree)
+            objects = self._compile_all(setup, tree, launch)
             leader = next((lang for lang in (Language.FORTRAN, Language.CPP) if lang in languages), Language.C)
             mixed = ["-lstdc++"] if languages >= {Language.FORTRAN, Language.CPP} else []
             flags = next((unit.flags for unit in self._units if unit.language is leader), ())
@@ -69,12 +76,11 @@ class PlainBuilder:
             check_built(outcome, f"linking {names}", remedy, tree, self._root)
         finally:
             shutil.rmtree(tree, ignore_errors=True)
-        return _PlainBuild(self._runner, folder)
 
     def data_stamp(self) -> str:
         return self._runner.data_stamp()
 
-    def _compile_all(self, setup: Setup, tree: Path) -> list[str]:
+    def _compile_all(self, setup: Setup, tree: Path, launch: Launch) -> list[str]:
         objects = {unit: f"{tree}/portwright-{number}.o" for number, unit in enumerate(self._units)}
         modules = {unit: self._modules(unit, tree) for unit in self._units}
         waiting = list(objects)
@@ -83,7 +89,7 @@ class PlainBuilder:
             while waiting:
                 unmade = {name for unit in waiting for name in modules[unit][0]}
                 ready = [unit for unit in waiting if not modules[unit][1] & unmade] or waiting
-                outcomes = list(pool.map(lambda unit: self._compile(unit, objects[unit], setup, tree), ready))
+                outcomes = list(pool.map(lambda unit: self._compile(unit, objects[unit], setup, tree, launch), ready))
                 done = {unit for unit, outcome in zip(ready, outcomes, strict=True) if outcome.ok}
                 for unit, outcome in zip(ready, outcomes, strict=True):
                     # A USE that the scan missed shows as a missing module file, and gets another turn.
@@ -102,7 +108,7 @@ class PlainBuilder:
         search = [self._moved(folder, tree) for folder in search_path(unit.flags)]
         return fortran_modules(file.read_bytes() for file in (path, *(f for f, _ in included_files(path, search))))
 
-    def _compile(self, unit: CompileUnit, output: str, setup: Setup, tree: Path) -> Outcome:
+    def _compile(self, unit: CompileUnit, output: str, setup: Setup, tree: Path, launch: Launch) -> Outcome:
         flags = [flag for flag in map_paths(unit.flags, lambda path: self._moved(path, tree)) if flag[:2] != "-J"]
         if unit.language is Language.FORTRAN:
             # Module files of libraries have no source to copy. Those made here, in `tree`, are found first.
@@ -147,7 +153,7 @@ class _Runner:
         return trees.content_stamp(self._folder.origins.values())
 
     def run(
-        self, program: Path, case: Case, env: Mapping[str, str] | None, timeout: float | None, prefix: Sequence[str]
+        self, build: "_PlainBuild", case: Case, env: Mapping[str, str], timeout: float | None, prefix: Sequence[str]
     ) -> Result:
         folder = self._folder
         with self._lock:
@@ -155,10 +161,11 @@ class _Runner:
             compared = {name: folder.path / folder.argument(name) for name in self._options.compare}
             before = trees.stamps(compared)
             try:
-                (folder.path / _PROGRAM).hardlink_to(program)
+                (folder.path / _PROGRAM).hardlink_to(build.folder / _PROGRAM)
                 argv = [*prefix, f"./{_PROGRAM}", *map(folder.argument, case.args)]
                 limit = timeout or self._options.timeout
-                outcome = process.run(argv, cwd=folder.path, env=env, stdin=case.stdin, timeout=limit)
+                with sandbox.apart([folder.top, *env.values(), *build.recipe.all_flags], prefix) as box:
+                    outcome = process.run(argv, cwd=folder.path, env=env, stdin=case.stdin, timeout=limit, sandbox=box)
                 return trees.collect(outcome, compared, before)
             finally:
                 trees.restore(folder.top, state, folder.origins.__getitem__)
@@ -168,11 +175,12 @@ class _Runner:
 class _PlainBuild:
     runner: _Runner
     folder: Path
+    recipe: Recipe
 
     def run(
         self, case: Case, env: Mapping[str, str] | None = None, timeout: float | None = None, prefix: Sequence[str] = ()
     ) -> Result:
-        return self.runner.run(self.folder / _PROGRAM, case, env, timeout, prefix)
+        return self.runner.run(self, case, env or {}, timeout, prefix)
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

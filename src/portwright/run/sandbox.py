@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,19 +41,25 @@ class Limits:
 
 @dataclass(frozen=True)
 class Sandbox:
-    """`scratch` can be written. `readable` files and folders are seen at their own paths, beside the system's."""
+    """`scratch` can be written. `readable` files and folders are seen at their own paths, beside the system's.
+    With `parts`, the rest of `scratch` is hidden, and the first of them is the temporary folder."""
 
     scratch: Path
     readable: tuple[Path, ...] = ()
     limits: Limits = Limits()
+    parts: tuple[Path, ...] = ()
 
     @property
     def temporary(self) -> Path:
-        return self.scratch / "tmp"
+        return self.parts[0] if self.parts else self.scratch / "tmp"
+
+    @property
+    def writable(self) -> tuple[Path, ...]:
+        return self.parts or (self.scratch,)
 
     @property
     def visible(self) -> tuple[Path, ...]:
-        return (*SYSTEM, *self.readable, self.scratch)
+        return (*SYSTEM, *self.readable, *self.writable)
 
     def shows(self, path: Path | str) -> bool:
         real = Path(os.path.realpath(path))
@@ -75,9 +81,12 @@ class Sandbox:
         if "OMP_TARGET_OFFLOAD" in env:
             # LLVM's offload library loads a device's code through a file in /tmp, whatever TMPDIR says.
             words += ["--size", str(_DEVICE_CODE_BYTES), "--tmpfs", "/tmp"]
-        for place in sorted(self.readable):
-            words += ["--ro-bind-try", str(place), str(place)]
-        words += ["--bind", str(self.scratch), str(self.scratch)]
+        # Sorted, so that a folder is mounted before what lies in it. The scratch folder may lie in a readable one.
+        mounts = [(place, 0, ["--ro-bind-try", str(place)]) for place in self.readable]
+        mounts += [(self.scratch, 1, ["--tmpfs"])] * bool(self.parts)
+        mounts += [(place, 2, ["--bind", str(place)]) for place in self.writable]
+        words += [word for place, _, how in sorted(mounts) for word in (*how, str(place))]
+        words += ["--remount-ro", str(self.scratch)] * bool(self.parts)
         words += [word for place in ("/proc", "/dev", "/") for word in ("--remount-ro", place)]
         words += ["--chdir", str(cwd or self.temporary)]
         words += [word for name, value in {**self._environment(), **env}.items() for word in ("--setenv", name, value)]
@@ -93,7 +102,7 @@ class Sandbox:
             "TMPDIR": str(self.temporary),
             "LANG": "C.UTF-8",
             # For the compiler wrappers inside. Nothing outside may load from it: it holds pickles.
-            "PORTWRIGHT_CACHE": str(self.scratch / "untrusted-cache"),
+            "PORTWRIGHT_CACHE": str(self.temporary / "untrusted-cache"),
         }
 
 
@@ -131,6 +140,27 @@ def confined(sandbox: Sandbox) -> Iterator[None]:
             yield
         finally:
             _active, tempfile.tempdir = outer, temporary
+
+
+@contextmanager
+def apart(written: Iterable[Path | str], read: Iterable[Path | str] = ()) -> Iterator[Sandbox | None]:
+    """For one build or run, which must not see or touch any other. Of the scratch folder it gets what these paths,
+    flags or variables name, and a temporary folder of its own. None outside a sandbox."""
+    if (box := _active) is None:
+        yield None
+        return
+    inside = re.compile(re.escape(f"{box.scratch}/") + r"[^:,]+")
+
+    def named(words: Iterable[Path | str]) -> list[Path]:
+        paths = (path for word in words for path in ([word] if isinstance(word, Path) else inside.findall(word)))
+        found = {Path(path).resolve() for path in paths}
+        return sorted(path for path in found if box.scratch in path.parents and path.exists())
+
+    with tempfile.TemporaryDirectory(prefix="tmp-", dir=box.scratch, ignore_cleanup_errors=True) as temporary:
+        parts = named(written)
+        outermost = [part for part in parts if not any(other in part.parents for other in parts)]
+        seen = [path for path in named(read) if not any(path.is_relative_to(part) for part in parts)]
+        yield replace(box, readable=(*box.readable, *seen), parts=(Path(temporary), *outermost))
 
 
 def may_read(path: Path | str) -> bool:

@@ -54,9 +54,9 @@ def copy_file(origin: Path, copy: Path) -> None:
 
 
 def snapshot(folder: Path) -> Snapshot:
-    """By absolute path; a folder's state is empty."""
+    """By absolute path; a folder's state is empty. A program can set a file's time back, but not its `ctime`."""
     return {
-        path: () if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns, status.st_mode)
+        path: () if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_ctime_ns, status.st_mode)
         for path, status in entries(folder)
     }
 

@@ -8,7 +8,7 @@ import re
 import select
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -27,8 +27,8 @@ class Watchdog:
     """`status` is the file on which bubblewrap reports."""
 
     def __init__(self, sandbox: Sandbox, status: IO[bytes]) -> None:
-        self._scratch, self._limits, self._status = sandbox.scratch, sandbox.limits, status
-        before = dict(_entries(self._scratch))
+        self._writable, self._limits, self._status = sandbox.writable, sandbox.limits, status
+        before = dict(_entries(self._writable))
         self._sizes = {path: entry.st_size for path, entry in before.items()}
         self._links = {path: _target(path) for path, entry in before.items() if stat.S_ISLNK(entry.st_mode)}
         self._next_scan = time.monotonic() + _LEAST_SCAN_PAUSE
@@ -60,7 +60,7 @@ class Watchdog:
         if memory + sum(unnamed.values()) > self._limits.memory:
             self.exceeded = f"{self._limits.memory / 2**20:.0f} MiB of memory"
         elif (started := time.monotonic()) >= self._next_scan:
-            self._check_growth(dict(_entries(self._scratch)))
+            self._check_growth(dict(_entries(self._writable)))
             self._next_scan = time.monotonic() + max(_LEAST_SCAN_PAUSE, 20 * (time.monotonic() - started))
         return bool(self.exceeded)
 
@@ -87,7 +87,7 @@ class Watchdog:
                 handle = os.pidfd_open(first)
                 select.select([handle], [], [], _DYING_SECONDS)
                 os.close(handle)
-        now = dict(_entries(self._scratch, thorough=True))
+        now = dict(_entries(self._writable, thorough=True))
         too_much = self._check_growth(now)
         # Past the longest path, a link cannot be followed to its end, though the kernel still would.
         too_deep = any(len(os.fsencode(path)) > _LONGEST_PATH for path in now)
@@ -106,7 +106,7 @@ class Watchdog:
     def _leads_out(self, link: str) -> bool:
         """Also by its text alone, since the links on its way may be gone when it is followed."""
         by_text = os.path.normpath(Path(link).parent / Path(link).readlink())
-        return not all(Path(end).is_relative_to(self._scratch) for end in (by_text, os.path.realpath(link)))
+        return not all(any(map(Path(end).is_relative_to, self._writable)) for end in (by_text, os.path.realpath(link)))
 
 
 def _target(link: str) -> tuple[str, str]:
@@ -115,9 +115,10 @@ def _target(link: str) -> tuple[str, str]:
     return "", ""
 
 
-def _entries(top: Path, *, thorough: bool = False) -> Iterator[tuple[str, os.stat_result]]:
+def _entries(tops: Sequence[Path], *, thorough: bool = False) -> Iterator[tuple[str, os.stat_result]]:
     """With `thorough`, folders that were locked are opened again, so that nothing can hide in one."""
-    pending = [str(top)]
+    yield from ((str(top), top.stat()) for top in tops if top.is_file())
+    pending = [str(top) for top in tops]
     for folder in pending:
         with suppress(OSError):
             if thorough and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):

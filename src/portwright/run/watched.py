@@ -160,7 +160,8 @@ class WatchedBuilder:
                 for gone in recipe.removed:
                     (tree / gone).unlink(missing_ok=True)
                 log.write_bytes(b"")
-                outcome = self._shell(command, setup, {}, None, max(BUILD_SECONDS, options.timeout))
+                objects = self._object_cache(changed=bool(overlay) or recipe.side == "port")
+                outcome = self._shell(command, setup, objects, None, max(BUILD_SECONDS, options.timeout))
                 remedy = f"check that it works in a fresh copy of {self._home}, which is all that is copied"
                 check_built(outcome, f"`{command}`", remedy, tree, self._home)
                 records = [json.loads(line) for line in log.read_bytes().splitlines()]
@@ -177,6 +178,14 @@ class WatchedBuilder:
             shutil.rmtree(folder, ignore_errors=True)
             raise
         return _WatchedBuild(self, folder, setup, recipe, state), steps
+
+    def _object_cache(self, *, changed: bool) -> dict[str, str]:
+        """In a sandbox, a port's build must neither read nor plant the original's objects."""
+        if not sandbox.active():
+            return {}
+        folder = self._scratch / ("port-objects" if changed else "original-objects")
+        folder.mkdir(exist_ok=True)
+        return {"PORTWRIGHT_CACHE": str(folder)}
 
     def _with_given_flags(self, setup: Setup) -> Setup:
         """Flags after `--` come after the build's own and before the recipe's."""
@@ -198,6 +207,9 @@ class WatchedBuilder:
                 yield
             finally:
                 self._tree.rename(folder / "tree")
+                if sandbox.active():  # what was left beside the tree would reach the next visitor
+                    shutil.rmtree(self._tree.parent)
+                    self._tree.parent.mkdir()
 
     def _shell(
         self,
@@ -215,7 +227,9 @@ class WatchedBuilder:
         ours[SETUP_VARIABLE] = json.dumps(asdict(setup))
         ours |= {"MAKELEVEL": "0", "MAKEFLAGS": "", **BUILD_ENVIRONMENT}
         argv = [*prefix, shutil.which("bash") or "/bin/sh", "-c", redirect(command)]
-        return process.run(argv, cwd=self._tree, env={**ours, **env}, stdin=stdin, timeout=timeout)
+        written = [self._tree.parent, *env.values(), *setup.c_flags, *setup.fortran_flags, *setup.link_flags]
+        with sandbox.apart(written, [self._redirection.on_path.parent, *setup.objects, *prefix]) as box:
+            return process.run(argv, cwd=self._tree, env={**ours, **env}, stdin=stdin, timeout=timeout, sandbox=box)
 
     def _programs_run(self, linked: Sequence[Path], setup: Setup) -> list[Path]:
         """Of the programs that the build links, helpers and tests among them, those that the run command starts."""
