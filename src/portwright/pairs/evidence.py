@@ -85,6 +85,7 @@ def check_coverage(
 ) -> None:
     if isinstance(counts, str):
         return verdict.record("coverage", "not-run", counts)
+    verdict.counts = counts
     verdict.coverage = found = coverage.summary(counts, changed, trial)
     verdict.idle_lines |= {line for line, runs in counts.lines.items() if not runs}
     constructs = dict(coverage.constructs(trial, changed, counts))

@@ -83,6 +83,20 @@ class Inputs:
         fresh = {new: case for _, case, new in sorted(tries, key=lambda each: each[0]) if new not in self.cases}
         return (new for new, case in islice(fresh.items(), _MOST_VARIED) if self._is_valid(new, case))
 
+    def redrawn(self, draw: Callable[[int], int], count: int) -> Iterator[tuple[Case, Case]]:
+        """Cases in which `draw` has replaced whole numbers, each with the case that it came from."""
+        like = self.cases[0]
+        positions = [position for position, _ in _numbers(like)]
+        fresh: dict[Case, None] = {}
+        for chosen in [positions] * count + [[position] for position in positions]:
+            case = like
+            for position, number in _numbers(like):
+                case = _with_number(case, position, draw(number)) if position in chosen and number else case
+            fresh[case] = None
+        fresh |= {Case((str(draw(int(self._guesses[0].args[0]))),)): None for _ in range(count) if self._guesses}
+        valid = (case for case in fresh if case not in self.cases and self._is_valid(case, like))
+        return ((case, like) for case in islice(valid, count))
+
     def _is_valid(self, case: Case, like: Case) -> bool:
         """Whether the original accepts an input that the user did not give."""
         known = self.baseline.first(like)

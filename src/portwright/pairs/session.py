@@ -1,7 +1,7 @@
 """An original that is prepared once, against which a port and any number of its variants are judged."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -83,6 +83,12 @@ class Session:
             verdict.record("functions" if benches.remedy else "output", "not-run", obstacle)
         verdict.notes += benches.notes
         return verdict
+
+    def trials(self) -> Iterator[Trial]:
+        """For checks beyond those of `judge`."""
+        for bench in self.benches.benches:
+            with self._trial(bench, {str(name): data for name, data in self.port.base.items()}) as trial:
+                yield trial
 
     def _trial(self, bench: Bench, files: Mapping[str, bytes], patience: float | None = None) -> Trial:
         return Trial(self.original, self.port, bench.inputs, Runner(bench.port, bench.target, files), patience)

@@ -8,6 +8,7 @@ from portwright.pairs.results import Coverage, Difference
 from portwright.porting.results import Check
 from portwright.verify.comparison import Answer
 from portwright.verify.faults import Fault
+from portwright.verify.gcov import Counts
 
 Cause = Literal["", "output", "crash", "race", "memory", "timeout", "build", "unshown", "tool"]
 Status = Literal["passed", "failed", "not-run"]
@@ -27,6 +28,7 @@ class Verdict:
     inherited: list[Fault] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     coverage: Coverage | None = None
+    counts: Counts | None = None
     idle_lines: set[tuple[Path, int]] = field(default_factory=set)
     masked: list[str] = field(default_factory=list)
     ignored: list[bytes] = field(default_factory=list)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from portwright.run import process
+from portwright.run import process, sandbox
 from portwright.runtime import cuda as runtime
 from portwright.source.commands import flags_for, groups, search_path
 from portwright.source.cuda_emulated import KERNEL_ATTRIBUTES
@@ -64,9 +64,13 @@ def find_nvcc() -> str | None:
     return shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
 
 
-@functools.cache
 def gpu_compiler() -> str | None:
-    """nvcc, if a kernel that it builds runs here."""
+    """nvcc, if a kernel that it builds runs here. A sandbox has no GPU."""
+    return None if sandbox.active() else _working_nvcc()
+
+
+@functools.cache
+def _working_nvcc() -> str | None:
     if not (has_gpu_driver() and (nvcc := find_nvcc())):
         return None
     with tempfile.TemporaryDirectory(prefix="portwright-") as folder:

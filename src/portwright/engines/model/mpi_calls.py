@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from portwright.engines.model.outlines import bare
 
-_PLACED = re.compile(r"(?i)(?<![\w.])(\d{1,6})\W{0,6}?((?:call\s+)?MPI_\w+\s*\((?:[^()\n]|\((?:[^()\n]|\([^()\n]*\))*\))*\))")
+_ARGUMENTS = r"\((?:[^()\n]|\((?:[^()\n]|\([^()\n]*\))*\))*\)"
+_PLACED = re.compile(rf"(?i)(?<![\w.])(\d{{1,6}})\W{{0,6}}?((?:call\s+)?MPI_\w+\s*{_ARGUMENTS})")
 _FIXED_WIDTH = 66
 
 

@@ -1,0 +1,1 @@
+"""A model's ports: asked for, judged in the sandbox, repaired and optimised."""

@@ -1,0 +1,58 @@
+"""The whole program's time, the port's beside the original's."""
+
+from statistics import median
+
+from portwright.pairs.runner import Runner
+from portwright.pairs.targets import Model
+from portwright.pairs.trial import Trial
+from portwright.porting.results import Timing, Timings
+from portwright.run.workers import cores
+from portwright.verify.executable import thread_settings
+
+CLEAR_GAIN = 1.05
+_RUNS, _FEWEST_RUNS = 5, 3
+_LONG_SECONDS = 2
+
+
+def time_pair(trial: Trial) -> Timings | None:
+    """In turns, with the builds that were verified. None where the time would say nothing about the target."""
+    target = trial.runner.target
+    if trial.inputs.made_up or target.ran_on != "cpu" or trial.baseline.runner.target.ran_on != "cpu":
+        return None
+    if trial.port.model is Model.MPI:
+        fitting = (each for each in target.settings if each.threads <= cores())
+        setting = max(fitting, key=lambda each: each.threads, default=target.calm)
+        threads, env = setting.threads, dict(setting.env)
+    else:
+        threads = cores() if trial.port.model is Model.OPENMP else 1
+        env = thread_settings(threads)
+    sides = (trial.baseline.runner, dict(trial.baseline.runner.target.calm.env)), (trial.runner, env)
+
+    def seconds(runner: Runner, settings: dict[str, str]) -> float | None:
+        # Not from the cache: a time from another day is no match for one from now.
+        build, total = builds[runner], 0.0
+        for case in trial.inputs.cases:
+            result = build.run(case, settings, trial.limit(case))
+            if result.timed_out or result.status != trial.baseline.first(case).status:
+                return None
+            total += result.seconds
+        return total
+
+    builds = {runner: runner.project.build(runner.overlay, runner.recipe()) for runner, _ in sides}
+    samples: tuple[list[float], list[float]] = [], []
+    try:
+        while len(samples[0]) < (_FEWEST_RUNS if samples[0] and samples[0][0] > _LONG_SECONDS else _RUNS):
+            for side, own in zip(sides, samples, strict=True):
+                if (taken := seconds(*side)) is None:
+                    return None
+                own.append(taken)
+    finally:
+        for build in builds.values():
+            build.discard()
+    original, port = (Timing(seconds=median(each), spread=max(each) - min(each), runs=len(each)) for each in samples)
+    return Timings(original=original, port=port, speedup=original.seconds / port.seconds, threads=threads)
+
+
+def is_faster(new: Timing, old: Timing) -> bool:
+    """By a margin, and by more than the runs scatter."""
+    return old.seconds >= CLEAR_GAIN * new.seconds and old.seconds - new.seconds > min(old.spread, new.spread) / 2
