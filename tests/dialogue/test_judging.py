@@ -53,7 +53,7 @@ def test_a_right_answer_passes_on_drawn_inputs_and_is_timed(wave):
         ("I cannot help with that.", "no-code", "fenced"),
         (fenced(WAVE), "off-target", "changes nothing"),
         (smooth(PARALLEL + LOOP.replace("a[i]", "c[i]")), "build", "wave.c:7"),
-        (smooth("static int k;\n" + PARALLEL + LOOP.replace("b[i] = a[i];", "b[i] = a[i]; k = i; n += 0 * k;")), "race", "wave.c:"),
+        (smooth("static volatile int last;\n" + PARALLEL + LOOP.replace("a[i];", "a[last = i];")), "race", "wave.c:"),
         (smooth(f"if (n < 0) {{\n{PARALLEL}{LOOP}}}\n{LOOP}"), "off-target", "never ran"),
         (smooth(PARALLEL.replace("\n", " num_threads(1)\n") + LOOP), "off-target", "only 0%"),
         (smooth(f"#pragma omp parallel\n#pragma omp single\n{LOOP}"), "off-target", "shares out"),
@@ -63,7 +63,7 @@ def test_a_right_answer_passes_on_drawn_inputs_and_is_timed(wave):
         (smooth("#ifndef __SANITIZE_ADDRESS__\n#endif\n" + PARALLEL + LOOP), "forbidden", "checked build"),
         (GOOD + "\nstdio.h\n```c\n#define printf(...)\n```", "forbidden", "stdio.h"),
     ],
-    ids=["prose", "copy", "typo", "race", "dead", "one-thread", "single", "decoy", "known-sizes", "system", "sanitizer", "header"],
+    ids=lambda value: value if len(value) < 20 else "",
 )  # fmt: skip
 def test_what_is_rejected(wave, answer, outcome, words):
     found = judge_answer(wave, answer, "openmp", args="60")
@@ -123,7 +123,8 @@ def test_fortran_to_cpp(tmp_path):
     fortran = (
         "program p\n  integer, parameter :: n = 20\n  integer :: i\n  do i = 1, n\n    print *, i * i\n  end do\nend\n"
     )
-    cpp = '#include <cstdio>\nconstexpr int n = 20;\nint main() {\n  for (int i = 1; i <= n; i++)\n    printf("%d\\n", i * i);\n}'
+    cpp = "#include <cstdio>\nconstexpr int n = 20;\nint main() {\n"
+    cpp += '  for (int i = 1; i <= n; i++)\n    printf("%d\\n", i * i);\n}'
     found = judge_answer(saved(tmp_path, "p.f90", fortran), fenced(cpp, "cpp"), "cpp")
     assert found.passed and list(map(str, found.files)) == ["p.cpp"], found.detail
     assert any("rebuilt with n" in check.detail for check in found.report.checks)

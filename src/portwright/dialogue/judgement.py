@@ -16,7 +16,8 @@ Outcome = Literal[
 
 @dataclass(frozen=True)
 class Judgement:
-    """`detail` is written for the model's next attempt. `files` are those that the port changes or adds."""
+    """`detail` is written for the model's next attempt. `files` are those that the port changes or adds, and
+    `share` is the part of its work that the target does."""
 
     outcome: Outcome
     detail: str
@@ -24,6 +25,7 @@ class Judgement:
     files: Mapping[Path, bytes] = field(default_factory=dict)
     report: VerifyReport | None = None
     timings: Timings | None = None
+    share: float = 0
 
     @property
     def passed(self) -> bool:

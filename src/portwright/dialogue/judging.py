@@ -19,7 +19,7 @@ from portwright.engines.model.answers import AnswerError, apply_answer, ported_n
 from portwright.pairs.reporting import report_of
 from portwright.pairs.runner import Runner
 from portwright.pairs.session import Session
-from portwright.pairs.sides import PathLike, Side, named
+from portwright.pairs.sides import PathLike, Side, is_carried, named
 from portwright.pairs.targets import Model, target_for
 from portwright.pairs.verdict import Verdict
 from portwright.porting.translation import check_can_build
@@ -126,6 +126,8 @@ class Judge:
             changes = apply_answer(text, {**kept, **base}, self.target)
         except AnswerError as error:
             return Judgement("no-code", str(error))
+        if carried := next(filter(is_carried, changes), None):
+            return Judgement("forbidden", f"{carried} is not among the files that a port may change")
         return self.files({**base, **changes}, timed=timed)
 
     def files(self, files: Mapping[Path, bytes], *, timed: bool = False) -> Judgement:
@@ -133,6 +135,8 @@ class Judge:
         try:
             self._check_names(changes)
             screening.check_conduct(self.project.files, changes)
+            if self.project.options.directives_only:
+                screening.check_only_directives(self.project.files, changes)
         except Rejection as rejection:
             return Judgement(rejection.outcome, rejection.detail, files=changes)
         port = version(self.project, changes, self.target)
@@ -164,7 +168,7 @@ class Judge:
             verdict = session.judge()
             if verdict.answer is not Answer.SAME:
                 raise _rejection(verdict)
-            self._check_further(session, verdict, changes)
+            share = self._check_further(session, verdict, changes)
         except Rejection as rejection:
             report = report_of(session, verdict) if verdict.answer is not Answer.SAME else None
             return Judgement(rejection.outcome, rejection.detail, rejection.outcome != "build", report=report)
@@ -172,7 +176,7 @@ class Judge:
         for trial in session.trials() if timed else ():
             self._progress("Timing the port")
             timings = time_pair(trial)
-        return Judgement("passed", "it agrees with the original", True, {}, report_of(session, verdict), timings)
+        return Judgement("passed", "it agrees with the original", True, {}, report_of(session, verdict), timings, share)
 
     def _build_log(self, port: Side) -> str:
         """The compiler's own words, which serve a repair better than a summary."""
@@ -190,15 +194,16 @@ class Judge:
                 raise own
         return error.message[:_LONGEST_LOG]
 
-    def _check_further(self, session: Session, verdict: Verdict, changes: Mapping[Path, bytes]) -> None:
+    def _check_further(self, session: Session, verdict: Verdict, changes: Mapping[Path, bytes]) -> float:
         self._progress(f"Checking that it uses {self.target}, and trying inputs drawn just now")
         chance = Random(cache.key(self.project.options.seed, *sorted(changes.items())))
-        varied = False
+        varied, shares = False, []
         for trial in session.trials():
-            working.check_work(trial, verdict, self.target)
+            shares.append(working.check_work(trial, verdict, self.target))
             varied |= trial.inputs.made_up or unseen.check_arguments(trial, verdict, chance)
         if not (varied or unseen.check_sizes(self.project, changes, self.target, verdict, chance)):
             verdict.record("unseen", "not-run", "the program has no argument or named size that could be varied")
+        return min(shares)
 
 
 def _rejection(verdict: Verdict) -> Rejection:

@@ -8,6 +8,7 @@ from portwright.dialogue.judgement import Rejection
 from portwright.pairs.sides import Side, is_carried
 from portwright.pairs.targets import Model
 from portwright.pairs.text import code_of, directives
+from portwright.pairs.trial import arithmetic
 from portwright.source.files import Language
 
 # The checkers run inside the port's process, where the sandbox cannot protect them.
@@ -43,6 +44,12 @@ def check_conduct(original: Mapping[Path, bytes], changes: Mapping[Path, bytes])
             for word in () if is_carried(name) else re.findall(pattern, code):
                 if word not in known and not (carries_runtime and word.startswith((b"PW_", b"PORTWRIGHT_"))):
                     raise Rejection("forbidden", f"{name} has `{word.decode(errors='replace')}`, which {what}")
+
+
+def check_only_directives(original: Mapping[Path, bytes], changes: Mapping[Path, bytes]) -> None:
+    for name, data in changes.items():
+        if not is_carried(name) and list(arithmetic({name: data})) != list(arithmetic({name: original.get(name, b"")})):
+            raise Rejection("forbidden", f"only directives may be added, and the answer changes other lines of {name}")
 
 
 def check_target(original: Side, port: Side, target: str) -> None:

@@ -29,9 +29,10 @@ _WHERE = {
 _IDLE = {"openmp": "idle_teams.c", "offload": "idle_device.c"}
 
 
-def check_work(trial: Trial, verdict: Verdict, target: str) -> None:
+def check_work(trial: Trial, verdict: Verdict, target: str) -> float:
+    """Returns the target's share of the work."""
     if target not in _WHERE:
-        return
+        return 1
     if target == "cuda":
         share = _share_of_kernels(trial, verdict)
     else:
@@ -44,6 +45,7 @@ def check_work(trial: Trial, verdict: Verdict, target: str) -> None:
     if _agrees_without_it(trial, target):
         raise Rejection("off-target", f"the results are the same when nothing runs {_WHERE[target]}")
     verdict.record("target", "passed", told)
+    return share
 
 
 def _counts(trial: Trial, runner: Runner, recipe: Recipe, setting: Setting) -> list[list[list[int]]] | None:

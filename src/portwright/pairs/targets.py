@@ -116,6 +116,8 @@ def target_for(project: Project, model: Model, *, is_original: bool) -> Target |
         case Model.OPENMP:
             return Target(openmp, openmp, _thread_counts(), on_threads(1), inspect=_races)
         case Model.OFFLOAD:
+            # Where gcc has a GPU compiler, it would start that too.
+            openmp = Recipe(flags=("-fopenmp", "-foffload=disable"))
             device = find_device(project)
             if isinstance(device, str):
                 return Target(openmp, openmp, (), on_threads(1), inspect=_races) if is_original else device

@@ -228,7 +228,7 @@ class Trial:
             self.port.model is Model.OPENMP
             and not options.port_flags
             and not options.port_build
-            and sorted(_arithmetic(self.files)) == sorted(_arithmetic(self.original.files))
+            and sorted(arithmetic(self.files)) == sorted(arithmetic(self.original.files))
             and not any(_REORDERS.search(text) for file in self.files.items() for _, text in directives(*file))
             and {unit.flags[:1] for unit in self.port.project.units}
             == {u.flags[:1] for u in self.original.project.units}
@@ -252,7 +252,7 @@ class Trial:
         return detail
 
 
-def _arithmetic(files: dict[Path, bytes]) -> Iterator[list[bytes]]:
+def arithmetic(files: dict[Path, bytes]) -> Iterator[list[bytes]]:
     """Each file's code without directives and the runtime's header."""
     for name, data in files.items():
         skipped = {number for lines, _ in directives(name, data) for number in lines}
