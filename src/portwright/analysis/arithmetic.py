@@ -138,4 +138,6 @@ def intrinsic(name: str, args: Sequence[Value | None], result: t.Type) -> Poly |
             return operation("abs", only)
         case "mod", [left, right] if right != ZERO:
             return operation("%", left, right)
+        case "modulo", [left, right] if right != ZERO:
+            return operation("%", operation("%", left, right) + right, right)
     return None

@@ -58,11 +58,19 @@ class Line:
             yield found.start(), arguments[-1][1] + 1, arguments
 
 
-def line_of(file: SourceFile, span: Span) -> Line:
-    """The first statement in `span`. Raises `UnprintableError` unless it has its lines to itself."""
+def _strings_suit(statement: fortran_text.Statement, allowed: bool) -> bool:
+    positions, strings = statement.positions, re.finditer("'+", statement.text)
+    return all(allowed and positions[one.end() - 1] - positions[one.start()] < len(one[0]) for one in strings)
+
+
+def line_of(file: SourceFile, span: Span, *, strings: bool = False) -> Line:
+    """The first statement in `span`. Raises `UnprintableError` unless it has its lines to itself.
+
+    With `strings`, it may hold strings that are not continued.
+    """
     data = file.data[span.start : span.end]
     found = fortran_text.statements(data, file) if span.file == file.path else []
-    if not (found and found[0].starts_line and found[0].ends_line) or "'" in found[0].text:
+    if not (found and found[0].starts_line and found[0].ends_line) or not _strings_suit(found[0], strings):
         raise UnprintableError("a statement that shares a line or holds a string")
     own, comments, offset = found[0], [], found[0].start
     for line in split_lines(data[own.start : own.end].decode("latin-1")):

@@ -1,0 +1,1 @@
+"""A decomposition as C, C++ or Fortran."""

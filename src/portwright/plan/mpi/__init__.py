@@ -1,0 +1,1 @@
+"""The decomposition of a serial program over MPI ranks."""

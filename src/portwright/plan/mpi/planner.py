@@ -1,0 +1,167 @@
+"""One decomposition for a whole program."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from portwright.analysis.program import Analysis
+from portwright.ir import tree as t
+from portwright.ir.walk import walk
+from portwright.plan.mpi import statements
+from portwright.plan.mpi.loops import Chosen, Objection, Written, choose_loops, split_of
+from portwright.plan.mpi.model import Birth, Decomposition, Placement, Split, UndecomposableError
+from portwright.plan.mpi.objects import Cell, is_vector
+from portwright.plan.mpi.outside import Outside
+from portwright.plan.mpi.scene import DemotionError, Editable, Scene
+from portwright.plan.mpi.serial import Serial, needs_whole
+from portwright.source.files import Language, Span
+
+
+class Planner:
+    """Raises `UndecomposableError` for a program that cannot run on several ranks at all."""
+
+    def __init__(self, analysis: Analysis, editable: Editable, objection: Objection, can_announce: Callable[[Birth], bool]) -> None:
+        program = analysis.program
+        mains = [function for function in program.functions if function.is_main]
+        if len(mains) != 1:
+            raise UndecomposableError("MPI needs a whole program, with one main; give all of its files")
+        self._main, self._objection, self._can_announce = mains[0], objection, can_announce
+        self.scene = Scene(analysis, editable)
+        if not editable(self._main, None):
+            raise UndecomposableError("no code can be put at the start of the main program")
+        self._outside = Outside(self.scene)
+
+    def plan(self, left_out: Mapping[str, str]) -> Decomposition:
+        """Each round gives up an array's distribution or a loop, so this ends."""
+        scene, refused = self.scene, dict(left_out)
+        scene.demoted = {}
+        while True:
+            before = len(refused)
+            try:
+                plan = self._attempt(refused)
+            except DemotionError as error:
+                scene.demoted |= dict.fromkeys(error.cells, str(error))
+                continue
+            if plan is not None:
+                return plan
+            assert len(refused) > before
+
+    def _attempt(self, refused: dict[str, str]) -> Decomposition | None:
+        scene = self.scene
+        scene.distributed = {}
+        chosen = choose_loops(scene, self._objection, refused)
+        written = [(one, loop.loop.span) for loop in chosen for one, _ in loop.writes]
+        self._distribute(one for one, _ in written)
+        others = self._other_statements(chosen, refused)
+        assignments = self._assignments(others, written)
+        plan = Decomposition(self._main, contacts=self._outside.contacts, reads_stdin=self._outside.reads_stdin)
+        for one in chosen:
+            try:
+                plan.splits.append(self._checked(split_of(scene, one)))
+            except UndecomposableError as error:
+                refused[one.loop.id] = str(error)
+                return None
+        arrays = {one.statement: statements.split_assignment(scene, one) for one in assignments}
+        for function, statement in others:
+            split = arrays.get(statement) or statements.split_sums(scene, function, statement)
+            if split and not self._objection(split):
+                plan.splits.append(split)
+            elif move := statements.move_in(scene, function, statement):
+                plan.moves.append(move)
+        plan.births = [birth for cell in scene.distributed for birth in self._births(cell, plan)]
+        plan.gathers = Serial(scene, plan.splits, plan.moves).gathers()
+        plan.placements, plan.refused = self._placements(written, plan), refused
+        return plan
+
+    def _checked(self, split: Split) -> Split:
+        if why := self._objection(split):
+            raise UndecomposableError(why)
+        return split
+
+    def _distribute(self, written: Iterable[Written]) -> None:
+        for one in written:
+            if not self.scene.why_replicated(one.cell):
+                self.scene.distributed.setdefault(one.cell, set()).update(one.numbers)
+
+    def _other_statements(self, chosen: Sequence[Chosen], refused: Mapping[str, str]) -> list[tuple[t.Function, t.Stmt]]:
+        loops = {one.loop for one in chosen}
+        inside = frozenset[t.Function]().union(*map(self.scene.callees, loops))
+        return [
+            (function, statement)
+            for function in self.scene.live_functions()
+            if not (function.library or function in inside)
+            for statement in statements.statements_outside(function.body, loops)
+            if statements.identity(function, statement) not in refused
+        ]
+
+    def _assignments(
+        self, others: Sequence[tuple[t.Function, t.Stmt]], written: list[tuple[Written, Span]]
+    ) -> list[statements.Assignment]:
+        """Those that compute, and the copies and fills that have to do with a distributed array."""
+        scene, count = self.scene, -1
+        found = [one for function, statement in others if (one := statements.assignment_in(scene, function, statement))]
+        while count < len(scene.distributed):
+            count = len(scene.distributed)
+            for one in found:
+                if one.computes or any(scene.objects.of_array(s.array) in scene.distributed for s in one.sections):
+                    self._distribute([one.written])
+                    written.append((one.written, one.statement.span))
+            for function, statement in others:
+                if copy := statements.copies_from(scene, function, statement):
+                    self._distribute([copy])
+                    written.append((copy, statement.span))
+        return [one for one in found if one.written.cell in scene.distributed]
+
+    def _births(self, cell: Cell, plan: Decomposition) -> Iterator[Birth]:
+        live = self.scene.live_functions()
+        replaced = {move.statement for move in plan.moves} | {split.statement for split in plan.splits}
+        for birth in cell.births:
+            if birth.statement in replaced or (birth.function is not None and birth.function not in live):
+                continue
+            placed = list(self._placed(birth, live)) if birth.kind in ("static", "entry") else [birth]
+            if not (placed and all(map(self._can_announce, placed))):
+                span = birth.subject.span
+                raise DemotionError([cell], f"it is made at line {span.line}, where it cannot be announced")
+            yield from placed
+
+    def _placed(self, birth: Birth, live: Sequence[t.Function]) -> Iterator[Birth]:
+        """The functions at whose start a variable that no statement makes is announced."""
+        assert isinstance(birth.subject, t.Ref)
+        var = birth.subject.var
+        named = {f: ref for f in live for ref in walk(*f.body) if isinstance(ref, t.Ref) and ref.var == var}
+        declared = [(f, n) for f in live for n in walk(*f.body) if isinstance(n, t.Declare) and n.var == var]
+        if declared:
+            yield from (replace(birth, function=function, statement=node) for function, node in declared)
+        elif birth.kind == "entry":
+            owners = [f for f in live if f.span.contains(var.span) or f.result_var == var]
+            if owners and var != (owner := min(owners, key=lambda f: f.span.end - f.span.start)).result_var:
+                yield replace(birth, function=owner, subject=named.get(owner, birth.subject))
+        elif self._main in named or self._is_visible_in_main(var):
+            yield replace(birth, function=self._main, subject=named.get(self._main, birth.subject))
+        elif not is_vector(var.type) and not any(
+            isinstance(node, t.Ref) and node.var == var for node in walk(*self.scene.program.statics)
+        ):
+            yield from (replace(birth, function=function, subject=ref) for function, ref in named.items())
+
+    def _is_visible_in_main(self, var: t.Var) -> bool:
+        main = self._main
+        if main.language is Language.FORTRAN:
+            return main.span.contains(var.span) and not any(
+                one.span.contains(var.span) for one in self.scene.program.functions if one.host
+            )
+        before = var.span.file == main.span.file and var.span.start < main.span.start
+        return before and main.language is Language.C and all(one.name != var.name for one in main.parameters)
+
+    def _placements(self, written: Sequence[tuple[Written, Span]], plan: Decomposition) -> list[Placement]:
+        scene = self.scene
+        whole = {cell: one.statement.span for cell, one in needs_whole(plan.gathers, scene.objects.of_array).items()}
+        by_name = {
+            (use.name, scene.objects.of_array(use.base)): split.statement.span
+            for split in reversed(plan.splits)
+            for use in split.uses
+            if use.stride is None
+        }
+        found: dict[tuple[str, Cell], Placement] = {}
+        for one, span in written:
+            at = by_name.get((one.name, one.cell)) or whole.get(one.cell)
+            found.setdefault((one.name, one.cell), Placement(one.name, span, scene.why_replicated(one.cell), at))
+        return list(found.values())

@@ -1,0 +1,83 @@
+/* The C++ part of portwright_mpi.h. */
+
+#include <algorithm>
+#include <iterator>
+
+template <class Vector> void pw_distribute_vector(const Vector &vector)
+{
+    pw_enter(vector.data(), (vector.size() ? vector.size() : vector.capacity()) * sizeof *vector.data());
+}
+
+template <class T> T *pw_distribute_new(T *elements, size_t count)
+{
+    pw_enter(elements, count * sizeof(T));
+    return elements;
+}
+
+/* Becomes a distributed vector of zeros, which takes no memory until its elements are used. */
+struct pw_zeros {
+    explicit pw_zeros(size_t count) : count(count) {}
+    template <class Vector, class = typename Vector::allocator_type> operator Vector() const
+    {
+        Vector vector;
+        vector.reserve(count);
+        while (vector.size() < count) {
+            pw_long done = PW_ADDRESS(vector.data() + vector.size());
+            vector.resize((std::min)(count, vector.size() + PW_WINDOW / sizeof *vector.data()));
+            pw_release(pw_greater(done - PW_PAGE, PW_ADDRESS(vector.data())), PW_ADDRESS(vector.data() + vector.size()));
+        }
+        pw_distribute_vector(vector);
+        return vector;
+    }
+    size_t count;
+};
+
+template <class Vector> void pw_assign(Vector &to, const Vector &from)
+{
+    if (to.size() != from.size())
+        to = pw_zeros(from.size()).operator Vector();
+    if (&to != &from && from.size())
+        pw_memcpy(to.data(), from.data(), from.size() * sizeof *from.data());
+}
+
+template <class Vector> Vector pw_copy_of(const Vector &from)
+{
+    Vector copy;
+    pw_assign(copy, from);
+    return copy;
+}
+
+template <class From, class To> To pw_copy_range(From first, From last, To to)
+{
+    static_assert(sizeof *first == sizeof *to, "the elements are copied as bytes");
+    if (first != last)
+        pw_memcpy(&*to, &*first, (size_t)(last - first) * sizeof *first);
+    return to + (last - first);
+}
+
+template <class Iterator, class T> void pw_fill_range(Iterator first, Iterator last, const T &value)
+{
+    if (pw_mpi.looping || first == last)
+        return std::fill(first, last, value);
+    pw_split(0, last - first);
+    pw_writes(&*first, 0, 0);
+    pw_exchange();
+    PW_EACH_PART(part)
+        std::fill(first + part.first, first + part.end, value);
+}
+
+/* The elements of a container that belong to one part, for a range-based loop. */
+template <class Iterator> struct pw_elements {
+    Iterator first, last;
+    Iterator begin() const { return first; }
+    Iterator end() const { return last; }
+};
+template <class Container> auto pw_slice(Container &all, pw_part part) -> pw_elements<decltype(std::begin(all))>
+{
+    return {std::begin(all) + part.first, std::begin(all) + part.end};
+}
+
+template <class String> auto pw_path(const String &name, const char *mode) -> decltype(name.c_str())
+{
+    return pw_path(name.c_str(), mode);
+}
