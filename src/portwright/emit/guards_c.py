@@ -33,6 +33,11 @@ def wrap(site: Site, guard: Guard, code: str) -> str:
     return writer.text()
 
 
+def measured_tests(site: Site, guard: Guard, writer: Writer) -> list[str]:
+    """Declares and measures what the guard needs, and returns the tests that all have to pass."""
+    return _tests(site, guard, _named_footprints(site, guard), writer)
+
+
 def write_conjunction(writer: Writer, opening: str, tests: list[str], closing: str) -> None:
     """The conjunction of `tests`, with lines broken between them."""
     lines = [_without_outer_brackets(tests[0]) if len(tests) == 1 else tests[0]]

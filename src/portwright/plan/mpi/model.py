@@ -77,9 +77,10 @@ class Gather:
 
 @dataclass(frozen=True, eq=False)
 class Shifted:
-    """An operand of an array statement, whose last running subscript is `offset` from the split one."""
+    """An operand of an array statement, whose subscript at `position` is `offset` from the split one."""
 
     section: Section
+    position: int
     offset: t.Expr
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from portwright.analysis.program import Analysis
 from portwright.ir import tree as t
-from portwright.ir.walk import walk
+from portwright.ir.walk import children, walk
 from portwright.plan.mpi import statements
 from portwright.plan.mpi.loops import Chosen, Objection, Written, choose_loops, split_of
 from portwright.plan.mpi.model import Birth, Decomposition, Placement, Split, UndecomposableError
@@ -60,6 +60,8 @@ class Planner:
             except UndecomposableError as error:
                 refused[one.loop.id] = str(error)
                 return None
+        uses = [use for split in plan.splits for use in split.uses if use.kind == "writes" and use.dim]
+        scene.split_dims = {scene.objects.of_array(use.base): use.dim for use in uses if use.dim and not use.plane}
         arrays = {one.statement: statements.split_assignment(scene, one) for one in assignments}
         for function, statement in others:
             split = arrays.get(statement) or statements.split_sums(scene, function, statement)
@@ -113,15 +115,21 @@ class Planner:
 
     def _births(self, cell: Cell, plan: Decomposition) -> Iterator[Birth]:
         live = self.scene.live_functions()
-        replaced = {move.statement for move in plan.moves} | {split.statement for split in plan.splits}
+        replaced = {*(move.statement for move in plan.moves), *walk(*(split.statement for split in plan.splits))}
         for birth in cell.births:
             if birth.statement in replaced or (birth.function is not None and birth.function not in live):
+                continue
+            if birth.kind == "static" and self._starts_empty(birth.subject):
                 continue
             placed = list(self._placed(birth, live)) if birth.kind in ("static", "entry") else [birth]
             if not (placed and all(map(self._can_announce, placed))):
                 span = birth.subject.span
                 raise DemotionError([cell], f"it is made at line {span.line}, where it cannot be announced")
             yield from placed
+
+    def _starts_empty(self, subject: t.Expr) -> bool:
+        declared = (one for one in self.scene.program.statics if one.var == getattr(subject, "var", None))
+        return is_vector(subject.type) and any(not (one.value and children(one.value)) for one in declared)
 
     def _placed(self, birth: Birth, live: Sequence[t.Function]) -> Iterator[Birth]:
         """The functions at whose start a variable that no statement makes is announced."""
@@ -149,7 +157,7 @@ class Planner:
                 one.span.contains(var.span) for one in self.scene.program.functions if one.host
             )
         before = var.span.file == main.span.file and var.span.start < main.span.start
-        return before and main.language is Language.C and all(one.name != var.name for one in main.parameters)
+        return before and all(one.name != var.name for one in main.parameters)
 
     def _placements(self, written: Sequence[tuple[Written, Span]], plan: Decomposition) -> list[Placement]:
         scene = self.scene

@@ -26,13 +26,17 @@ class DemotionError(Exception):
 
 
 class Scene:
-    """`distributed` gives the types of the numbers that split statements write in each distributed class."""
+    """`distributed` gives the types of the numbers that split statements write in each distributed class.
+
+    `split_dims` gives the dimension that Fortran loops split, where it is not the last.
+    """
 
     def __init__(self, analysis: Analysis, editable: Editable) -> None:
         self.analysis, self.program, self.editable = analysis, analysis.program, cache(editable)
         self.objects = Objects(self.program)
         self.functions = {function.key: function for function in self.program.functions}
         self.distributed: dict[Cell, set[t.Scalar]] = {}
+        self.split_dims: dict[Cell, int] = {}
         self.demoted: dict[Cell, str] = {}
         self.region = cache(self._region)
         self.callees = cache(self._callees)

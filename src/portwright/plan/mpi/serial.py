@@ -237,6 +237,8 @@ class Serial:
                 return _evaluating(expr, rewritten(tuple(args), self._without_covered))
             case t.Call() if expr.key in _RELEASES:
                 return _evaluating(expr, (uncast(arg) for arg in expr.args if arg is not None))
+            case t.Opaque(reason="the size of a variable-length array"):
+                return _evaluating(expr, ())
             case t.Opaque() if is_swap(expr):
                 return _evaluating(expr, map(_address, expr.writes))
             case t.Deref(pointer=pointer) if is_search(pointer):
@@ -273,7 +275,8 @@ class Serial:
         if not reads:
             return []
         why = f"line {statement.span.line} reads it where no rank can first be sent it"
-        cells = {cell for access in reads for cell in ([c] if (c := scene.cell_of(access)) else scene.touched_by(statement))}
+        known = [scene.cell_of(access) for access in reads]
+        cells = {*filter(None, known), *(scene.touched_by(statement) if None in known else ())}
         if not scene.editable(function, statement) or (steady and _may_change_unseen(region)):
             raise DemotionError(cells, why)
         footprints, reaches = Footprints(region), list[Reach]()

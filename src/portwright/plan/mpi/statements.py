@@ -48,7 +48,7 @@ def identity(function: t.Function, statement: t.Stmt) -> str:
 
 
 def _suits(scene: Scene, function: t.Function, statement: t.Stmt, sections: Sequence[Section]) -> bool:
-    """Long enough, and made of plain arrays whose last running subscript can be replaced."""
+    """Long enough, and made of plain arrays whose subscripts can be replaced."""
     plain = all(not one.components and isinstance(one.array, t.Ref | t.Member | t.Deref) for one in sections)
     kinds = [one.place.type for one in sections]
     if not (sections and plain) or any(isinstance(k, t.Array) and has_at_most(k, _FEW_ELEMENTS) for k in kinds):
@@ -133,23 +133,28 @@ def split_sums(scene: Scene, function: t.Function, statement: t.Stmt) -> Split |
     return found
 
 
+def _running(section: Section) -> list[int]:
+    return [dim for dim, subscript in enumerate(section.subscripts, 1) if isinstance(subscript, t.Range)]
+
+
 def _split(
     scene: Scene, function: t.Function, statement: t.Stmt, sections: Sequence[Section], *, writes: bool
 ) -> Split:
-    region, last = scene.region(function, statement), sections[0].rank - 1
-    spell = region.speller.integer
+    region, running = scene.region(function, statement), _running(sections[0])
+    usual = scene.split_dims.get(scene.objects.of_array(sections[0].array), 0)
+    spell, last = region.speller.integer, running.index(usual) if usual in running else len(running) - 1
     first = poly_of(region, sections[0].lower(last))
     operands: list[Shifted] = []
     reached: dict[tuple[str, str, int, str, Poly], tuple[Use, list[int]]] = {}
     for section in sections:
         offset = poly_of(region, section.lower(last)) - first
-        operands.append(Shifted(section, spell(offset)))
+        dim = _running(section)[last]
+        operands.append(Shifted(section, dim - 1, spell(offset)))
         if scene.objects.of_array(section.array) not in scene.distributed:
             continue
-        dim = max(n for n, subscript in enumerate(section.subscripts, 1) if isinstance(subscript, t.Range))
-        plane = section.subscripts[-1] if dim < len(section.subscripts) else None
+        plane = None if isinstance(section.subscripts[-1], t.Range) else section.subscripts[-1]
         use = Use("writes" if writes and section is sections[0] else "reads", _name(section.array), section.array)
-        use = replace(use, stride=number(1), dim=dim if plane else None, plane=plane)
+        use = replace(use, stride=number(1), dim=dim if dim < len(section.subscripts) else None, plane=plane)
         shift = offset.terms.get((), 0)
         key = use.kind, structure(section.array), dim, structure(plane) if plane else "", offset - shift
         reached.setdefault(key, (use, []))[1].append(shift)

@@ -45,7 +45,7 @@ PW_API void pw_finish(void)
 }
 
 /* MPI is finalised at exit, however the program gets there. Only rank 0's output is seen. */
-PW_API void pw_start(void)
+PW_API void pw_start_mpi(void)
 {
     int provided;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
@@ -91,6 +91,7 @@ PW_API void pw_split_by(pw_long first, pw_long end, pw_long step)
 
 /* Unless this holds, every rank runs the whole loop. */
 PW_API void pw_only_if(int condition) { pw_mpi.split = pw_mpi.split && condition; }
+PW_API int pw_is_split(void) { return pw_mpi.split; }
 /* Whether the elements from a to b lie apart from those from c to d. */
 #define pw_disjoint(a, b, c, d) (PW_ADDRESS(&(b) + 1) <= PW_ADDRESS(&(c)) || PW_ADDRESS(&(d) + 1) <= PW_ADDRESS(&(a)))
 /* A rank runs its iterations in their order, and so only after its messages have come. */
@@ -124,6 +125,22 @@ PW_API void pw_within(const volatile void *start, size_t bytes)
 {
     pw_use *use = &pw_mpi.uses[pw_mpi.use_count - 1];
     use->floor = PW_ADDRESS(start), use->ceiling = use->floor + (pw_long)bytes;
+}
+
+/* Whether the uses that were described through two pointers lie apart. */
+PW_API int pw_distinct(const volatile void *left, const volatile void *right)
+{
+    pw_long start[2] = {PW_FAR, PW_FAR}, end[2] = {0, 0};
+    int n;
+    for (n = 0; n < pw_mpi.use_count; n++) {
+        const pw_use *use = &pw_mpi.uses[n];
+        int side = use->base == PW_ADDRESS(right);
+        if (use->planes && (side || use->base == PW_ADDRESS(left))) {
+            start[side] = pw_lesser(start[side], pw_range_of(use, 0, pw_mpi.trips, 0).start);
+            end[side] = pw_greater(end[side], pw_range_of(use, 0, pw_mpi.trips, use->planes - 1).end);
+        }
+    }
+    return left != right && (end[0] <= start[1] || end[1] <= start[0]);
 }
 
 PW_API void pw_exchange(void)
@@ -232,7 +249,7 @@ PW_API void pw_pass_turn_array(void *data, size_t bytes)
 #define pw_gather_rows(a, low, high) pw_bring_rows(a, low, high)
 
 /* memcpy and memset for distributed arrays: each rank does its own block. */
-PW_API void *pw_memcpy(void *to, const void *from, size_t bytes)
+PW_API void *pw_copy_bytes(void *to, const void *from, size_t bytes)
 {
     pw_part part;
     if (pw_mpi.looping) {
@@ -247,7 +264,7 @@ PW_API void *pw_memcpy(void *to, const void *from, size_t bytes)
         __builtin_memcpy((char *)to + part.first, (const char *)from + part.first, (size_t)(part.end - part.first));
     return to;
 }
-PW_API void *pw_memset(void *to, int byte, size_t bytes)
+PW_API void *pw_fill_bytes(void *to, int byte, size_t bytes)
 {
     pw_part part;
     if (pw_mpi.looping)

@@ -19,10 +19,10 @@ use, intrinsic :: iso_fortran_env, only: error_unit, input_unit, output_unit
 use mpi
 implicit none
 private
-public :: pw_start, pw_distribute, pw_distribute_static, pw_conforms, pw_split, pw_only_if, pw_in_order
+public :: pw_start_mpi, pw_distribute, pw_distribute_static, pw_conforms, pw_split, pw_only_if, pw_in_order
 public :: pw_reads, pw_reads_part, pw_reads_all, pw_writes, pw_writes_replicated, pw_exchange, pw_next_part
 public :: pw_first, pw_last, pw_leads, pw_combine, pw_overall, pw_take_last, pw_await_turn, pw_pass_turn
-public :: pw_take_block, pw_gather, pw_gather_part, pw_stream, pw_agree, pw_path, pw_share_stdin
+public :: pw_is_split, pw_take_block, pw_gather, pw_gather_part, pw_stream, pw_agree, pw_path, pw_share_stdin
 
 ! The sum, least or greatest of the ranks' values.
 interface pw_overall
@@ -34,7 +34,7 @@ include 'portwright_mpi_state.inc'
 contains
 
 ! MPI is finalised at exit, however the program gets there. Only rank 0's output is seen.
-subroutine pw_start()
+subroutine pw_start_mpi()
   integer :: provided, error
   integer(c_int) :: nowhere
   s%looping = .false.; s%inside = .false.; s%split = .false.
@@ -99,6 +99,10 @@ subroutine pw_only_if(condition)
   logical, intent(in) :: condition
   s%split = s%split .and. condition
 end subroutine
+
+logical function pw_is_split()
+  pw_is_split = s%split
+end function
 
 ! A rank runs its iterations in their order, in one part.
 subroutine pw_in_order()

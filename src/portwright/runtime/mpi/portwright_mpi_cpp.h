@@ -15,15 +15,15 @@ template <class T> T *pw_distribute_new(T *elements, size_t count)
 }
 
 /* Becomes a distributed vector of zeros, which takes no memory until its elements are used. */
-struct pw_zeros {
-    explicit pw_zeros(size_t count) : count(count) {}
+struct pw_zero_vector {
+    explicit pw_zero_vector(size_t count) : count(count) {}
     template <class Vector, class = typename Vector::allocator_type> operator Vector() const
     {
         Vector vector;
         vector.reserve(count);
         while (vector.size() < count) {
             pw_long done = PW_ADDRESS(vector.data() + vector.size());
-            vector.resize((std::min)(count, vector.size() + PW_WINDOW / sizeof *vector.data()));
+            vector.resize((std::min)(count, vector.size() + (size_t)PW_WINDOW / sizeof *vector.data()));
             pw_release(pw_greater(done - PW_PAGE, PW_ADDRESS(vector.data())), PW_ADDRESS(vector.data() + vector.size()));
         }
         pw_distribute_vector(vector);
@@ -35,9 +35,9 @@ struct pw_zeros {
 template <class Vector> void pw_assign(Vector &to, const Vector &from)
 {
     if (to.size() != from.size())
-        to = pw_zeros(from.size()).operator Vector();
+        to = pw_zero_vector(from.size()).operator Vector();
     if (&to != &from && from.size())
-        pw_memcpy(to.data(), from.data(), from.size() * sizeof *from.data());
+        pw_copy_bytes(to.data(), from.data(), from.size() * sizeof *from.data());
 }
 
 template <class Vector> Vector pw_copy_of(const Vector &from)
@@ -51,7 +51,7 @@ template <class From, class To> To pw_copy_range(From first, From last, To to)
 {
     static_assert(sizeof *first == sizeof *to, "the elements are copied as bytes");
     if (first != last)
-        pw_memcpy(&*to, &*first, (size_t)(last - first) * sizeof *first);
+        pw_copy_bytes(&*to, &*first, (size_t)(last - first) * sizeof *first);
     return to + (last - first);
 }
 

@@ -34,7 +34,7 @@ enum { PW_READ, PW_READ_FIXED, PW_WRITE, PW_WRITE_REPLICATED };
 typedef struct {
     int kind;
     pw_array *array;
-    pw_long stride, low, high, planes, distance, floor, ceiling, first_row, last_row;
+    pw_long base, stride, low, high, planes, distance, floor, ceiling, first_row, last_row;
     char *const *rows;
 } pw_use;
 typedef struct { pw_array *array; pw_long start, end; } pw_range;
@@ -57,7 +57,7 @@ __attribute__((weak)) struct pw_state pw_mpi;
 
 PW_API pw_long pw_lesser(pw_long a, pw_long b) { return a < b ? a : b; }
 PW_API pw_long pw_greater(pw_long a, pw_long b) { return a > b ? a : b; }
-PW_API pw_long pw_floor_div(pw_long a, pw_long b) { return a / b - (a % b < 0); }
+PW_API pw_long pw_round_down(pw_long a, pw_long b) { return a / b - (a % b < 0); }
 
 PW_API void pw_fail(const char *why)
 {
@@ -296,7 +296,7 @@ PW_API pw_use *pw_note(int kind, const volatile void *base, size_t each, pw_long
     pw_use *use = PW_APPEND(pw_use, pw_mpi.uses, pw_mpi.use_count, pw_mpi.use_room);
     pw_long origin = PW_ADDRESS(base) + stride * (pw_long)each * pw_mpi.lowest;
     __builtin_memset(use, 0, sizeof *use);
-    use->kind = kind, use->stride = stride * (pw_long)each * pw_mpi.step, use->ceiling = PW_FAR;
+    use->kind = kind, use->base = PW_ADDRESS(base), use->stride = stride * (pw_long)each * pw_mpi.step, use->ceiling = PW_FAR;
     use->low = origin + low * (pw_long)each, use->high = origin + (high + 1) * (pw_long)each;
     use->planes = base && pw_mpi.trips;
     if (use->planes && kind != PW_WRITE_REPLICATED) {
@@ -517,10 +517,10 @@ PW_API void pw_order_parts(void)
                 if (range.start >= piece->end || piece->start >= range.end)
                     continue;
                 if (use->rows) {
-                    first = from - pw_floor_div(use->last_row - use->first_row - n, pw_mpi.step), last = from + n / pw_mpi.step;
+                    first = from - pw_round_down(use->last_row - use->first_row - n, pw_mpi.step), last = from + n / pw_mpi.step;
                 } else if (use->stride) {
-                    first = pw_floor_div(piece->start - use->high - n * use->distance, use->stride) + 1;
-                    last = pw_floor_div(piece->end - 1 - use->low - n * use->distance, use->stride);
+                    first = pw_round_down(piece->start - use->high - n * use->distance, use->stride) + 1;
+                    last = pw_round_down(piece->end - 1 - use->low - n * use->distance, use->stride);
                 }
                 if (first < high && last >= low && first - low < high - 1 - last)
                     low = last + 1;

@@ -1,0 +1,188 @@
+"""A whole decomposition as edits."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from portwright import runtime
+from portwright.emit import fortran_text
+from portwright.emit.device.insertions import Insertions, is_insertable, site_of
+from portwright.emit.mpi import calls, contacts, text
+from portwright.emit.mpi.splits import SplitText, Style
+from portwright.emit.site import line_break
+from portwright.emit.writer import FortranWriter
+from portwright.ir import tree as t
+from portwright.ir.printer import UnprintableError
+from portwright.plan.mpi.model import Birth, Decomposition, Split
+from portwright.runtime.mpi import HEADER, INCLUDE, fixed_name, runtime_files
+from portwright.source.edits import Edit
+from portwright.source.files import Language, SourceFile, Span
+
+
+class Emitter:
+    """`owns` says whether a file may be changed."""
+
+    def __init__(self, program: t.Program, owns: Callable[[str], bool], style: Style) -> None:
+        self._program, self._owns, self._style = program, owns, style
+        self._bodies = Counter(function.span for function in program.functions)
+
+    def is_editable(self, function: t.Function, statement: t.Stmt | None) -> bool:
+        """The instantiations of a template share their text, and pure code may not call the runtime."""
+        file = self._program.files.get(function.span.file)
+        if not file or function.library or function.pure or self._bodies[function.span] > 1 or not self._owns(file.path):
+            return False
+        with suppress(UnprintableError):
+            if function.language is Language.FORTRAN:
+                text.use_module(file, function, "")
+            if statement is None:
+                return bool(text.at_start(file, function, []))
+            if isinstance(statement, t.Loop) and function.language is Language.FORTRAN:
+                header = statement.header
+                first = fortran_text.statements(file.data[header.start : header.end], file)[0]
+                return first.label is None and first.starts_line and site_of(self._program, function, statement).fortran
+            if isinstance(statement, t.Declare) and function.language is not Language.FORTRAN:
+                return is_insertable(self._program, function, statement) and self._stands_alone(function, statement)
+            return is_insertable(self._program, function, statement)
+        return False
+
+    def _stands_alone(self, function: t.Function, declaration: t.Declare) -> bool:
+        """Braces around a declaration would end its scope."""
+        return site_of(self._program, function, declaration).in_block
+
+    def objection(self, split: Split) -> str:
+        try:
+            SplitText(site_of(self._program, split.function, split.statement), split, self._style).written()
+        except UnprintableError as error:
+            return f"it cannot be rewritten: {error}"
+        return ""
+
+    def can_announce(self, birth: Birth) -> bool:
+        function, statement = birth.function, birth.statement
+        if function is None or function.library or not self._owns(function.span.file):
+            return False
+        with suppress(UnprintableError):
+            if isinstance(birth.subject, t.Call):
+                return bool(contacts.allocation(self._program, birth.subject))
+            contacts.announcement(birth, function.language)
+            return self.is_editable(function, statement) or self._follows_its_line(birth)
+        return False
+
+    def _follows_its_line(self, birth: Birth) -> bool:
+        """A declaration needs no braces, whatever precedes it."""
+        function, statement = birth.function, birth.statement
+        plain = function is not None and function.language is not Language.FORTRAN and self.is_editable(function, None)
+        return bool(plain and function and isinstance(statement, t.Declare) and is_insertable(self._program, function, statement))
+
+    def edits(self, plan: Decomposition, style: Style | None = None) -> tuple[list[Edit], dict[Path, bytes]]:
+        """The edits, and the runtime's files by absolute path. Raises `UnprintableError`."""
+        return _Draft(self._program, plan, style or self._style).finished()
+
+
+class _Draft:
+    def __init__(self, program: t.Program, plan: Decomposition, style: Style) -> None:
+        self._program, self._plan, self._style = program, plan, style
+        self._insertions = Insertions(program)
+        self._edits: list[Edit] = []
+        self._files: dict[Path, bytes] = {}
+        self._users: dict[t.Function, None] = {}
+        fortran = plan.main.language is Language.FORTRAN
+        opening = ["start_mpi", *["share_stdin"] * plan.reads_stdin]
+        self._openings = {plan.main: [f"call pw_{name}()" if fortran else f"pw_{name}();" for name in opening]}
+
+    def finished(self) -> tuple[list[Edit], dict[Path, bytes]]:
+        program, plan = self._program, self._plan
+        for birth in plan.births:
+            self._announce(birth)
+        for move in plan.moves:
+            self._add(move.function, contacts.moved(program, move))
+        self._contacts()
+        split = {one.statement for one in plan.splits}
+        for gather in (one for one in plan.gathers if one.statement not in split):
+            site, writer = self._insertions.before(gather.function, gather.statement)
+            writer.line(calls.gather(site, gather))
+            self._users[gather.function] = None
+        for number, one in enumerate(plan.splits):
+            self._split(one, number)
+        starts = [text.at_start(self._file(f), f, list(dict.fromkeys(lines))) for f, lines in self._openings.items()]
+        self._users |= dict.fromkeys(self._openings)
+        inserted = [edit for edit in self._insertions.edits() if edit.text]
+        return [*self._imports(), *starts, *inserted, *self._edits], self._files
+
+    def _file(self, function: t.Function) -> SourceFile:
+        return self._program.files[function.span.file]
+
+    def _add(self, function: t.Function, edits: Iterable[Edit]) -> None:
+        self._edits += edits
+        self._users[function] = None
+
+    def _announce(self, birth: Birth) -> None:
+        function, statement = birth.function, birth.statement
+        assert function is not None
+        if isinstance(birth.subject, t.Call):
+            return self._add(function, contacts.allocation(self._program, birth.subject))
+        if untouched := contacts.zeros(self._program, birth):
+            return self._add(function, untouched)
+        line = contacts.announcement(birth, function.language)
+        if statement is None:
+            return self._openings.setdefault(function, []).append(line)
+        if isinstance(statement, t.Declare) and function.language is not Language.FORTRAN:
+            span = statement.span
+            return self._add(function, [Edit(span.file, span.end, span.end, line_break(self._file(function), span) + line)])
+        self._insertions.after(function, statement)[1].line(line)
+        return self._add(function, [])
+
+    def _contacts(self) -> None:
+        for contact in self._plan.contacts:
+            function = contact.function
+            try:
+                if function.language is Language.FORTRAN:
+                    self._add(function, contacts.contact_in_fortran(self._file(function), contact))
+                else:
+                    self._add(function, contacts.contact_in_c(self._program, contact))
+            except UnprintableError as error:
+                place = f"{Path(contact.node.span.file).name}:{contact.node.span.line}"
+                raise UnprintableError(f"{place} uses a file or a clock, and cannot be rewritten: {error}") from None
+
+    def _split(self, split: Split, number: int) -> None:
+        span = split.statement.span
+        inner = [edit for edit in self._edits if edit.file == span.file and span.start < edit.start < span.end]
+        self._edits = [edit for edit in self._edits if edit not in inner]
+        gathers = [gather for gather in self._plan.gathers if gather.statement is split.statement]
+        site = site_of(self._program, split.function, split.statement)
+        new = SplitText(site, split, self._style, number).written(gathers, inner)
+        self._add(split.function, [Edit(span.file, span.start, span.end, new.text), *new.support])
+        self._files |= {Path(span.file).parent / name: runtime.header(name) for name in new.headers}
+
+    def _imports(self) -> list[Edit]:
+        edits, observed = [], self._style.purpose != "port"
+        files = {function.span.file: self._file(function) for function in self._users}
+        languages = {function.language for function in self._program.functions if not function.library}
+        for number, file in enumerate(files.values(), 1):
+            users = [function for function in self._users if function.span.file == file.path]
+            language = users[0].language
+            if (language is Language.FORTRAN) != (self._plan.main.language is Language.FORTRAN):
+                raise UnprintableError("both its Fortran and its C would have to change, and they share no runtime")
+            language = Language.CPP if language is Language.C and Language.CPP in languages else language
+            own = runtime_files(language, fixed_form=file.fixed_form, observed=observed)
+            self._files |= {Path(file.path).parent / name: data for name, data in own.items()}
+            if language is not Language.FORTRAN:
+                edits.append(text.include(file, HEADER))
+                continue
+            stem = re.sub(r"[^a-z0-9]+", "_", Path(file.path).stem.lower())[:30]
+            twins = sum(Path(other).stem == Path(file.path).stem for other in files)
+            module = "portwright_mpi" + f"_{stem}" * (len(files) > 1) + f"_{number}" * (twins > 1)
+            edits += [_module(file, module), *(text.use_module(file, function, module) for function in users)]
+        return edits
+
+
+def _module(file: SourceFile, name: str) -> Edit:
+    """After the file's opening comments."""
+    top = 3 if file.data.startswith(b"\xef\xbb\xbf") else 0
+    comments = re.compile(rb"(?:(?:[cC*!][^\n]*|\s*)\n)*" if file.fixed_form else rb"(?:[ \t]*(?:![^\n]*|\r?)\n)*")
+    start = found.end() if (found := comments.match(file.data, top)) else top
+    writer = FortranWriter(file, Span(file.path, start, len(file.data), 0))
+    with writer.nested(f"module {name}", f"end module {name}"):
+        writer.line(f"include '{fixed_name(INCLUDE) if file.fixed_form else INCLUDE}'")
+    return Edit(file.path, start, start, writer.text() + file.newline)
