@@ -1,0 +1,1 @@
+"""Runs of MPI programs, watched through the profiling interface."""
