@@ -22,6 +22,7 @@ for tool in gcc g++ gfortran make cmake git; do
 done
 [ -x /usr/bin/time ] || packages+=(time)
 has python3 && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
+has mpicc && has mpif90 && has mpiexec || packages+=(mpich libmpich-dev)
 has bwrap || packages+=(bubblewrap)
 clang_links -fsanitize=thread || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
 clang_links -fopenmp-targets=x86_64-pc-linux-gnu || packages+=(liboffload-22-dev clang-tools-22 lld-22)
@@ -31,7 +32,7 @@ has gcc && [ -x "$(gcc -print-file-name=accel/nvptx-none/mkoffload)" ] || packag
 echo "The tests need these packages, which are missing: ${packages[*]}" >&2
 if ! has apt-get; then
     echo "Install their equivalents and run this again. Without root:" >&2
-    echo "  conda install -c conda-forge gcc gxx gfortran clang clangxx llvm-openmp compiler-rt bubblewrap make cmake git" >&2
+    echo "  conda install -c conda-forge gcc gxx gfortran clang clangxx llvm-openmp compiler-rt bubblewrap make cmake git mpich" >&2
     exit 1
 fi
 as_root=()

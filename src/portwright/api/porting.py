@@ -14,8 +14,8 @@ from portwright.source.errors import InputError, PortwrightError
 from portwright.source.files import decode
 from portwright.source.options import Options
 
-_LATER_TARGETS = ("mpi", "cpp")
-_TARGETS = ("openmp", "offload", "cuda", "cpu")
+_LATER_TARGETS = ("cpp",)
+_TARGETS = ("openmp", "offload", "cuda", "mpi", "cpu")
 
 
 def port(
@@ -46,8 +46,8 @@ def _check_supported(options: Options) -> None:
             problem = (
                 f"this version cannot port to {target}" if target in _LATER_TARGETS else f"`{target}` is not a target"
             )
-            raise InputError(problem, "use --to openmp, offload or cuda, or --to cpu for CUDA")
-    if len(set(options.to)) > 1:
+            raise InputError(problem, "use --to openmp, offload, cuda or mpi, or --to cpu for CUDA")
+    if len(set(options.to)) > 1 and set(options.to) != {"mpi", "openmp"}:
         raise InputError("these targets cannot be combined", "port to one, and then port its output")
     if options.engine != "compiler":
         raise InputError(f"--engine {options.engine}: this version has no model engine", "use --engine compiler")
@@ -58,6 +58,7 @@ def _port(
 ) -> PortReport:
     from portwright.porting.device import cuda, offload
     from portwright.porting.device.job import port_to_device
+    from portwright.porting.mpi.job import port_to_mpi
     from portwright.porting.port import port_program
 
     with opened(named, options, progress, with_cuda=False) as project:
@@ -68,7 +69,9 @@ def _port(
         out_of_reach = selection.loops_out_of_reach(loaded.program, project)
         options = options.model_copy(update={"exclude": (*options.exclude, *out_of_reach)})
         analysis = Analysis(loaded.program, options)
-        if "offload" in options.to:
+        if "mpi" in options.to:
+            ported = port_to_mpi(project, analysis, progress)
+        elif "offload" in options.to:
             ported = port_to_device(project, analysis, offload.Offload(project, loaded.program), progress)
         elif "cuda" in options.to:
             ported = port_to_device(project, analysis, cuda.Cuda(project, loaded.program), progress)

@@ -123,6 +123,9 @@ def port(
     extent: Annotated[
         list[str] | None, Option(metavar="NAME=COUNT", help="An array's number of elements, for a device.")
     ] = None,
+    launcher: Annotated[
+        str | None, Option(metavar="COMMAND", help="What starts MPI ranks, such as srun. Default: mpiexec.")
+    ] = None,
     model: Annotated[str | None, Option(hidden=True)] = None,
     base_url: Annotated[str | None, Option(hidden=True)] = None,
 ) -> None:

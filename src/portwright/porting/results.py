@@ -220,6 +220,54 @@ class DeviceReport(_Result):
     times: DeviceTimes | None = None
 
 
+class MpiSplit(_Result):
+    """A loop, or a Fortran array statement, of which each rank runs one block; and what a rank uses for it."""
+
+    file: str
+    line: int
+    loop: str
+    writes: list[str]
+    reads: list[str]
+
+
+class MpiArray(_Result):
+    """An array that is written in blocks. A `gathered` one is distributed until some code needs all of it."""
+
+    name: str
+    file: str
+    line: int
+    placement: Literal["distributed", "gathered", "replicated"]
+    why: str
+
+
+class MpiGather(_Result):
+    """What all ranks are sent for code that they all run. A `streamed` part is given up after its use."""
+
+    array: str
+    part: str
+    file: str
+    line: int
+    streamed: bool
+
+
+class MpiRun(_Result):
+    """Counted on the first input. Messages are summed over the ranks, and `peak_bytes` is the largest rank's."""
+
+    ranks: int
+    messages: int
+    bytes: int
+    collectives: int
+    collective_bytes: int
+    peak_bytes: int
+
+
+class MpiReport(_Result):
+    splits: list[MpiSplit]
+    arrays: list[MpiArray]
+    gathers: list[MpiGather]
+    runs: list[MpiRun]
+
+
 class PortReport(_Result):
     """`files` lists the ported sources and runtime headers, by relative path. `withdrawn` lists candidates
     that failed verification."""
@@ -231,6 +279,7 @@ class PortReport(_Result):
     loops: list[PortedLoop]
     kernels: list[Kernel] = []
     device: DeviceReport | None = None
+    mpi: MpiReport | None = None
     checks: list[Check]
     ran_on: Literal["cpu", "emulator", "host-device", "gpu"] = "cpu"
     timings: Timings | None = None

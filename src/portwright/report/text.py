@@ -11,6 +11,7 @@ from portwright.porting.results import (
     AnalysisReport,
     DeviceReport,
     Loop,
+    MpiReport,
     PortedLoop,
     PortReport,
     Reason,
@@ -119,6 +120,7 @@ def port_lines(report: PortReport) -> Iterator[Text]:
         if kernel.why:
             yield line(_INDENT, kernel.why)
     yield from _data_plan(report.device, report.root) if report.device else ()
+    yield from _decomposition(report.mpi, report.root) if report.mpi else ()
     yield from skipped_lines(report.skipped, report.root)
     yield line()
     for check in report.checks:
@@ -129,19 +131,39 @@ def port_lines(report: PortReport) -> Iterator[Text]:
         yield line(_label("note"), note)
     yield from _rooflines(report)
     if timings := report.timings:
+        worker = "rank" if report.target == "mpi" else "thread"
         inner = f"; {timings.changed_code_speedup:.2f}x in the changed code" if timings.changed_code_speedup else ""
         yield line(
             _label("timing"),
             f"original {_timing(timings.original)}, port {_timing(timings.port)}: ",
             (f"{timings.speedup:.2f}x", "bold"),
-            " on the GPU" if report.ran_on == "gpu" else f" on {_count(timings.threads, 'thread')}{inner}",
+            " on the GPU" if report.ran_on == "gpu" else f" on {_count(timings.threads, worker)}{inner}",
         )
+    if report.mpi:
+        yield line(_label("build"), "compile and link with mpicc, mpicxx or mpif90, and start it with mpiexec")
     if report.status == "verified" and report.build_flags:
         yield line(_label("build"), "add ", (" ".join(report.build_flags), "bold"), " to the compile and link commands")
     yield line("\n", (report.status, f"bold {_STYLES[report.status]}"), f": {report.summary}")
 
 
-def _data_plan(device: DeviceReport, root: str) -> Iterator[Text]:
+def _decomposition(mpi: MpiReport, root: str) -> Iterator[Text]:
+    for split in mpi.splits:
+        yield line(_label("split"), (f"{from_here(root, split.file)}:{split.line}", "bold"))
+        for verb, uses in (("writes", split.writes), ("reads", split.reads)):
+            yield from [line(_INDENT, f"a rank {verb} {'; '.join(uses)}")] if uses else ()
+    for array in mpi.arrays:
+        yield line(_label("array"), (array.name, "bold"), f" is {array.placement}: {array.why}")
+    for one in mpi.gathers:
+        place = f"{from_here(root, one.file)}:{one.line}"
+        yield line(_label("streamed" if one.streamed else "gathered"), (one.array, "bold"), f" ({one.part}) at {place}")
+    for run in mpi.runs:
+        sent = (
+            f"{_count(run.messages, 'message')} of {run.bytes:,} bytes in all, {_count(run.collectives, 'collective')}"
+        )
+        yield line(_label("counted"), f"{_count(run.ranks, 'rank')}: {sent}, {run.peak_bytes / 2**20:.0f} MiB a rank")
+
+
+def _data_plan(device: DeviceReport, MpiReport, root: str) -> Iterator[Text]:
     for array in device.arrays:
         place = f"{from_here(root, array.file)}:{array.first_line}"
         yield line(_label("resident"), (array.extent, "bold"), f", from {place} through line {array.last_line}")

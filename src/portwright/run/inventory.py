@@ -61,6 +61,7 @@ def inventory() -> list[Tool]:
             "clang-22 libomp-22-dev libclang-rt-22-dev",
             "clang clangxx llvm-openmp compiler-rt",
         ),
+        _tool("mpicc", "ports to MPI", shutil.which("mpicc"), "", "mpich libmpich-dev", "mpich"),
         _tool("bwrap", "--sandbox", shutil.which("bwrap"), why_no_sandbox(), "bubblewrap", "bubblewrap"),
         _tool("make", "--build for projects that use make", shutil.which("make"), "", "make", "make"),
         _tool("cmake", "--build for projects that use CMake", shutil.which("cmake"), "", "cmake", "cmake"),

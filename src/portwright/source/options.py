@@ -33,6 +33,7 @@ class Options(BaseModel):
     overlap: bool = False
     allow_unrun: bool = False
     extent: tuple[str, ...] = ()
+    launcher: str = "mpiexec"
     strength: bool = False
     faults: int = Field(default=20, gt=0)
     seed: int = 0

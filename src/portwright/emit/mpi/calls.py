@@ -58,7 +58,11 @@ def describe(site: Site, use: Use) -> Iterator[str]:
     ends = [site.show(end) for end in use.ends]
     stride = site.show(use.stride) if use.stride else ""
     if site.fortran:
-        named = {"stride": stride * (stride != "1"), "dim": use.dim or "", "plane": site.show(use.plane) if use.plane else ""}
+        named = {
+            "stride": stride * (stride != "1"),
+            "dim": use.dim or "",
+            "plane": site.show(use.plane) if use.plane else "",
+        }
         more = [f"{keyword}={value}" for keyword, value in named.items() if value]
         yield call(site, name if stride else "reads_part", base, *ends, *_shape(site, use.base), *more)
     elif use.columns:
@@ -72,7 +76,9 @@ def describe(site: Site, use: Use) -> Iterator[str]:
         yield call(site, f"{name}_by", base, stride, *ends)
     if planes := use.planes:
         apart = f"{_factor(site, planes.count)} * " if planes.count else ""
-        yield call(site, "planes", site.show(planes.first), site.show(planes.last), f"{apart}sizeof {site.show(planes.unit)}")
+        yield call(
+            site, "planes", site.show(planes.first), site.show(planes.last), f"{apart}sizeof {site.show(planes.unit)}"
+        )
     if use.kind == "writes replicated" and not site.fortran and _knows_its_size(use):
         yield call(site, "within", base, bytes_of(site, use.base))
 

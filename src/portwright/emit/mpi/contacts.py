@@ -15,7 +15,12 @@ from portwright.plan.mpi.objects import is_vector
 from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, Span, encode
 
-_MOVES = {"memcpy": "pw_copy_bytes", "memset": "pw_fill_bytes", "copy_range": "pw_copy_range", "fill_range": "pw_fill_range"}
+_MOVES = {
+    "memcpy": "pw_copy_bytes",
+    "memset": "pw_fill_bytes",
+    "copy_range": "pw_copy_range",
+    "fill_range": "pw_fill_range",
+}
 
 
 def _text(program: t.Program, span: Span) -> str:
@@ -57,7 +62,9 @@ def allocation(program: t.Program, call: t.Call) -> list[Edit]:
 def zeros(program: t.Program, birth: Birth) -> list[Edit]:
     """`vector<double> a(n)` would touch every page."""
     match birth.statement:
-        case t.Declare(value=t.Opaque(reason="a new std::vector", reads=(count, *fill)) as made, var=var) if made.span.exact:
+        case t.Declare(value=t.Opaque(reason="a new std::vector", reads=(count, *fill)) as made, var=var) if (
+            made.span.exact
+        ):
             text, numbers = _text(program, made.span), isinstance(getattr(var.type, "element", None), t.Scalar)
             plain = numbers and getattr(var.type, "element").bits > 8 and isinstance(count.type, t.Scalar)  # noqa: B009
             opening = re.match(rf"{re.escape(var.name)}(\s*)\(", text)
@@ -91,7 +98,9 @@ def contact_in_c(program: t.Program, contact: Contact) -> list[Edit]:
     span = contact.node.span
     match contact.kind, contact.node:
         case "same", _ if contact.places:
-            return _wrapped(program, span, f"pw_same_at({print_expr(_repeatable(contact.places[0]), contact.function.language)}, ")
+            return _wrapped(
+                program, span, f"pw_same_at({print_expr(_repeatable(contact.places[0]), contact.function.language)}, "
+            )
         case "same" | "once", _:
             return _wrapped(program, span, f"pw_{contact.kind}(")
         case "exit", _:
@@ -116,7 +125,11 @@ def contact_in_fortran(file: SourceFile, contact: Contact) -> Iterator[Edit]:
         yield Edit(span.file, span.end, span.end, writer.text())
         return
     opening = re.search(r"(?:^|\))(?:open|inquire)\(", line.text)
-    named = [part for part in line.arguments(opening.end() - 1) if line.text.startswith("file=", part[0])] if opening else []
+    named = (
+        [part for part in line.arguments(opening.end() - 1) if line.text.startswith("file=", part[0])]
+        if opening
+        else []
+    )
     if not named or line.labelled:
         raise UnprintableError("an OPEN statement with a label")
     start, end = named[0][0] + len("file="), named[0][1]

@@ -31,7 +31,13 @@ class Emitter:
     def is_editable(self, function: t.Function, statement: t.Stmt | None) -> bool:
         """The instantiations of a template share their text, and pure code may not call the runtime."""
         file = self._program.files.get(function.span.file)
-        if not file or function.library or function.pure or self._bodies[function.span] > 1 or not self._owns(file.path):
+        if (
+            not file
+            or function.library
+            or function.pure
+            or self._bodies[function.span] > 1
+            or not self._owns(file.path)
+        ):
             return False
         with suppress(UnprintableError):
             if function.language is Language.FORTRAN:
@@ -73,7 +79,12 @@ class Emitter:
         """A declaration needs no braces, whatever precedes it."""
         function, statement = birth.function, birth.statement
         plain = function is not None and function.language is not Language.FORTRAN and self.is_editable(function, None)
-        return bool(plain and function and isinstance(statement, t.Declare) and is_insertable(self._program, function, statement))
+        return bool(
+            plain
+            and function
+            and isinstance(statement, t.Declare)
+            and is_insertable(self._program, function, statement)
+        )
 
     def edits(self, plan: Decomposition, style: Style | None = None) -> tuple[list[Edit], dict[Path, bytes]]:
         """The edits, and the runtime's files by absolute path. Raises `UnprintableError`."""
@@ -129,7 +140,9 @@ class _Draft:
             return self._openings.setdefault(function, []).append(line)
         if isinstance(statement, t.Declare) and function.language is not Language.FORTRAN:
             span = statement.span
-            return self._add(function, [Edit(span.file, span.end, span.end, line_break(self._file(function), span) + line)])
+            return self._add(
+                function, [Edit(span.file, span.end, span.end, line_break(self._file(function), span) + line)]
+            )
         self._insertions.after(function, statement)[1].line(line)
         return self._add(function, [])
 

@@ -112,7 +112,9 @@ class SplitText:
         if self._style.purpose != "port":
             self._call("observe", self._number)
             for value in values:
-                self._call("observe" if self._site.fortran else f"observe_value{value.suffix}", self._number, *value.arguments)
+                self._call(
+                    "observe" if self._site.fortran else f"observe_value{value.suffix}", self._number, *value.arguments
+                )
 
     # Loops
 
@@ -177,7 +179,9 @@ class SplitText:
         downward = loop.test in (">", ">=") or (loop.test == "!=" and (amount or 0) < 0)
         end = stop + {"<=": " + 1", ">=": " - 1"}.get(loop.test, "")
         self._call(*(("split", first, end) if step == "1" else ("split_by", first, end, step)))
-        local = f"{text[: start.end()]}{_MINE}.first; {index} {'>' if downward else '<'} {_MINE}.end{text[parts[1][1] :]}"
+        local = (
+            f"{text[: start.end()]}{_MINE}.first; {index} {'>' if downward else '<'} {_MINE}.end{text[parts[1][1] :]}"
+        )
         return Edit(header.file, header.start, header.end, local)
 
     def _conditions(self, guard: Guard) -> None:
@@ -260,7 +264,9 @@ class SplitText:
     def _combine(self, reduction: Reduction, value: _Value) -> None:
         op, kind = reduction.op, reduction.element.kind
         if self._site.fortran:
-            self._call("combine", *value.arguments, f"'{_FORTRAN_OPERATIONS.get(op, op)}'", f"'{_FAMILIES.get(kind, kind)}'")
+            self._call(
+                "combine", *value.arguments, f"'{_FORTRAN_OPERATIONS.get(op, op)}'", f"'{_FAMILIES.get(kind, kind)}'"
+            )
             return
         op = "||" if kind == "bool" and op == "+" else op
         first, *size = value.arguments
@@ -294,14 +300,20 @@ class SplitText:
 
     def _begin_array(self, start: str) -> None:
         assert self._split.bounds
-        self._call("split", *(re.sub(r"(bound\(\w+, \d), 8\)", r"\1)", self._site.show(end)) for end in self._split.bounds))
+        self._call(
+            "split", *(re.sub(r"(bound\(\w+, \d), 8\)", r"\1)", self._site.show(end)) for end in self._split.bounds)
+        )
         self._describe(start)
 
     def _assignment(self) -> None:
         site, writer, split = self._site, self._writer, self._split
         line, changes = self._array_line()
         target, *sources = (site.show(one.section.place) for one in split.operands)
-        with writer.nested(f"if (pw_conforms({target}, shape({sources[0]}))) then") if split.may_allocate else ExitStack():
+        with (
+            writer.nested(f"if (pw_conforms({target}, shape({sources[0]}))) then")
+            if split.may_allocate
+            else ExitStack()
+        ):
             self._begin_array("exchange")
             with self._each_part():
                 _write_line(writer, line, changes)
@@ -327,7 +339,9 @@ class SplitText:
             if inside:
                 name = line.text[start : arguments[0][0] - 1]
                 changes = [change for change in changes if change not in inside]
-                changes.append((start, end, f"pw_overall('{_OVERALL[name]}', {line.spelled(start, end, inside).lstrip()})"))
+                changes.append(
+                    (start, end, f"pw_overall('{_OVERALL[name]}', {line.spelled(start, end, inside).lstrip()})")
+                )
         self._begin_array("take_block")
         self._observe()
         _write_line(self._writer, line, changes)

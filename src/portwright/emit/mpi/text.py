@@ -11,7 +11,9 @@ from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, Span
 
 _HIDDEN = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*'""", re.DOTALL)
-_PRELUDE = re.compile(r"(?:\s|#[ \t]*(?:define|undef)[ \t]+_\w+[^\n]*|#[ \t]*ifndef[ \t]+_\w+\s+#[ \t]*define[^\n]*\s+#[ \t]*endif)*")
+_PRELUDE = re.compile(
+    r"(?:\s|#[ \t]*(?:define|undef)[ \t]+_\w+[^\n]*|#[ \t]*ifndef[ \t]+_\w+\s+#[ \t]*define[^\n]*\s+#[ \t]*endif)*"
+)
 
 
 def masked(text: str) -> str:

@@ -46,7 +46,9 @@ def _computes(scene: Scene, split: Split) -> bool:
 def _moves_through_arrays(scene: Scene, facts: LoopFacts) -> bool:
     trace = scene.region(facts.function, facts.loop).trace
     scope = trace.scopes.get(facts.loop)
-    subscripts = (sub for access in trace.accesses if access.write for sub in access.place.subscripts if sub is not None)
+    subscripts = (
+        sub for access in trace.accesses if access.write for sub in access.place.subscripts if sub is not None
+    )
     return scope is not None and any(scope.index in sub.parts() for sub in subscripts)
 
 

@@ -273,5 +273,7 @@ def _lies_in(reach: Reach, wholes: Sequence[Reach]) -> bool:
 
 def _compared(condition: Poly) -> list[Atom]:
     """What a condition looks at, where a value from memory counts as one thing."""
-    parts = (_compared(arg) if atom.kind == "op" else [atom] for atom in condition.atoms() for arg in atom.args or [ONE])
+    parts = (
+        _compared(arg) if atom.kind == "op" else [atom] for atom in condition.atoms() for arg in atom.args or [ONE]
+    )
     return [atom for found in parts for atom in found]

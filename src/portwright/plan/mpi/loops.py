@@ -103,10 +103,9 @@ def _choose(scene: Scene, facts: LoopFacts, loop: t.Loop) -> Chosen:
         inside_a_structure = any(isinstance(step, Field) for step in reach.base.steps[holder_length(reach.base) :])
         if inside_a_structure and not reach.certain and function.language is not Language.FORTRAN:
             raise UndecomposableError(f"it is not certain which elements of `{written.name}` it writes")
-    for reduction in (one for one in facts.reductions if one.form == "element"):
-        if any(_is_reduced(reduction, a) and any(a.place.base == b.place.base for b in shared) for a in trace.accesses):
-            if isinstance(reduction.target, t.Index):
-                raise UndecomposableError(f"it sums into `{reduction.name}` and uses the rest of that array too")
+    for reduction in (one for one in facts.reductions if one.form == "element" and isinstance(one.target, t.Index)):
+        if {a.place.base for a in trace.accesses if _is_reduced(reduction, a)} & {a.place.base for a in shared}:
+            raise UndecomposableError(f"it sums into `{reduction.name}` and uses the rest of that array too")
     return Chosen(facts, loop, trace, footprints, tuple(writes), tuple(a for a in shared if not a.write))
 
 
@@ -123,7 +122,10 @@ def _written(scene: Scene, footprints: Footprints, access: Access) -> Iterator[t
     for reach, base in zip(reaches, bases, strict=True):
         assert reach.ends is not None
         spread, stride = reach.ends[1] - reach.ends[0], reach.stride
-        if footprints.bounds.is_proved(spread - stride) and getattr(access.when.loops[0].step, "constant", 0) in (1, -1):
+        if footprints.bounds.is_proved(spread - stride) and getattr(access.when.loops[0].step, "constant", 0) in (
+            1,
+            -1,
+        ):
             raise UndecomposableError(f"its iterations write interleaved parts of `{name}` (line {access.span.line})")
         unit = base.target if isinstance(base, t.Pointer) else getattr(base, "element", base)
         numbers = scene.numbers_in(getattr(unit, "target", t.VOID) if reach.columns else unit)

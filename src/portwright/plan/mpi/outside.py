@@ -98,9 +98,15 @@ class Outside:
         return known or bool(_HARMLESS.fullmatch(name)) or name.lower() in declared or call.name.startswith("std::")
 
     def _stream(self, function: t.Function, statement: t.Stmt, node: t.Opaque) -> Iterator[Contact]:
-        text = self._scene.program.files[node.span.file].text(node.span) if node.span.file in self._scene.program.files else ""
+        text = (
+            self._scene.program.files[node.span.file].text(node.span)
+            if node.span.file in self._scene.program.files
+            else ""
+        )
         opens = bool(node.reads) and re.match(r"[\w.>()*-]+?\s*(\.|->)\s*open\s*\(", text)
-        kind = getattr(node.reads[0].type if opens else node.type, "key", "") or repr(node.reads[0].type if opens else node.type)
+        kind = getattr(node.reads[0].type if opens else node.type, "key", "") or repr(
+            node.reads[0].type if opens else node.type
+        )
         made = bool(node.reads) and not re.search("stream", repr(node.reads[0].type))
         if (stream := re.search(r"\b(?:basic_)?([io]?)fstream", kind)) and (opens or made):
             writes = stream[1] == "o" or re.search(r"::(out|app|trunc)\b", text)
@@ -115,7 +121,11 @@ class Outside:
         literal = int(unit[1]) if unit and unit[1].isdigit() and f"{word.lower()}(" in text else None
         if _FORTRAN_CLOCKS.match(node.reason) and statement is not node and isinstance(statement, t.Eval):
             yield Contact("same", function, statement, node, node.writes)
-        elif node.effect is t.Effect.UNKNOWN or _FORTRAN_UNSHARED.search(node.reason) or _FORTRAN_CLOCKS.match(node.reason):
+        elif (
+            node.effect is t.Effect.UNKNOWN
+            or _FORTRAN_UNSHARED.search(node.reason)
+            or _FORTRAN_CLOCKS.match(node.reason)
+        ):
             raise self._refusal(node.span, f"{node.reason} may differ between ranks, or happen on each", "take it out")
         elif word in ("OPEN", "INQUIRE"):
             self._opened |= {literal} if word == "OPEN" else set()
@@ -128,6 +138,9 @@ class Outside:
             source = next((part for part in node.reads if unit and unit[1] and unit[1] != "*"), None)
             named = constant_value(source) if literal is None and isinstance(source, t.Symbol) else literal
             internal = source is not None and isinstance(getattr(source.type, "element", source.type), t.Text)
-            self.reads_stdin |= word == "READ" and (named == 5 or (named is None and not (internal and "read(" in text and unit and unit[1] not in ("", "*"))))
+            self.reads_stdin |= word == "READ" and (
+                named == 5
+                or (named is None and not (internal and "read(" in text and unit and unit[1] not in ("", "*")))
+            )
             if named not in (None, 0, 5, 6):
                 self._units.setdefault(named or 0, statement)

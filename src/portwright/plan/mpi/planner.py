@@ -19,7 +19,9 @@ from portwright.source.files import Language, Span
 class Planner:
     """Raises `UndecomposableError` for a program that cannot run on several ranks at all."""
 
-    def __init__(self, analysis: Analysis, editable: Editable, objection: Objection, can_announce: Callable[[Birth], bool]) -> None:
+    def __init__(
+        self, analysis: Analysis, editable: Editable, objection: Objection, can_announce: Callable[[Birth], bool]
+    ) -> None:
         program = analysis.program
         mains = [function for function in program.functions if function.is_main]
         if len(mains) != 1:
@@ -84,7 +86,9 @@ class Planner:
             if not self.scene.why_replicated(one.cell):
                 self.scene.distributed.setdefault(one.cell, set()).update(one.numbers)
 
-    def _other_statements(self, chosen: Sequence[Chosen], refused: Mapping[str, str]) -> list[tuple[t.Function, t.Stmt]]:
+    def _other_statements(
+        self, chosen: Sequence[Chosen], refused: Mapping[str, str]
+    ) -> list[tuple[t.Function, t.Stmt]]:
         loops = {one.loop for one in chosen}
         inside = frozenset[t.Function]().union(*map(self.scene.callees, loops))
         return [

@@ -18,7 +18,7 @@ from portwright.analysis.updates import element_type
 from portwright.analysis.usage import blocks_of
 from portwright.analysis.values import is_place
 from portwright.ir import tree as t
-from portwright.ir.walk import Node, loops_in, walk
+from portwright.ir.walk import loops_in, walk
 from portwright.plan.directives import stored_type
 from portwright.plan.mpi.footprints import Footprints, Reach
 from portwright.plan.mpi.model import Gather, Move, Split
@@ -129,7 +129,9 @@ class Serial:
     def _is_active(self, function: t.Function, statement: t.Stmt) -> bool:
         if any(node in self._splits or node in self._moves or is_swap(node) for node in walk(statement)):
             return True
-        unknown = self._hidden_activity and any(map(is_unknown, self._scene.region(function, statement).trace.obstacles))
+        unknown = self._hidden_activity and any(
+            map(is_unknown, self._scene.region(function, statement).trace.obstacles)
+        )
         return unknown or bool(self._scene.callees(statement) & self._active)
 
     def _calls_covering(self, statement: t.Stmt) -> bool:
@@ -188,7 +190,9 @@ class Serial:
             copied = [t.Ref(one.var.type, statement.span, one.var) for one in facts.private if one.first or one.last]
             for whole in (*copied, *(reduction.target for reduction in facts.reductions)):
                 refers = isinstance(whole, t.Ref) and stored_type(whole.var) is not whole.var.type
-                place = t.Deref(stored_type(whole.var), whole.span, whole) if refers and isinstance(whole, t.Ref) else whole
+                place = (
+                    t.Deref(stored_type(whole.var), whole.span, whole) if refers and isinstance(whole, t.Ref) else whole
+                )
                 parts.append(t.Opaque(t.VOID, statement.span, "a copy", t.Effect.LISTED, (place,)))
             return self._simple(split.function, statement, parts)
         handled = {shifted.section.place: shifted.section for shifted in split.operands}
@@ -207,11 +211,15 @@ class Serial:
     ) -> list[Gather]:
         """Before the statement, all that it reads, or all that these `parts` of it do."""
         scene = self._scene
-        written = statement if parts is None else t.Block(statement.span, tuple(t.Eval(statement.span, p) for p in parts))
+        written = (
+            statement if parts is None else t.Block(statement.span, tuple(t.Eval(statement.span, p) for p in parts))
+        )
         own = rewritten(written, self._without_covered)
         region = scene.region(function, statement) if own is statement else self._region_of(function, statement, own)
         calls = [node for node in walk(written) if isinstance(node, t.Call) and self._is_covered(node)]
-        changes = [a for a in scene.analysis.trace(function, [written]).accesses if a.write and a.callee] if calls else []
+        changes = (
+            [a for a in scene.analysis.trace(function, [written]).accesses if a.write and a.callee] if calls else []
+        )
         whole = any(is_integer(element_type(access.type)) for access in changes)
         looping = parts is None and isinstance(statement, t.Loop | t.While)
         found = self._asked(function, statement, region, region.trace.accesses, whole=whole, steady=looping)
@@ -232,7 +240,11 @@ class Serial:
         match expr:
             case t.Call() if self._is_covered(expr):
                 parameters = self._scene.functions[expr.key].parameters
-                arrays = {n for n, one in enumerate(parameters) if one.by_reference and isinstance(one.type, t.Array | t.Record)}
+                arrays = {
+                    n
+                    for n, one in enumerate(parameters)
+                    if one.by_reference and isinstance(one.type, t.Array | t.Record)
+                }
                 args = [_address(arg) if n in arrays else arg for n, arg in enumerate(expr.args) if arg is not None]
                 return _evaluating(expr, rewritten(tuple(args), self._without_covered))
             case t.Call() if expr.key in _RELEASES:
@@ -317,7 +329,9 @@ class Serial:
     def _is_uniform(self, cell: Cell) -> bool:
         """Whether no read of this class goes unannounced for its type. Such a one could meet a page given up."""
         scene = self._scene
-        places = (node for function in self._live for node in walk(*function.body) if isinstance(node, t.Index | t.Deref))
+        places = (
+            node for function in self._live for node in walk(*function.body) if isinstance(node, t.Index | t.Deref)
+        )
         types = {element_type(place.type) for place in places if scene.objects.holding(place) is cell}
         return all(scene.may_hold(cell, kind) for kind in types)
 

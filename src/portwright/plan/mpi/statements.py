@@ -95,7 +95,9 @@ def split_assignment(scene: Scene, one: Assignment) -> Split | None:
             and (_name(other.array).lower() == holder or not _has_own_storage(other.array))
             for other in others
         )
-        places = [node for node in walk(one.statement) if isinstance(node, t.Index) and node.type == element_type(node.type)]
+        places = [
+            node for node in walk(one.statement) if isinstance(node, t.Index) and node.type == element_type(node.type)
+        ]
         may_allocate = isinstance(one.statement, t.Block) and bool(others)
         in_order = overlaps or bool(places) or not _has_own_storage(target.array)
         return replace(split, in_order=in_order, may_allocate=may_allocate)
@@ -164,7 +166,9 @@ def _split(
         if not (use.kind == "reads" and ("writes", *key[1:]) in reached and key[-1] == ZERO and not any(shifts))
     ]
     bounds = sections[0].lower(last), sections[0].upper(last)
-    return Split(identity(function, statement), function, statement, tuple(uses), bounds=bounds, operands=tuple(operands))
+    return Split(
+        identity(function, statement), function, statement, tuple(uses), bounds=bounds, operands=tuple(operands)
+    )
 
 
 def move_in(scene: Scene, function: t.Function, statement: t.Stmt) -> Move | None:

@@ -77,7 +77,9 @@ class Checker:
             self._originals[key] = Launchable(self._project, files, self._uncontracted)
         return self._originals[key]
 
-    def _observe(self, port: Launchable, case: Case, ranks: int, env: Mapping[str, str]) -> tuple[Result, list[Sighting]]:
+    def _observe(
+        self, port: Launchable, case: Case, ranks: int, env: Mapping[str, str]
+    ) -> tuple[Result, list[Sighting]]:
         run = port.run(case, ranks, time_limit(self._reference, case), {**_BLANK, **env}, {_OBSERVED: b""})
         counts = layer.read_counts(run.exchanged[layer.LOG])
         result = replace(run.result, stderr=counts.fault.encode()) if counts and counts.fault else run.result
@@ -130,12 +132,20 @@ class Checker:
             judgement.flags = (*self._uncontracted.flags[len(self.recipe.flags) :], *self._uncontracted.fortran_flags)
         agreement, judgement.counts = found.agreement, found.counts
         if agreement.answer is not Answer.SAME:
-            return judgement.add("messages" if found.fault not in ("", "-") else "output", agreement.answer, agreement.detail)
-        rounding = f", but for rounding of up to {agreement.deviation:.1e} (relative) in {count(agreement.moved, 'value')}"
+            return judgement.add(
+                "messages" if found.fault not in ("", "-") else "output", agreement.answer, agreement.detail
+            )
+        rounding = (
+            f", but for rounding of up to {agreement.deviation:.1e} (relative) in {count(agreement.moved, 'value')}"
+        )
         on = f"on {_listed(RANKS)} ranks and {count(len(reference.cases), 'input')}"
-        judgement.add("output", Answer.SAME, f"output and exit status agree {on}{condition}{rounding * bool(agreement.moved)}")
+        judgement.add(
+            "output", Answer.SAME, f"output and exit status agree {on}{condition}{rounding * bool(agreement.moved)}"
+        )
         synchronous = f"also with synchronous sends on {_listed(SYNCHRONOUS_RANKS)} ranks"
-        return judgement.add("messages", Answer.SAME, f"no deadlock, unmatched message or mismatched collective, {synchronous}")
+        return judgement.add(
+            "messages", Answer.SAME, f"no deadlock, unmatched message or mismatched collective, {synchronous}"
+        )
 
     def _loops(self, plan: Decomposition) -> Iterator[tuple[str, Answer, str]]:
         """With sums in their serial order, every bit must be the original's."""
@@ -167,11 +177,19 @@ class Checker:
         compared = f"{count(2 * words, 'byte')} that they wrote have the original's digests"
         unset = f"; {count(len(unsteady), 'of them is', 'of them are')} left out, for memory that was never set"
         on = "on 3 ranks, and on 5 with uneven, one-row and empty blocks"
-        yield "loops", Answer.SAME, f"with sums in serial order, the output is identical and {compared}, {on}{unset * bool(unsteady)}"
+        yield (
+            "loops",
+            Answer.SAME,
+            f"with sums in serial order, the output is identical and {compared}, {on}{unset * bool(unsteady)}",
+        )
         if whole := next((split for split in plan.splits if split not in divided), None):
             yield "coverage", Answer.UNDECIDED, f"line {whole.statement.span.line} was never split on these inputs"
         else:
-            yield "coverage", Answer.SAME, f"each of {count(len(plan.splits), 'split statement')} ran divided among ranks"
+            yield (
+                "coverage",
+                Answer.SAME,
+                f"each of {count(len(plan.splits), 'split statement')} ran divided among ranks",
+            )
 
 
 def _differing(plan: Decomposition, expected: list[Sighting], seen: list[Sighting]) -> set[Split]:

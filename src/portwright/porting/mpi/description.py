@@ -22,7 +22,11 @@ def _place(span: Span, root: Path) -> str:
 def action(split: Split, style: Style) -> str:
     words = ["is split into a block for each rank", *["on threads within it"] * takes_threads(split, style)]
     order = " in serial order" * style.exact
-    words += [f"{one.op} reduction of {one.name}{order * one.reorders}" for one in split.facts.reductions] if split.facts else []
+    words += (
+        [f"{one.op} reduction of {one.name}{order * one.reorders}" for one in split.facts.reductions]
+        if split.facts
+        else []
+    )
     guarded = bool(split.conditions) or bool(split.facts and split.facts.guard.at_run_time)
     return ", ".join([*words, *["behind a run-time guard"] * guarded])
 

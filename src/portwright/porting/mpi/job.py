@@ -88,7 +88,10 @@ class _Job:
 
     def _write(self, plan: Decomposition, style: Style) -> Mapping[str, bytes]:
         edits, runtime = self._emitter.edits(plan, style)
-        files = {**edited_files(self._analysis.program, [*edits, *self._groundwork]), **{str(n): d for n, d in runtime.items()}}
+        files = {
+            **edited_files(self._analysis.program, [*edits, *self._groundwork]),
+            **{str(n): d for n, d in runtime.items()},
+        }
         return {str(self._project.relative(name)): data for name, data in files.items()}
 
     def _blockage(self, planner: Planner, plan: Decomposition) -> str:
@@ -154,13 +157,17 @@ class _Job:
             guilty = find_guilty(plan.splits, fault)
             for split, why in guilty.items():
                 wrong = answers[why] is Answer.DIFFERENT
-                self._leave_out(split, f"it {'failed verification and was withdrawn' if wrong else 'is unverified'}: {why}")
+                self._leave_out(
+                    split, f"it {'failed verification and was withdrawn' if wrong else 'is unverified'}: {why}"
+                )
                 span = split.statement.span
                 self._withdrawn += [f"{self._project.relative(span.file)}:{span.line}: {why}"] * wrong
             self._plan = plan = planner.plan(self._left_out)
             if not (guilty and plan.splits) or (self._withdrawn and self._blockage(planner, plan)):
                 self._judgement = judged[next(iter(judged))]
-                raise StopError("differs" if self._withdrawn else "inconclusive", f"the port was not verified: {detail}")
+                raise StopError(
+                    "differs" if self._withdrawn else "inconclusive", f"the port was not verified: {detail}"
+                )
         return plan
 
     def _time(self, files: Mapping[str, bytes], reference: Reference, checker: Checker) -> None:
@@ -186,7 +193,9 @@ class _Job:
         }
         loops = loop_fates(self._analysis, root, choice, dict.fromkeys(choice, "verified"), {})
         refused = {**(plan.refused if plan else {}), **self._left_out}
-        refused |= {split.id: "it could be split, but no port was kept" for split in plan.splits} if plan and not kept else {}
+        refused |= (
+            {split.id: "it could be split, but no port was kept" for split in plan.splits} if plan and not kept else {}
+        )
         return PortReport(
             status=status,
             target="mpi",
