@@ -66,6 +66,12 @@ def test_cpp_needs_no_flags(tmp_path):
     assert (len(report.device.kernels), report.build_flags) == (7, [])
 
 
+def test_callees_get_twins_and_threads_their_work_arrays(tmp_path):
+    report = ported(PROGRAMS / "calls.cpp", output=tmp_path)
+    assert (report.status, report.withdrawn, parallel_loops_left(report)) == ("verified", [], [])
+    assert len(report.device.kernels) == 5
+
+
 def test_a_function_keeps_its_signature_and_linkage(tmp_path):
     library = """
 const int taps = 3;

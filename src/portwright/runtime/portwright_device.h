@@ -243,8 +243,9 @@ template <class T> class pw_scratch : pw_scratch<void> {
 public:
     explicit pw_scratch(size_t count) : pw_scratch<void>(count * sizeof(T)), count_(count) {}
     T *device() const { return (T *)start; }
-    void load(const void *host) { PW_CHECK(cudaMemcpy(start, host, count_ * sizeof(T), cudaMemcpyHostToDevice)); }
-    void store(void *host) const { PW_CHECK(cudaMemcpy(host, start, count_ * sizeof(T), cudaMemcpyDeviceToHost)); }
+    // The other end may be the host's or the device's.
+    void load(const void *from) { if (count_) PW_CHECK(cudaMemcpy(start, from, count_ * sizeof(T), cudaMemcpyDefault)); }
+    void store(void *to) const { if (count_) PW_CHECK(cudaMemcpy(to, start, count_ * sizeof(T), cudaMemcpyDefault)); }
 
     // Of the blocks' parts of a reduction, in a fixed order: so every run rounds alike.
     template <class Op, class Result = T> Result total(T value, Op op) const
@@ -277,6 +278,10 @@ inline unsigned pw_blocks(long long count, unsigned threads, unsigned most = PW_
     long long blocks = (count - 1) / threads + 1;
     return blocks < most ? (unsigned)blocks : most;
 }
+
+// Of a work array, and the most blocks whose threads can each have so many bytes in about 256 MiB.
+inline size_t pw_length(long long count) { return count > 0 ? count : 0; }
+inline unsigned pw_blocks_with_room(size_t bytes) { return pw_blocks((1 << 28) / (bytes + 1) + 1, 256, PW_MOST_PARTS); }
 
 // A grid over x by y by z iterations. A block has whole warps, and up to `size` threads, which is a power of two.
 struct pw_grid {
@@ -381,6 +386,7 @@ template <class T> struct pw_vector {
     T *start;
     size_t count;
 
+    template <class Constant> __device__ operator pw_vector<Constant>() const { return {start, count}; }
     __device__ T &operator[](size_t i) const { return start[i]; }
     __device__ T &front() const { return start[0]; }
     __device__ T &back() const { return start[count - 1]; }
@@ -405,7 +411,7 @@ template <class T> struct pw_vectors : pw_scratch<pw_vector<T>> {
     {
         pw_list<pw_vector<T>> table = {};
         for (auto &row : rows) table.insert(table.count, pw_vector_of<T>(row));
-        if (count) this->load(table.items);
+        this->load(table.items);
         free(table.items);
     }
     operator pw_vector<pw_vector<T>>() const { return {this->device(), count}; }

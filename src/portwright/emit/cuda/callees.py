@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from portwright.emit.cuda.dialect import for_device, words_of
-from portwright.emit.cuda.types import innermost, is_complex, is_container
 from portwright.emit.site import spliced
 from portwright.ir import tree as t
 from portwright.ir.outline import Outline
@@ -36,15 +35,11 @@ def check_calls(program: t.Program, kernel: Kernel) -> None:
     for callee in kernel.callees:
         if callee.host or callee.span.file not in program.files or not callee.span.exact:
             raise UnprintableError(f"a call to `{callee.name}`, which cannot be marked for the device")
-        for node in (node for node in walk(*callee.body) if isinstance(node, t.Expr)):
-            if is_container(node.type) or is_complex(innermost(node.type)):
-                raise UnprintableError(f"a call to `{callee.name}`, which uses a container or a complex number")
-            if isinstance(node, t.Ref) and node.var.storage is t.Storage.STATIC and not _is_usable(callee, node.var):
-                raise UnprintableError(f"a call to `{callee.name}`, which uses the global `{node.var.name}`")
-
-
-def _is_usable(callee: t.Function, var: t.Var) -> bool:
-    return var.constant and (isinstance(var.type, t.Scalar) or callee.span.contains(var.span))
+        if any(
+            isinstance(node, t.Declare) and getattr(node.var.type, "shape", "") == "vector"
+            for node in walk(*callee.body)
+        ):
+            raise UnprintableError(f"a call to `{callee.name}`, which makes a vector")
 
 
 def mark(program: t.Program, callee: t.Function, outlines: Sequence[Outline]) -> Iterator[Edit]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from portwright.analysis.facts import Private, Reduction
-from portwright.emit.cuda.arguments import Interface, variables_declared
+from portwright.emit.cuda.arguments import Interface
 from portwright.emit.cuda.axes import Axis
 from portwright.emit.cuda.site import KernelSite, bracketed
-from portwright.emit.cuda.types import Types, innermost, is_complex
+from portwright.emit.cuda.types import Types, innermost, is_complex, is_container
+from portwright.emit.cuda.uses import variables_declared
 from portwright.emit.offload.kernels import directive_of
 from portwright.emit.openmp import headers, updates
 from portwright.ir import tree as t
@@ -27,6 +28,7 @@ class Copies:
 
     `own` are the variables that the kernel declares, and `replaced` the places that name a reduction's element.
     The thread with the last iteration runs `keeping`, and every thread ends with `reducing`.
+    `most_blocks` limits the grid, once the host has worked out the work arrays' `sizes`.
     """
 
     def __init__(self, site: KernelSite, kernel: Kernel, types: Types, interface: Interface, grid: str) -> None:
@@ -35,19 +37,25 @@ class Copies:
         self.replaced: set[Span] = set()
         self.keeping: list[str] = []
         self.reducing: list[str] = []
+        self.sizes: list[str] = []
+        self._work_bytes: list[str] = []
         for private in (private for private in kernel.facts.private if private.var not in self.own):
-            self._private(private)
+            (self._work if private in kernel.work else self._private)(private)
         for var in kernel.results:
             self.own.add(var)
             interface.prologue.append(f"auto &{var.name} = *{self._cell(var.name, var.type, load=True, store=True)};")
         for reduction in directive_of(kernel).facts.reductions:
             self._reduction(reduction)
+        self.most_blocks = "PW_MOST_PARTS" * bool(self.reducing)
+        if self._work_bytes:
+            self.most_blocks = f"pw_blocks_with_room({' + '.join(self._work_bytes)})"
 
     def _cell(self, name: str, type_: t.Type, *, load: bool, store: bool) -> str:
         cell = self._site.fresh(name)
         self._interface.before.append(f"pw_scratch<{self._types.declare(type_, '')}> {cell}(1);")
-        self._interface.before += [f"{cell}.load(&{name});"] * load
-        self._interface.after += [f"{cell}.store(&{name});"] * store
+        place = f"pw_device(&{name})" if isinstance(type_, t.Array) else f"&{name}"
+        self._interface.before += [f"{cell}.load({place});"] * load
+        self._interface.after += [f"{cell}.store({place});"] * store
         self._interface.parameters[self._types.declare(t.Pointer(type_), cell)] = f"{cell}.device()"
         return cell
 
@@ -69,6 +77,36 @@ class Copies:
         if private.last:
             cell = self._cell(name, kind, load=False, store=True)
             self.keeping.append(f"*{cell} = {name};" if single else f"memcpy({cell}, &{name}, sizeof {name});")
+
+    def _work(self, private: Private) -> None:
+        """Each thread has a slice of one buffer."""
+        site, interface, name, kind = self._site, self._interface, private.var.name, stored_type(private.var)
+        element = kind.element if isinstance(kind, t.Array) else kind.target if isinstance(kind, t.Pointer) else t.VOID
+        if not isinstance(element, t.Scalar) or not name.isidentifier():
+            raise UnprintableError(f"a work array `{name}` of other than plain numbers")
+        each, length, slices = self._types.name(element), site.fresh(f"{name}_length"), site.fresh(f"{name}_slices")
+        vector = is_container(kind)
+        count = f"{name}.size()" if vector or private.count is None else f"pw_length({site.show(private.count)})"
+        self.own.add(private.var)
+        self.sizes.append(f"const size_t {length} = {count};")
+        self._work_bytes.append(f"{length} * sizeof({each})")
+        interface.before.append(f"const pw_scratch<{each}> {slices}({self._grid}.thread_count() * {length});")
+        interface.parameters |= {f"{each} *{slices}": f"{slices}.device()", f"size_t {length}": length}
+        own = f"{slices} + pw_thread_in_grid() * {length}"
+        interface.prologue.append(
+            f"const pw_vector<{each}> {name} = {{{own}, {length}}};" if vector else f"{each} *{name} = {own};"
+        )
+        start, size = name + ".data()" * vector, f"{length} * sizeof({each})"
+        if any(block.root == private.var for block in self._kernel.arrays):
+            source = site.fresh(f"{name}_first")
+            interface.parameters[f"const void *{source}"] = f"pw_device({start})"
+            interface.prologue.append(f"memcpy({start}, {source}, {size});")
+        if private.last:
+            result = site.fresh(f"{name}_last")
+            interface.before.append(f"const pw_scratch<{each}> {result}({length});")
+            interface.parameters[f"{each} *{result}"] = f"{result}.device()"
+            interface.after.append(f"{result}.store(pw_device({start}));")
+            self.keeping.append(f"memcpy({result}, {start}, {size});")
 
     def _reduction(self, reduction: Reduction) -> None:
         site, interface, store = self._site, self._interface, []

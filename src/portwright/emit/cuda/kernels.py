@@ -13,7 +13,9 @@ from portwright.emit.cuda.copies import Copies
 from portwright.emit.cuda.dialect import for_device
 from portwright.emit.cuda.scope import LocalNames
 from portwright.emit.cuda.site import KernelSite, bracketed, write_list
+from portwright.emit.cuda.twins import Twins
 from portwright.emit.cuda.types import is_complex
+from portwright.emit.cuda.uses import Uses
 from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
@@ -21,6 +23,7 @@ from portwright.ir.outline import Outline
 from portwright.ir.walk import Node, walk
 from portwright.plan.device.model import Block, Kernel
 from portwright.plan.device.tiles import find_tiling
+from portwright.source.edits import Edit
 
 THREADS = 256
 
@@ -30,15 +33,19 @@ class Launched:
     definition: str
     call: Guarded
     tiled: bool
+    named: tuple[t.Expr, ...]
 
 
 class KernelWriter:
     """Raises `UnprintableError`."""
 
-    def __init__(self, site: KernelSite, kernel: Kernel, outline: Outline, anchors: Mapping[Block, t.Expr]) -> None:
+    def __init__(
+        self, site: KernelSite, kernel: Kernel, outline: Outline, anchors: Mapping[Block, t.Expr], twins: Twins
+    ) -> None:
         self._site, self._kernel, self._interface = site, kernel, Interface()
         interface, self._inner = self._interface, kernel.nest[-1].loop
         local = LocalNames(site, kernel.loop, outline)
+        self._instances = local.instances
         self._types, self._grid = local.types, site.fresh("launch")
         axes = {
             one.loop: make_axis(site, one.loop, one.trips, interface)
@@ -46,24 +53,30 @@ class KernelWriter:
             if isinstance(one.loop, t.Loop)
         }
         self._nest, self._axes = list(axes.values()), [axes[loop] for loop in kernel.order]
-        self._counted, counts = len(interface.before), interface.parameters
-        interface.parameters = {}
+        counts, interface.parameters = interface.parameters, {}
+        self._sizes, interface.before = interface.before, []
         self._copies = Copies(site, kernel, self._types, interface, self._grid)
         results, interface.parameters = interface.parameters, {}
         code: list[Node] = [*(expr for axis in self._nest for expr in axis.needs), *self._inner.body]
-        Arguments(site, kernel, self._types, anchors, interface).add(code, self._copies.own, self._copies.replaced)
+        uses = Uses(site, lambda var: var not in self._copies.own, twins.of)
+        uses.gather(code, self._copies.replaced)
+        Arguments(site, kernel, self._types, anchors, interface).add(uses)
+        interface.edits += [*uses.edits, *(Edit(span.file, span.start, span.end, "") for span in kernel.dropped)]
+        uses.call_twins(interface.edits)
         interface.parameters |= results
         local.declare(code, interface)
         interface.parameters |= counts
         interface.edits += [atomic_update(site, statement, interface.edits) for statement in kernel.atomics]
         tiling = find_tiling(site.program, kernel)
-        self._tiling = tiling if tiling and tiles.is_writable(tiling) else None
+        self._tiling = tiling if tiling and tiles.is_writable(tiling) and not kernel.work else None
         jumps = (node for node in walk(*self._inner.body) if isinstance(node, t.Jump))
         self._continues = any(jump.target == self._inner.id for jump in jumps)
 
     def write(self, name: str, guard: Guard, threads: int, *, private: bool) -> Launched:
         self._interface.edits += refusals(self._site, guard.inactive)[0]
         writer = self._site.outer_writer()
+        for line in self._instances.heading:
+            writer.line(line)
         write_list(writer, f"{'static ' * private}__global__ void {name}(", list(self._interface.parameters), ")")
         with writer.nested("{", "}"):
             for line in self._interface.prologue:
@@ -76,12 +89,12 @@ class KernelWriter:
         definition = for_device(writer.text(), complex_numbers=numbers)
         outside = tuple(branch for branch in guard.inactive if not self._kernel.loop.span.contains(branch))
         call = guarded(self._site, replace(guard, inactive=outside), self._launch(name, threads, guard))
-        return Launched(definition, call, bool(self._tiling))
+        return Launched(definition, call, bool(self._tiling), tuple(self._interface.named))
 
     def _body(self, writer: Writer) -> None:
         site, copies, edits = self._site, self._copies, self._interface.edits
         narrow = getattr(self._inner.index.type, "bits", 64) <= 32 if isinstance(self._inner, t.Loop) else False
-        strided = len(self._axes) > 1 or bool(copies.reducing) or self._continues or not narrow
+        strided = len(self._axes) > 1 or bool(copies.most_blocks) or self._continues or not narrow
         with ExitStack() as stack:
             open_threads(site, writer, stack, self._axes, strided=strided)
             for axis in self._nest:
@@ -106,10 +119,10 @@ class KernelWriter:
     def _configuration(self, threads: int) -> tuple[list[str], str]:
         """The lines that it needs, and what stands between the launch's brackets."""
         counts = [product([axis.trips for axis in group]) for group in reversed(by_dimension(self._axes).values())]
-        if len(counts) == 1 and not self._copies.reducing:
+        if len(counts) == 1 and not self._copies.most_blocks:
             return [], f"pw_blocks({counts[0]}, {threads}), {threads}"
         size = "dim3(PW_TILE, PW_TILE)" if self._tiling else threads
-        most = "PW_MOST_PARTS" if self._copies.reducing else "PW_MOST_BLOCKS"
+        most = self._copies.most_blocks or "PW_MOST_BLOCKS"
         line = f"const pw_grid {self._grid}({size}, {most}, {', '.join(counts)});"
         return [line], f"{self._grid}.blocks, {self._grid}.threads"
 
@@ -117,7 +130,7 @@ class KernelWriter:
         interface, writer = self._interface, self._site.writer()
         grid, configuration = self._configuration(threads)
         first, last = self._copies.last_index(self._nest)
-        before = [*interface.before[: self._counted], *grid, *interface.before[self._counted :]]
+        before = [*self._instances.assertion, *self._sizes, *self._copies.sizes, *grid, *interface.before]
         test = " && ".join(dict.fromkeys(axis.runs for axis in self._nest if axis.runs))
         with ExitStack() as stack:
             alone = not (self._site.in_block or guard.at_run_time)
@@ -129,7 +142,12 @@ class KernelWriter:
                 stack.enter_context(writer.nested(f"if ({test}) {{", "}"))
             for line in before:
                 writer.line(line)
-            write_list(writer, f"{name}<<<{configuration}>>>(", list(interface.parameters.values()), ");")
+            write_list(
+                writer,
+                f"{name}{self._instances.arguments}<<<{configuration}>>>(",
+                list(interface.parameters.values()),
+                ");",
+            )
             for line in filter(None, ("PW_CHECK(cudaGetLastError());", *interface.after, last)):
                 writer.line(line)
         return writer.text()

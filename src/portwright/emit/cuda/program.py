@@ -11,8 +11,10 @@ from portwright import runtime
 from portwright.emit.cuda import callees, dialect
 from portwright.emit.cuda.kernels import THREADS, KernelWriter, Launched
 from portwright.emit.cuda.site import KernelSite, lies_in
+from portwright.emit.cuda.twins import Twins
 from portwright.emit.device.flags import flag_names, kernel_guard
-from portwright.emit.device.insertions import Insertions
+from portwright.emit.device.insertions import Insertions, region_of
+from portwright.emit.device.opening import open_members
 from portwright.emit.guards import HEADER as GUARD_HEADER
 from portwright.emit.guards import include_runtime
 from portwright.emit.offload.kernels import directive_of
@@ -29,9 +31,6 @@ from portwright.source.includes import included_files
 HEADER = "portwright_device.h"
 _LIBRARY_HEADER = "portwright_device_std.h"
 _USES_LIBRARY = re.compile(r"\bpw_(std::|(popcount|clz|ctz)l{0,2}\b)")
-_LOOP_PRAGMA = re.compile(
-    rb"^[ \t]*#[ \t]*pragma[ \t]+(GCC[ \t]+|clang[ \t]+)?(ivdep|(no)?unroll|loop)\b.*\n\s*\Z", re.M
-)
 _COMMENT_ABOVE = re.compile(rb"(?:^[ \t]*(?://[^\n]*|/\*(?:(?!\*/).)*\*/[ \t]*\r?)\n)*\Z", re.MULTILINE | re.DOTALL)
 
 
@@ -54,6 +53,7 @@ class CudaWriter:
         self._program, self._units = program, [unit for unit in units if unit.language is not Language.FORTRAN]
         self._outline = cache(read_outline)
         self._readers = cache(self._units_reading)
+        self._twins = Twins(program, lambda file: self._dialect(self._readers(file)[0], True))
         self._dialect = cache(
             lambda unit, on_device: dialect.meaning_edits(self._outline(unit), program.files, on_device=on_device)
         )
@@ -73,6 +73,9 @@ class CudaWriter:
         try:
             callees.check_calls(self._program, kernel)
             self._kernel(DataPlan(), kernel, "kernel", THREADS)
+            for callee in (callee for callee in kernel.callees if self._twins.of(callee.key)):
+                if not self._reads(kernel.loop.span.file, callee.span.file):
+                    return f"`{callee.name}` is in another source, and uses globals or the library's types"
         except UnprintableError as error:
             return f"it has {error}"
         return ""
@@ -83,7 +86,7 @@ class CudaWriter:
         site = KernelSite(self._program, kernel, copies, self._dialect(unit, True))
         anchors = {block: first for (owner, block), first in plan.anchors.items() if owner is kernel}
         guard = kernel_guard(kernel, directive_of(kernel).guard, plan.guards.get(kernel, ()), flag_names(plan.scopes))
-        writer = KernelWriter(site, kernel, self._outline(unit), anchors)
+        writer = KernelWriter(site, kernel, self._outline(unit), anchors, self._twins)
         return writer.write(name, guard, threads, private=str(unit.path) != site.file.path)
 
     def _names(self, kernels: Sequence[Kernel]) -> dict[Kernel, str]:
@@ -104,7 +107,14 @@ class CudaWriter:
         threads = plan.threads
         program, names = self._program, self._names(plan.kernels)
         written = {k: self._kernel(plan, k, name, threads.get(k.loop.id, THREADS)) for k, name in names.items()}
-        called = list({callee.span: callee for kernel in plan.kernels for callee in kernel.callees}.values())
+        called = list(
+            {
+                callee.span: callee
+                for kernel in plan.kernels
+                for callee in kernel.callees
+                if not self._twins.of(callee.key)
+            }.values()
+        )
         moving = {one.span.file for one in (*(s.function for s in plan.scopes), *(u.function for u in plan.updates))}
         moving |= {kernel.loop.span.file for kernel in plan.kernels}
         units = dict.fromkeys(unit for file in sorted(moving) for unit in self._readers(file))
@@ -114,8 +124,14 @@ class CudaWriter:
         meaning = list(dict.fromkeys(edit for unit in units for edit in self._dialect(unit, False)))
         inside = list(dict.fromkeys(edit for unit in units for edit in self._dialect(unit, True)))
         bodies = [body for callee in called if (body := callees.device_body(program, callee, inside))]
-        replaced = [*(kernel.loop.span for kernel in written), *(Span(b.file, b.start, b.end, 0) for b in bodies)]
-        edits = [edit for kernel, one in written.items() for edit in self._placed(kernel, one)]
+        replaced = [*(region_of(kernel).span for kernel in written), *(Span(b.file, b.start, b.end, 0) for b in bodies)]
+        edits, defined = list[Edit](), set[tuple[str, str]]()
+        for kernel, one in sorted(written.items(), key=lambda item: item[0].loop.span.start):
+            own = {(kernel.loop.span.file, callee.key) for callee in kernel.callees} - defined
+            twins = [text for key, text in self._twins.definitions.items() if (kernel.loop.span.file, key) in own]
+            defined |= own
+            edits += self._placed(kernel, one, twins)
+            open_members(insertions, kernel.facts.function, *one.named)
         edits += [edit for callee in called for edit in callees.mark(program, callee, outlines)]
         edits += [*(edit for edit in insertions.edits() if edit.text), *bodies]
         edits += [edit for edit in meaning if not any(lies_in(edit, span) and edit.end < span.end for span in replaced)]
@@ -130,18 +146,15 @@ class CudaWriter:
     def _reads(self, file: str, other: str) -> bool:
         return all(other in self._outline(unit).files for unit in self._readers(file))
 
-    def _placed(self, kernel: Kernel, launched: Launched) -> Iterator[Edit]:
+    def _placed(self, kernel: Kernel, launched: Launched, twins: list[str]) -> Iterator[Edit]:
         """The kernel goes before its function, or that function's class, and before the comment above that."""
-        span, function = kernel.loop.span, kernel.facts.function.span
+        span, function = region_of(kernel).span, kernel.facts.function.span
         file, outline = self._program.files[span.file], self._outline(self._readers(span.file)[0])
         start = min((top.start for top in outline.tops if top.contains(span)), default=function.start)
         nearby = max(0, start - 4000)
         above = _COMMENT_ABOVE.search(file.data[nearby:start])
         start = nearby + above.start() if above and nearby + above.start() else start
-        yield Edit(span.file, start, start, launched.definition + file.newline * 2)
-        nearby = max(0, span.start - 200)
-        if pragma := _LOOP_PRAGMA.search(file.data[nearby : span.start]):
-            yield Edit(span.file, nearby + pragma.start(), nearby + pragma.start() + pragma[0].index(b"\n") + 1, "")
+        yield Edit(span.file, start, start, "".join(text + file.newline * 2 for text in (*twins, launched.definition)))
         yield from (edit for edit in launched.call.support if GUARD_HEADER not in edit.text)
         yield Edit(span.file, span.start, span.end, launched.call.text)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from portwright.analysis.usage import blocks_of
 from portwright.emit.cuda.arguments import Interface
 from portwright.emit.cuda.dialect import words_of
+from portwright.emit.cuda.instances import Instances
 from portwright.emit.cuda.site import KernelSite
 from portwright.emit.cuda.types import Types, innermost, is_complex
 from portwright.ir import tree as t
@@ -35,7 +36,8 @@ class LocalNames:
         ]
         local = {*self._constants, *(name for name, _ in function.template_arguments)}
         local |= {name for span in self._statements for name in self._introduced(span)}
-        self.types = Types(local, in_class=function.module != "::".join(function.namespaces))
+        self.instances = Instances(site.program, function, loop)
+        self.types = Types(local, function.module != "::".join(function.namespaces), self.instances.generic)
 
     def _is_open(self, span: Span) -> bool:
         """Whether the loop stands after this statement, in its block."""
@@ -72,7 +74,11 @@ class LocalNames:
                 line = self._constant(item, interface) if item.var.name in needed and not taken else ""
             lines[:0] = [line] * bool(line)
             needed |= set(re.findall(r"\w+", line))
-        interface.prologue[:0] = [*self._template(needed, interface), *self._complex(nodes, needed), *lines]
+        interface.prologue[:0] = [
+            *self.instances.definitions(needed),
+            *complex_aliases(self.types, nodes, needed),
+            *lines,
+        ]
 
     def _check_macros(self, words: set[str]) -> None:
         for mark in self._function.marks:
@@ -93,25 +99,16 @@ class LocalNames:
         interface.parameters[self.types.declare(var.type, var.name)] = var.name
         return ""
 
-    def _template(self, needed: set[str], interface: Interface) -> Iterator[str]:
-        """The kernel is for the one instantiation that was analysed, and no other compiles."""
-        for name, value in self._function.template_arguments:
-            if not value:
-                raise UnprintableError(f"a template whose parameter `{name}` has no plain value")
-            number = value.lstrip("-").isdigit()
-            test = f"{name} == {value}" if number else f"pw_same<{name}, {value}>::value"
-            interface.before.insert(0, f'static_assert({test}, "the kernel was written for this instantiation");')
-            if name in needed:
-                yield f"const auto {name} = {value};" if number else f"typedef {value} {name};"
 
-    def _complex(self, nodes: list[Node], needed: set[str]) -> Iterator[str]:
-        kinds = (
-            innermost(node.var.type if isinstance(node, t.Declare) else getattr(node, "type", t.VOID)) for node in nodes
-        )
-        aliases = {kind.spelling: kind for kind in kinds if isinstance(kind, t.Scalar) and is_complex(kind)}
-        for name, kind in aliases.items():
-            declaration = self.types.declare(kind, name)
-            if name in needed and name != "complex":
-                yield f"typedef {declaration};"
-        if aliases and "complex" in needed:
-            yield "using pw_std::complex;"
+def complex_aliases(types: Types, nodes: list[Node], needed: set[str]) -> Iterator[str]:
+    """Give the user's names for `std::complex` to the device's type."""
+    kinds = (
+        innermost(node.var.type if isinstance(node, t.Declare) else getattr(node, "type", t.VOID)) for node in nodes
+    )
+    aliases = {kind.spelling: kind for kind in kinds if isinstance(kind, t.Scalar) and is_complex(kind)}
+    for name, kind in aliases.items():
+        declaration = types.declare(kind, name)
+        if name in needed and name != "complex":
+            yield f"typedef {declaration};"
+    if aliases and "complex" in needed:
+        yield "using pw_std::complex;"

@@ -1,9 +1,10 @@
-"""A kernel's loop in its file."""
+"""A kernel's loop, or a function that it calls, in its file."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from portwright.emit.candidate import Region
 from portwright.emit.cuda.data import write_updates
 from portwright.emit.device.insertions import region_of
 from portwright.emit.device.moves import write_copies
@@ -16,24 +17,18 @@ from portwright.source.edits import Edit
 from portwright.source.files import Span
 
 
-class KernelSite(Site):
-    """Every copy of the loop's text gets the `dialect` edits. Its serial branch gets current data by `copies`."""
+class TextSite(Site):
+    """Every copy of the region's text gets the `dialect` edits."""
 
-    def __init__(self, program: t.Program, kernel: Kernel, copies: Sequence[Update], dialect: Iterable[Edit]) -> None:
-        super().__init__(program, region_of(kernel))
-        self._copies = copies
-        self._dialect = [edit for edit in dialect if lies_in(edit, kernel.loop.span)]
+    def __init__(self, program: t.Program, region: Region, dialect: Iterable[Edit]) -> None:
+        super().__init__(program, region)
+        self._dialect = [edit for edit in dialect if lies_in(edit, region.span)]
 
     def code(self, edits: Iterable[Edit] = ()) -> str:
         return super().code([*self._dialect, *edits])
 
-    def write_fallback(self, writer: Writer) -> None:
-        write_copies(self, writer, [copy for copy in self._copies if copy.direction == "to-host"], write_updates)
-        super().write_fallback(writer)
-        write_copies(self, writer, [copy for copy in self._copies if copy.direction == "to-device"], write_updates)
-
     def part(self, span: Span, edits: Iterable[Edit]) -> str:
-        """Of the loop's text. An edit that replaces text takes the place of those inside it."""
+        """Of the region's text. An edit that replaces text takes the place of those inside it."""
         if not span.exact or span.file != self.file.path:
             raise UnprintableError("code that a macro ties to its loop")
         own = [edit for edit in (*self._dialect, *edits) if lies_in(edit, span)]
@@ -56,6 +51,19 @@ class KernelSite(Site):
         writer = CWriter(self.file, self.region.span)
         writer.margin = ""
         return writer
+
+
+class KernelSite(TextSite):
+    """Its serial branch gets current data by `copies`."""
+
+    def __init__(self, program: t.Program, kernel: Kernel, copies: Sequence[Update], dialect: Iterable[Edit]) -> None:
+        super().__init__(program, region_of(kernel), dialect)
+        self._copies = copies
+
+    def write_fallback(self, writer: Writer) -> None:
+        write_copies(self, writer, [copy for copy in self._copies if copy.direction == "to-host"], write_updates)
+        super().write_fallback(writer)
+        write_copies(self, writer, [copy for copy in self._copies if copy.direction == "to-device"], write_updates)
 
 
 def bracketed(text: str) -> str:

@@ -1,8 +1,8 @@
 """Types as a kernel, which stands outside its function, declares them."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 from portwright.analysis.spelling import number
 from portwright.ir import tree as t
@@ -41,12 +41,16 @@ def _length(array: t.Array) -> t.Expr | None:
 
 @dataclass(frozen=True)
 class Types:
-    """`local` are the names that mean something only inside the function. With `in_class`, any name may be such."""
+    """`local` are the names that mean something only inside the function. With `in_class`, any name may be such.
+    `generic` gives a template's parameter for some types."""
 
     local: Collection[str] = ()
     in_class: bool = False
+    generic: Mapping[t.Type, str] = field(default_factory=dict)
 
     def name(self, type_: t.Type) -> str:
+        if type_ in self.generic:
+            return self.generic[type_]
         if isinstance(type_, t.Scalar) and type_.kind == "complex":
             if re.search(r"\b_Complex\b", type_.spelling):
                 raise UnprintableError("complex numbers of C, which CUDA lacks")
@@ -64,7 +68,7 @@ class Types:
     def declare(self, type_: t.Type, name: str, *, constant: bool = False) -> str:
         """With `constant`, the value, or an array's elements, are."""
         if isinstance(type_, t.Pointer):
-            inner = f"*{'const ' * constant}{name}"
+            inner = f"&{name}" if type_.reference else f"*{'const ' * constant}{name}"
             bracketed = f"({inner})" if isinstance(type_.target, t.Array) else inner
             return self.declare(type_.target, bracketed, constant=type_.const_target)
         if isinstance(type_, t.Array):

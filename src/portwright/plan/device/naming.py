@@ -19,11 +19,11 @@ def opener(member: str) -> str:
 
 
 def opened(program: t.Program, function: t.Function, owner: t.Expr, member: str) -> t.Expr:
-    """A private vector, through a function that is declared ahead of this one. Raises `UnspellableError`."""
+    """A private member, through a function that is declared ahead of this one. Raises `UnspellableError`."""
     assert isinstance(owner.type, t.Record)
     kind = dict(program.records[owner.type.key])[member]
     in_class = function.module != "::".join(function.namespaces) or function.host or function.template_arguments
-    if in_class or not function.span.exact or getattr(kind, "shape", "") != "vector":
+    if in_class or not function.span.exact:
         raise UnspellableError
     name = f"{opener(member)}({print_expr(owner, Language.CPP)})"
     key = "\n".join((OPENED, owner.type.spelling, member))

@@ -93,7 +93,7 @@ class _Reader:
                 case "totals", _ if order == _ORDERS[0]:
                     self._totals = [total + int(field) for total, field in zip(self._totals, fields, strict=True)]
                 case "launched", [name]:
-                    self._launched.add(name)
+                    self._launched.add(name.partition("<")[0])
                 case "lockstep", [place]:
                     self._notes[
                         "{}:{}: the lanes of a warp share volatile memory without __syncwarp(), which GPUs since "
