@@ -163,7 +163,7 @@ def _decomposition(mpi: MpiReport, root: str) -> Iterator[Text]:
         yield line(_label("counted"), f"{_count(run.ranks, 'rank')}: {sent}, {run.peak_bytes / 2**20:.0f} MiB a rank")
 
 
-def _data_plan(device: DeviceReport, MpiReport, root: str) -> Iterator[Text]:
+def _data_plan(device: DeviceReport, root: str) -> Iterator[Text]:
     for array in device.arrays:
         place = f"{from_here(root, array.file)}:{array.first_line}"
         yield line(_label("resident"), (array.extent, "bold"), f", from {place} through line {array.last_line}")
