@@ -1,7 +1,7 @@
 """The checks that every device target makes: of a port's output, and of what comes back to the host."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from portwright.emit.device.insertions import region_of
@@ -10,12 +10,13 @@ from portwright.porting.device.target import Trial
 from portwright.porting.evidence import count
 from portwright.run.project import Case, Recipe, Result
 from portwright.run.toolchain import Family
-from portwright.verify.comparison import Agreement, Answer, combine, compare
+from portwright.verify.comparison import CEILING, MULTIPLE, Agreement, Answer, combine, compare
 from portwright.verify.executable import Executable
 from portwright.verify.observed import Observation, ObservedOriginal
 from portwright.verify.observing import observing, watched
 from portwright.verify.probe import complaint
 from portwright.verify.reference import without_contraction
+from portwright.verify.rules import Rules, ruled
 from portwright.verify.shaking import ShakenRuns
 
 SLOWDOWN = 200
@@ -59,13 +60,24 @@ class Agreements:
         # Another compiler fuses other multiplications and additions, and a program may print its name.
         original = Executable(self._project, {}, self._uncontracted(Recipe(self._runner.family)))
         port = self._runner.build(self._plan, False, self._uncontracted)
-        if not port.build_error():
-            found = self._compare_output(port, lambda case: original.run(case, {}, self._reference.limit(case)).result)
-        original.discard()
-        port.discard()
-        if found.answer is Answer.DIFFERENT and self._differs_only_by_sums():
-            why = "its sums are right, but the program magnifies their rounding too much to decide"
-            return Answer.UNDECIDED, "output", f"{why}: {found.detail}"
+
+        def expected(case: Case) -> Result:
+            return original.run(case, {}, self._reference.limit(case)).result
+
+        try:
+            if not port.build_error():
+                found = self._compare_output(port, expected)
+            if found.answer is Answer.DIFFERENT and (moved := self._movement_of_sums()):
+                # A few random roundings can all leave a short sum where it was.
+                rules = replace(Rules.of(self._project.options), rtol=min(MULTIPLE * moved, CEILING))
+                if not Rules.of(self._project.options).has_tolerance:
+                    found = self._compare_output(port, lambda case: ruled(expected(case), rules))
+                if found.answer is not Answer.SAME:
+                    why = "its sums are right, but the program magnifies their rounding too much to decide"
+                    return Answer.UNDECIDED, "output", f"{why}: {found.detail}"
+        finally:
+            original.discard()
+            port.discard()
         return _finding("output", found, f"{passed}, if both sides have one compiler and -ffp-contract=off")
 
     def _compare_output(self, port: Executable, expected: Callable[[Case], Result]) -> Agreement:
@@ -83,11 +95,12 @@ class Agreements:
         summing = [region_of(kernel) for kernel in self._plan.kernels if kernel.reorders]
         return ShakenRuns(self._trial.subject, self._reference, summing)
 
-    def _differs_only_by_sums(self) -> bool:
+    def _movement_of_sums(self) -> float:
+        """How far the sums' rounding moved them, if nothing else sets the port apart from the original; else 0."""
         if not any(kernel.reorders for kernel in self._plan.kernels) or isinstance(self._observed, str):
-            return False
+            return 0
         right = all(one.same_output and one.agreement.answer is Answer.SAME for one in self._observed)
-        return right and any(one.agreement.moved for one in self._observed)
+        return right * max(one.agreement.deviation for one in self._observed)
 
     @cached_property
     def _observed(self) -> list[Observation] | str:
