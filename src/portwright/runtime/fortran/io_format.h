@@ -208,9 +208,8 @@ private:
                 }
                 return parse_data(edit, Op::D);
             case 'E':
-                return variant = accept_one_of("NS"), parse_data(edit, variant == 1 ? Op::EN
-                                                                       : variant    ? Op::ES
-                                                                                    : Op::E);
+                variant = accept_one_of("NS");
+                return parse_data(edit, variant == 1 ? Op::EN : variant == 2 ? Op::ES : Op::E);
             case 'I': return parse_data(edit, Op::I);
             case 'O': return parse_data(edit, Op::O);
             case 'Z': return parse_data(edit, Op::Z);

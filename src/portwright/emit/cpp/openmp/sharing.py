@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-from portwright.emit.cpp import commons
 from portwright.emit.cpp.context import Context, UncoveredError, is_plain
 from portwright.emit.cpp.flow import lowering, paths
 from portwright.emit.cpp.openmp.extents import Construct, construct_at
@@ -113,12 +112,7 @@ def _number(variable: f.Variable) -> f.Number:
 
 
 def needs_own_copies(cx: Context, construct: Construct) -> bool:
-    listed = ((clause, one) for clause in construct.clauses for one in construct.variables(clause))
-    return any(_is_own_copy(cx, *pair) for pair in listed) or any(map(_is_threads_common, mentioned(construct.body)))
-
-
-def _is_threads_common(variable: f.Variable) -> bool:
-    return variable.place is not None and variable.has("threadprivate")
+    return any(_is_own_copy(cx, clause, one) for clause in construct.clauses for one in construct.variables(clause))
 
 
 @dataclass(slots=True)
@@ -185,12 +179,6 @@ class Copies:
 
     def make(self) -> None:
         cx, names = self.cx, {}
-        if self.construct.names[0] in _FORKS:
-            # The procedure's names for these are the first thread's.
-            listed = (variable for _, variable in self.own)
-            for variable in dict.fromkeys([*mentioned(self.construct.body), *listed]):
-                if _is_threads_common(variable):
-                    commons.bind(cx, variable)
         for clause, variable in self.own:
             shared = self.masters.get(variable) or cx.expr(var(variable))
             if clause.name == "copyin":
