@@ -38,6 +38,14 @@ class ArrayParameter:
     body: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class Bypassed:
+    """A declaration of scalars with values that a jump may pass, which C++ forbids. `names` are where they stand."""
+
+    span: Span
+    names: tuple[int, ...]
+
+
 @dataclass
 class Outline:
     """Of one unit and the user's headers that it includes.
@@ -58,4 +66,5 @@ class Outline:
     conversions: list[Conversion] = field(default_factory=list)
     maths: list[MathsCall] = field(default_factory=list)
     unqualified: list[Span] = field(default_factory=list)
+    bypassed: list[Bypassed] = field(default_factory=list)
     arrays: list[ArrayParameter] = field(default_factory=list)

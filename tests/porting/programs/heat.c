@@ -13,8 +13,13 @@ static double max(double a, double b) { return a > b ? a : b; }
 
 /* One step. */
 static void step(const struct grid *old, struct grid *new) {
-  for (int i = 1; i < old->n - 1; i++) new->cells[i] = (old->cells[i - 1] + old->cells[i + 1]) * decay(0.7);
-  for (int i = 0; i < old->n; i++) CELL(new, i) += max(CELL(old, i), 1);
+  if (!old->n) goto done;
+  const double rate = 0.7, least = rate + 0.3;
+  char *const note = malloc(1);
+  for (int i = 1; i < old->n - 1; i++) new->cells[i] = (old->cells[i - 1] + old->cells[i + 1]) * decay(rate);
+  for (int i = 0; i < old->n; i++) CELL(new, i) += max(CELL(old, i), least);
+  free(note);
+done:;
 }
 static double decay(double x) { return exp(-x); }
 

@@ -71,7 +71,7 @@ def atomic_update(site: KernelSite, statement: t.Stmt, edits: list[Edit]) -> Edi
     ) in ("++", "--")
     value = "1" if steps else site.part(operand.span, edits)
     negated = op == "-" and (kind.kind == "real" or getattr(operand.type, "signed", False))
-    native = kind.bits == 32 if kind.kind == "int" else op in "+-"
+    native = kind.bits == 32 >= getattr(operand.type, "bits", 64) if kind.kind == "int" else op in "+-"
     if native and (op in _BUILT_IN or negated) and getattr(operand.type, "kind", "") == kind.kind:
         call = f"{_BUILT_IN['+' if negated else op]}(&{place}, {f'-({value})' if negated else value});"
     else:

@@ -49,6 +49,11 @@ def is_plain(expr: t.Expr) -> bool:
     return all(isinstance(node, _PLAIN) and getattr(node.type, "kind", "") == "int" for node in walk(expr))
 
 
+def _follows_from(count: t.Expr, stop: t.Expr) -> bool:
+    ours, theirs = ({node.var for node in walk(expr) if isinstance(node, t.Ref)} for expr in (count, stop))
+    return is_plain(count) and is_plain(stop) and ours == theirs
+
+
 def make_axis(site: KernelSite, loop: t.Loop, known: t.Expr | None, interface: Interface) -> Axis:
     """`known` is its number of iterations, if the analysis has one."""
     name = loop.index.name if loop.form == "plain" else "k"
@@ -68,7 +73,7 @@ def make_axis(site: KernelSite, loop: t.Loop, known: t.Expr | None, interface: I
     (first, stop), step = headers.bounds(site, loop), site.show(loop.step)
     if first == "0" and step == "1" and loop.test in ("<", "!="):
         trips, count = stop, in_kernel("count", loop.stop, stop)
-    elif first.isdigit() and first != "0" and step == "1" and known and is_plain(known) and is_plain(loop.stop):
+    elif first.isdigit() and first != "0" and step == "1" and known and _follows_from(known, loop.stop):
         trips = count = in_kernel("count", known, site.show(known))
     else:
         function = "pw_trips_through" if loop.test in ("<=", ">=") else "pw_trips"

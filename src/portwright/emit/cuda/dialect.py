@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from portwright.emit.site import line_break
-from portwright.ir.outline import ArrayParameter, Conversion, MathsCall, Outline
+from portwright.ir.outline import ArrayParameter, Bypassed, Conversion, MathsCall, Outline
 from portwright.source.edits import Edit
 from portwright.source.files import SourceFile, Span
 from portwright.source.tokens import Token, matching, tokens
@@ -62,6 +62,8 @@ def meaning_edits(outline: Outline, files: Mapping[str, SourceFile], *, on_devic
         edits += _argument_casts(call, files)
     for parameter in dict.fromkeys(one for one in outline.arrays if one.span.exact and one.span.file in files):
         edits += _array_parameter(parameter, files[parameter.span.file])
+    for bypassed in dict.fromkeys(one for one in outline.bypassed if one.span.file in files):
+        edits += _assignments(bypassed, files[bypassed.span.file])
     joined: dict[tuple[str, int, int], str] = {}
     for edit in (edit for edit in edits if edit.file in files):
         place = edit.file, edit.start, edit.end
@@ -145,6 +147,29 @@ def _array_parameter(parameter: ArrayParameter, file: SourceFile) -> Iterator[Ed
         margin = line_break(file, Span(span.file, first, first, 0))
         local = f"{before}(*{qualifiers}{' ' * bool(qualifiers)}{name}){rows} = ({before}(*){rows}){given};"
         yield Edit(span.file, parameter.body, parameter.body, margin + local)
+
+
+def _assignments(declaration: Bypassed, file: SourceFile) -> Iterator[Edit]:
+    """`const int a = 1, b = a;` becomes `int a; a = 1; int b; b = a;`."""
+    words, path = words_of(file, declaration.span.start, declaration.span.end), file.path
+    first = next(n for n, word in enumerate(words) if word.text in ("*", "(") or word.start == declaration.names[0])
+    pointers = any(word.text == "*" for word in words[: first + 1])
+    constants = [word for word in words[:first] if word.text == "const" and not pointers]
+    specifiers = " ".join(word.text for word in words[:first] if word not in constants)
+    at, name = first, ""
+    while at < len(words):
+        word = words[at]
+        if word.start in declaration.names:
+            name = word.text
+            constants += [words[at - 1]] * (at > first and words[at - 1].text == "const")
+        elif word.text == "=" and name:
+            yield Edit(path, words[at - 1].end, word.end, f"; {name} =")
+            name = ""
+        elif word.text == ",":
+            yield Edit(path, word.start, word.end, f"; {specifiers}")
+        end = matching(words, at) if word.text in "([{" else at
+        at = 1 + (at if any(word.start < start < words[end].end for start in declaration.names) else end)
+    yield from (Edit(path, word.start, word.end + file.data.startswith(b" ", word.end), "") for word in constants)
 
 
 def new_names(outline: Outline, *, is_c: bool) -> dict[str, str]:

@@ -70,6 +70,9 @@ class CudaWriter:
             return "it is Fortran; port it with --to cpp --to cuda, or with --to offload"
         if not self._readers(kernel.loop.span.file):
             return "no source that was given includes its file"
+        names = Counter(cuda_name(unit.path) for unit in self._units)
+        if clash := next((u for u in self._readers(kernel.loop.span.file) if names[cuda_name(u.path)] > 1), None):
+            return f"two sources would both be called {cuda_name(clash.path).name}; rename one"
         try:
             callees.check_calls(self._program, kernel)
             self._kernel(DataPlan(), kernel, "kernel", THREADS)

@@ -11,6 +11,7 @@ from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.ir.printer import print_expr
 from portwright.ir.printer_c import AND, CPrinter
+from portwright.ir.walk import walk
 from portwright.plan.device.model import Kernel, Scope, Section
 from portwright.source.files import NOWHERE, Language
 
@@ -49,7 +50,14 @@ def declare_flag(site: Site, writer: Writer, scope: Scope, name: str) -> None:
     tests += [f"pw_apart({_span(site, left)}, {_span(site, right)})" for left, right in scope.apart]
     if scope.apart:
         writer.comment("Arrays that overlap cannot each have a copy on the device; the loops then run on the host.")
-    write_conjunction(writer, f"const int {name} = ", tests, ";")
+    if may_be_jumped_past(site):
+        writer.line(f"int {name};")
+    write_conjunction(writer, f"{'const int ' * (not may_be_jumped_past(site))}{name} = ", tests, ";")
+
+
+def may_be_jumped_past(site: Site) -> bool:
+    """C++ lets a jump pass a declaration only if that has no value."""
+    return any(isinstance(node, t.Label | t.Switch) for node in walk(*site.region.function.body))
 
 
 def _flag(name: str) -> t.Expr:

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 
-from portwright.emit.device.flags import conjunction
+from portwright.emit.device.flags import conjunction, may_be_jumped_past
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
@@ -20,7 +20,9 @@ def write_measure(site: Site, writer: Writer, section: Section) -> None:
         writer.line(f"integer(8) :: {', '.join(dict.fromkeys((last, *indices)))}")
         writer.line(f"{last} = {start} - 1")
     else:
-        writer.line(f"long {f'{measure.first.name} = 0, ' if measure.first else ''}{last} = -1;")
+        values = {**({measure.first.name: 0} if measure.first else {}), last: -1}
+        opening = f"long {', '.join(values)}; " if may_be_jumped_past(site) else "long "
+        writer.line(opening + ", ".join(f"{name} = {value}" for name, value in values.items()) + ";")
     for visit in measure.visits:
         (_fortran_visit if site.fortran else _c_visit)(site, writer, measure, visit)
 

@@ -9,7 +9,7 @@ from portwright.front.c.libclang import MACRO_BIT, CType, Location, Node, decomp
 from portwright.front.c.parser import translation_unit
 from portwright.front.c.places import Places, file_path
 from portwright.front.c.types import library_name, spelling
-from portwright.ir.outline import ArrayParameter, Conversion, MathsCall, Outline
+from portwright.ir.outline import ArrayParameter, Bypassed, Conversion, MathsCall, Outline
 from portwright.source.files import CompileUnit, Language, Span
 
 _EXTERNAL_LINKAGE = 4
@@ -81,6 +81,8 @@ class _Reader:
             self._function(node)
         elif node.kind == k.DECL_STMT and all(child.kind != k.VAR_DECL for child in node.children):
             self._found.local_types.append(self._places.statement_span(node))
+        elif node.kind == k.DECL_STMT and self._is_c:
+            self._declaration(node)
         elif node.kind == k.CALL_EXPR:
             self._call(node)
         elif self._is_c and node.is_implicit:
@@ -105,6 +107,32 @@ class _Reader:
                 self._found.arrays.append(
                     ArrayParameter(span, parameter.name, _varies(row), constant, pointer, opening)
                 )
+
+    def _declaration(self, node: Node) -> None:
+        block, span = node.parent, self._places.span(node)
+        if block is None or block.kind != k.COMPOUND_STMT or not span.exact or not self._is_entered(block, node.rank):
+            return
+        kinds = [lib.getCanonicalType(child.type).kind for child in node.children]
+        valued = any(child.follow(lib.Cursor_getVarDeclInitializer) for child in node.children)
+        local = all(
+            one.kind == k.VAR_DECL and lib.Cursor_hasVarDeclGlobalStorage(one.cursor) != 1 for one in node.children
+        )
+        if valued and local and not any(kind in k.ARRAY_TYPES or kind == k.TYPE_RECORD for kind in kinds):
+            names = (self._spellings(lib.getCursorLocation(child.cursor))[-1].start for child in node.children)
+            self._found.bypassed.append(Bypassed(span, tuple(names)))
+
+    def _is_entered(self, block: Node, rank: int) -> bool:
+        """Whether a jump from elsewhere may reach the statements after this one."""
+        later = block.children[rank + 1 :]
+        if any(one.kind in (k.CASE_STMT, k.DEFAULT_STMT) for one in later):
+            return True
+        labels = {one.name for one in later if one.kind == k.LABEL_STMT}
+        function = block
+        while labels and function.parent:
+            function = function.parent
+        inside = {id(node) for one in later for node in one.walk()} if labels else set()
+        jumps = (node for node in function.walk() if node.kind == k.GOTO_STMT and id(node) not in inside)
+        return bool(labels) and any(jump.children[0].name in labels for jump in jumps)
 
     def _call(self, node: Node) -> None:
         callee = node.follow(lib.getCursorReferenced)
