@@ -6,6 +6,7 @@ from portwright.emit.site import Site
 from portwright.ir import tree as t
 from portwright.ir.printer_c import SUM, CPrinter
 from portwright.ir.sizes import constant_value
+from portwright.ir.walk import walk
 from portwright.plan.mpi.model import Gather, Use
 from portwright.plan.mpi.objects import is_vector
 from portwright.source.files import Language
@@ -74,6 +75,8 @@ def describe(site: Site, use: Use) -> Iterator[str]:
         yield call(site, name if stride else "reads_part", base, *ends)
     else:
         yield call(site, f"{name}_by", base, stride, *ends)
+    if use.face:
+        yield _face(site, use)
     if planes := use.planes:
         apart = f"{_factor(site, planes.count)} * " if planes.count else ""
         yield call(
@@ -81,6 +84,15 @@ def describe(site: Site, use: Use) -> Iterator[str]:
         )
     if use.kind == "writes replicated" and not site.fortran and _knows_its_size(use):
         yield call(site, "within", base, bytes_of(site, use.base))
+
+
+def _face(site: Site, use: Use) -> str:
+    base, ends = start_of(site, use.base), [site.show(end) for end in use.face]
+    if not site.fortran:
+        return call(site, "face_3d" if len(ends) > 2 else "face", base, *ends)
+    kind = "integer :: " * any(getattr(node.type, "bits", 32) != 32 for node in walk(*use.face))
+    lower = [one for one in _shape(site, use.base) if one.startswith("lbound")]
+    return call(site, "face", base, f"[{kind}{', '.join([*ends[2:], *ends[:2]])}]", *lower)
 
 
 def _knows_its_size(use: Use) -> bool:

@@ -8,7 +8,6 @@ from typing import Literal
 
 from portwright.analysis.facts import Guard, LoopFacts, Reduction
 from portwright.analysis.spelling import joined
-from portwright.analysis.updates import element_type
 from portwright.emit import guards_c
 from portwright.emit.fortran_line import Line, line_of
 from portwright.emit.guards import HEADER, Guarded, guarded, include_runtime, refusals
@@ -59,6 +58,8 @@ def takes_threads(split: Split, style: Style) -> bool:
     facts = split.facts
     if not (style.threads and facts) or (style.exact and split.reorders):
         return False
+    if getattr(split.statement, "form", "") == "concurrent":
+        return False
     return all(one.form == "variable" for one in facts.reductions) and not any(map(needs_heap, facts.private))
 
 
@@ -73,7 +74,7 @@ class SplitText:
     def written(self, gathers: Sequence[Gather] = (), inner: Sequence[Edit] = ()) -> Guarded:
         """`inner` are other edits inside the statement."""
         site, facts, statement = self._site, self._split.facts, self._split.statement
-        guard = facts.guard if facts else Guard()
+        guard = self._split.guard
         with ExitStack() as stack:
             if not (site.fortran or site.in_block) or _scans(guard):
                 stack.enter_context(self._writer.nested("{", "}"))
@@ -121,7 +122,7 @@ class SplitText:
     def _loop(self, loop: t.Loop, facts: LoopFacts, inner: Sequence[Edit]) -> None:
         site = self._site
         header = self._fortran_header(loop) if site.fortran else self._c_header(loop)
-        self._describe("exchange", facts.guard)
+        self._describe("exchange", self._split.guard)
         sums = [(one, self._reduced(one)) for one in facts.reductions]
         lasts = [self._value(_whole(one.var), one.count) for one in facts.private if one.last]
         for reduction, value in sums:
@@ -153,6 +154,8 @@ class SplitText:
     def _fortran_header(self, loop: t.Loop) -> Edit:
         site = self._site
         line, step = line_of(site.file, loop.header), site.show(loop.step)
+        if loop.form == "concurrent":
+            return self._concurrent_header(self._split.level or loop, line)
         self._call("split", *headers.bounds(site, loop), *[step] * (step != "1"))
         outline = headers.do_statement(site, loop).outline
         start = outline.index("=") + 1
@@ -160,6 +163,19 @@ class SplitText:
         writer = writer_at(site.file, loop.span, site.language)
         _write_line(writer, line, [(start, end, "pw_first(), pw_last()")])
         return Edit(loop.header.file, loop.header.start, loop.header.end, writer.text())
+
+    def _concurrent_header(self, level: t.Loop, line: Line) -> Edit:
+        site, header = self._site, level.header
+        named = re.compile(rf"(?:.*::)?{level.index.name.lower()}=(?!=)")
+        items = line.arguments(line.text.index("concurrent(") + len("concurrent"))
+        ranges = [(found.end(), end) for start, end in items if (found := named.match(line.text, start, end))]
+        if not ranges or line.labelled:
+            raise UnprintableError("a DO CONCURRENT that has a label or comes from a macro")
+        first, last, step = map(site.show, (level.start, level.stop, level.step))
+        self._call("split", first, last, *[step] * (step != "1"))
+        writer = writer_at(site.file, header, site.language)
+        _write_line(writer, line, [(*ranges[0], "pw_first():pw_last()" + f":{step}" * (step != "1"))])
+        return Edit(header.file, header.start, header.end, writer.text())
 
     def _c_header(self, loop: t.Loop) -> Edit:
         site, header = self._site, loop.header
@@ -199,20 +215,16 @@ class SplitText:
             tests = [printer.show(condition).within(AND) for condition in guard.conditions]
             for pair in guard.apart:
                 ends = (site.show(end) for side in (pair.left, pair.right) for end in (side.first, side.last))
-                bases = [self._only_base(side.name) for side in (pair.left, pair.right)]
-                test = f"pw_distinct({', '.join(bases)})" if all(bases) else f"pw_disjoint({', '.join(ends)})"
+                test = f"pw_disjoint({', '.join(ends)})"
                 same = pair.same and joined("==", list(pair.same))
                 tests.append(f"({site.show(replace(same, type=t.BOOL))} || {test})" if same else test)
+        for left, right, may_be_equal in self._split.distinct:
+            one, other = calls.start_of(site, left), calls.start_of(site, right)
+            tests.append(
+                f"({one} == {other} || pw_distinct({one}, {other}))" if may_be_equal else f"pw_distinct({one}, {other})"
+            )
         if tests := list(dict.fromkeys([*tests, *(printer.show(condition).within(AND) for condition in extra)])):
             guards_c.write_conjunction(self._writer, "pw_only_if(", tests, ");")
-
-    def _only_base(self, name: str) -> str:
-        """The one pointer through which the description covers all that the loop does to an array; else ""."""
-        uses, facts = [use for use in self._split.uses if use.name == name], self._split.facts
-        bases = {calls.start_of(self._site, use.base) for use in uses}
-        copied = facts is not None and any(name in one.name for one in facts.reductions)
-        plain = all(use.kind != "writes replicated" and not use.columns and _holds_numbers(use.base) for use in uses)
-        return bases.pop() if len(bases) == 1 and plain and not copied else ""
 
     def _on_threads(self, loop: t.Loop, facts: LoopFacts, code: str) -> None:
         """Where the guard fails, or the loop is empty, the original runs without a directive."""
@@ -220,7 +232,7 @@ class SplitText:
         sharing = clauses.sharing(site, Directive(loop, facts))
         if sharing.declared:
             raise UnprintableError("a reduction that is not built in")
-        tested = facts.guard.at_run_time or bool(sharing.last)
+        tested = self._split.guard.at_run_time or bool(self._split.distinct) or bool(sharing.last)
         name = "parallel do" if site.fortran else "parallel for"
         with ExitStack() as stack:
             if tested:
@@ -345,10 +357,6 @@ class SplitText:
         self._begin_array("take_block")
         self._observe()
         _write_line(self._writer, line, changes)
-
-
-def _holds_numbers(base: t.Expr) -> bool:
-    return isinstance(element_type(getattr(base.type, "target", base.type)), t.Scalar)
 
 
 def _scans(guard: Guard) -> bool:

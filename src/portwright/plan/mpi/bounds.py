@@ -130,7 +130,7 @@ class Bounds:
 
     def alternatives(self, poly: Poly, scopes: Sequence[Scope]) -> list[Poly]:
         """Polynomials of which one equals this at each iteration, without the choices that make a boundary periodic."""
-        found, waiting = [], [poly]
+        found, waiting = list[Poly](), [poly]
         while waiting and len(found) + len(waiting) <= _MOST_ALTERNATIVES:
             one = waiting.pop(0)
             choices = ((atom, self._choices(atom, scopes)) for atom in one.atoms() if atom.level)
@@ -151,7 +151,7 @@ class Bounds:
         if atom.op in ("min", "max") and all(coefficient(arg, scope.index) in (ZERO, ONE) for arg in atom.args):
             return list(atom.args)
         if atom.op == "%" and not atom.args[1].level and self._is_a_remainder(atom, scopes):
-            return self._wrapped(*atom.args, scopes)
+            return self._wrapped(atom.args[0], atom.args[1], scopes)
         return []
 
     def _at_the_end(self, value: Poly, test: Poly, *, holds: bool) -> Poly:

@@ -8,7 +8,7 @@ from typing import Literal
 from portwright.analysis.poly import ONE, ZERO, Atom, Poly, at_least
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.spelling import UnspellableError, display_name
-from portwright.analysis.trace import Access, Field, Owned, Place, Scope, Sub, Through
+from portwright.analysis.trace import Access, Field, Owned, Place, Scope, Step, Sub, Through
 from portwright.ir import tree as t
 from portwright.plan.mpi.bounds import Bounds, coefficient, depends_on
 from portwright.plan.mpi.model import Planes, Use
@@ -36,6 +36,7 @@ class Reach:
     depth: int = 0
     plane: Poly | None = None
     certain: bool = False
+    face: tuple[Ends, ...] = ()
 
 
 def holder_length(place: Place) -> int:
@@ -111,7 +112,22 @@ class Footprints:
         loads = (atom.place for poly in polys for atom in poly.parts() if atom.kind == "load" and atom.place)
         if access.when.conditions and any(sub != ZERO for load in loads for sub in load.subscripts):
             raise UnspellableError
-        return [replace(reach, certain=not (self.bounds.loose or access.when.conditions)) for reach in found]
+        certain = not (self.bounds.loose or access.when.conditions)
+        return [
+            replace(one, certain=certain, face=self._face(access, one, place.steps[position + 1 :])) for one in found
+        ]
+
+    def _face(self, access: Access, reach: Reach, later: Sequence[Step]) -> tuple[Ends, ...]:
+        """What a read of a neighbouring row uses of that row."""
+        subs = [step.value for step in later if isinstance(step, Sub) and step.value is not None]
+        if access.write or reach.stride != ONE or _is_central(reach) or not 0 < len(subs) == len(later) <= 2:
+            return ()
+        bounds = Bounds(self._region, self._scope)
+        face = [bounds.ends(sub, access.when.loops) for sub in subs]
+        parts = [atom for ends in face for end in ends or () for atom in end.parts()]
+        plain = not any(atom.level or (atom.place and atom.place.subscripts) for atom in parts)
+        spelled = all(ends and all(map(self._region.speller.can_spell, ends)) for ends in face)
+        return tuple(filter(None, face)) if plain and spelled and not bounds.assumed else ()
 
     def _stays_in_row(self, access: Access, step: Sub) -> bool:
         if step.within is None or step.value is None:
@@ -212,7 +228,7 @@ class Footprints:
         return both is not None and (both.ends, both.columns) == (outer.ends, outer.columns)
 
     def _union(self, a: Reach, b: Reach, rows: int) -> Reach | None:
-        same = replace(a, ends=b.ends, columns=b.columns, certain=b.certain) == b
+        same = replace(a, ends=b.ends, columns=b.columns, certain=b.certain, face=b.face) == b
         if not (same and a.ends and b.ends and self._is_near(a.ends[0] - b.ends[0], a.stride, rows)):
             return None
         ends = self._hull(a.ends, b.ends)
@@ -220,7 +236,10 @@ class Footprints:
         if ends is None or (a.columns and columns is None):
             return None
         certain = all(any(one.certain and one.ends and one.ends[n] == ends[n] for one in (a, b)) for n in (0, 1))
-        return replace(a, ends=ends, columns=columns, certain=certain)
+        faces = [one.face for one in (a, b) if not _is_central(one)] or [()]
+        face = [self._hull(x, y) for x, y in zip(faces[0], faces[-1], strict=False)]
+        whole = None in face or len(faces[0]) != len(faces[-1])
+        return replace(a, ends=ends, columns=columns, certain=certain, face=() if whole else tuple(filter(None, face)))
 
     @staticmethod
     def _is_near(gap: Poly, stride: Poly, rows: int) -> bool:
@@ -243,6 +262,9 @@ class Footprints:
             return use
         use = replace(use, stride=spell(reach.stride) if reach.stride != ZERO else None)
         use = replace(use, ends=(spell(reach.ends[0]), spell(reach.ends[1])))
+        low, high = (end.constant for end in reach.ends)
+        if low is not None and high is not None and low <= 0 <= high:
+            use = replace(use, face=tuple(spell(end) for ends in reach.face for end in ends))
         if reach.columns:
             return replace(use, columns=(spell(reach.columns[0]), spell(reach.columns[1])))
         if reach.depth:
@@ -265,6 +287,10 @@ class Footprints:
         if isinstance(base.type, t.Pointer) and base.type.reference:
             return t.AddressOf(base.type, base.span, t.Deref(base.type.target, base.span, base))
         return base
+
+
+def _is_central(reach: Reach) -> bool:
+    return reach.ends == (ZERO, ZERO)
 
 
 def _lies_in(reach: Reach, wholes: Sequence[Reach]) -> bool:

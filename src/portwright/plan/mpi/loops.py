@@ -1,14 +1,14 @@
 """Which loops are split among the ranks, and what each one's iterations use."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from portwright.analysis.facts import LoopFacts, Reduction, Verdict
 from portwright.analysis.poly import ZERO, Poly, at_least
 from portwright.analysis.spelling import UnspellableError, display_name
 from portwright.analysis.summaries import is_unknown
 from portwright.analysis.trace import DESCRIPTOR, Access, Field, Owned, Trace
-from portwright.analysis.updates import element_type
+from portwright.analysis.updates import element_type, structure
 from portwright.analysis.usage import blocks_of
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
@@ -41,7 +41,7 @@ class Chosen:
 
     facts: LoopFacts
     loop: t.Loop
-    trace: Trace
+    level: t.Loop
     footprints: Footprints
     writes: tuple[tuple[Written, Reach], ...]
     reads: tuple[Access, ...]
@@ -62,7 +62,9 @@ def choose_loops(scene: Scene, objection: Objection, refused: dict[str, str]) ->
             return None
         try:
             one = _choose(scene, facts, loop)
-            if why := objection(Split(loop.id, facts.function, loop, (), facts=facts)):
+            if why := objection(
+                Split(loop.id, facts.function, loop, (), facts=facts, level=one.level, guard=facts.guard)
+            ):
                 raise UndecomposableError(why)
         except UndecomposableError as error:
             refused[loop.id] = str(error)
@@ -87,7 +89,8 @@ def _choose(scene: Scene, facts: LoopFacts, loop: t.Loop) -> Chosen:
     _check_form(scene, facts, loop, trace)
     _check_profit(scene, facts, loop, trace)
     shared = [a for a in trace.accesses if not (trace.is_local(a.place) or _is_copied(facts, a))]
-    footprints = Footprints(region, trace.scopes[loop])
+    level = _level(scene, loop, trace, shared)
+    footprints = Footprints(region, trace.scopes[level])
     groups: dict[Cell, list[tuple[Written, Reach]]] = {}
     for access in (access for access in shared if access.write):
         if access.place.steps or isinstance(access.type, t.Array):
@@ -106,7 +109,19 @@ def _choose(scene: Scene, facts: LoopFacts, loop: t.Loop) -> Chosen:
     for reduction in (one for one in facts.reductions if one.form == "element" and isinstance(one.target, t.Index)):
         if {a.place.base for a in trace.accesses if _is_reduced(reduction, a)} & {a.place.base for a in shared}:
             raise UndecomposableError(f"it sums into `{reduction.name}` and uses the rest of that array too")
-    return Chosen(facts, loop, trace, footprints, tuple(writes), tuple(a for a in shared if not a.write))
+    return Chosen(facts, loop, level, footprints, tuple(writes), tuple(a for a in shared if not a.write))
+
+
+def _level(scene: Scene, loop: t.Loop, trace: Trace, accesses: Sequence[Access]) -> t.Loop:
+    """Of the indices of a DO CONCURRENT, the one in the slowest subscript."""
+    levels = [one for one in loops_in(loop) if isinstance(one, t.Loop) and one.header == loop.header]
+    slowest = [access.place.subscripts[0] for access in accesses if access.write and access.place.subscripts]
+    for level in levels if loop.form == "concurrent" else ():
+        facts, index = scene.analysis.facts(level), trace.scopes[level].index
+        plain = facts.verdict is Verdict.PARALLEL and not any(private.last for private in facts.private)
+        if plain and any(sub is not None and index in sub.parts() for sub in slowest):
+            return level
+    return loop
 
 
 def _written(scene: Scene, footprints: Footprints, access: Access) -> Iterator[tuple[Written, Reach]]:
@@ -150,7 +165,11 @@ def _is_copied(facts: LoopFacts, access: Access) -> bool:
 
 
 def _check_form(scene: Scene, facts: LoopFacts, loop: t.Loop, trace: Trace) -> None:
-    if loop.form not in ("plain", "range") or not isinstance(loop.stop.type, t.Scalar) or loop.stop.type.kind != "int":
+    if (
+        loop.form not in ("plain", "range", "concurrent")
+        or not isinstance(loop.stop.type, t.Scalar)
+        or loop.stop.type.kind != "int"
+    ):
         raise UndecomposableError("its header has no plain index that could be given local bounds")
     if any(isinstance(node, t.Assign | t.Opaque) for node in walk(loop.start, loop.stop, loop.step)):
         raise UndecomposableError("its bounds have side effects")
@@ -180,7 +199,7 @@ def _check_form(scene: Scene, facts: LoopFacts, loop: t.Loop, trace: Trace) -> N
 def _check_profit(scene: Scene, facts: LoopFacts, loop: t.Loop, trace: Trace) -> None:
     trips, nested = profit.estimate(facts.trips), list(loops_in(*loop.body))
     if trips is not None and trips < _FEW_TRIPS and facts.trips is not None:
-        inner = [one for one in map(scene.analysis.facts, nested) if _is_parallel(one)]
+        inner = [one for one in map(scene.analysis.facts, nested) if _is_parallel(one) and not _follows(one, loop)]
         light = not any(len(access.when.loops) > 1 for access in trace.accesses)
         if any((profit.estimate(one.trips) or float("inf")) > 2 * trips for one in inner) or (
             light and profit.is_literal(facts.trips)
@@ -191,6 +210,10 @@ def _check_profit(scene: Scene, facts: LoopFacts, loop: t.Loop, trace: Trace) ->
         deciding = [access for access in arrays if access.write] or arrays
         if moves_with_outer_loops(scene, facts.function, loop, deciding):
             raise UndecomposableError("it is one short pass inside a serial loop, so messages would cost more than it")
+
+
+def _follows(inner: LoopFacts, outer: t.Loop) -> bool:
+    return inner.trips is not None and any(getattr(node, "var", None) == outer.index for node in walk(inner.trips))
 
 
 def moves_with_outer_loops(scene: Scene, function: t.Function, statement: t.Stmt, accesses: Sequence[Access]) -> bool:
@@ -223,7 +246,37 @@ def split_of(scene: Scene, chosen: Chosen) -> Split:
     speller = scene.region(facts.function, chosen.loop).speller
     conditions = tuple(speller.condition(at_least(poly, ZERO)) for poly in footprints.bounds.assumed)
     in_order = any(private.last for private in facts.private)
-    return Split(chosen.loop.id, facts.function, chosen.loop, tuple(uses), conditions, in_order, facts)
+    split = Split(chosen.loop.id, facts.function, chosen.loop, tuple(uses), conditions, in_order, facts, chosen.level)
+    return _guarded(scene, split, facts)
+
+
+def _guarded(scene: Scene, split: Split, facts: LoopFacts) -> Split:
+    """Arrays of two classes cannot overlap, and the runtime can compare those that it is told about."""
+    apart, distinct = [], {}
+    for pair in facts.guard.apart:
+        cells = [scene.objects.holding(side.first) for side in (pair.left, pair.right)]
+        left, right = (_only_base(split, facts, side.name) for side in (pair.left, pair.right))
+        if cells[0] is not cells[1] and any(cell in scene.distributed for cell in cells):
+            continue
+        if left is None or right is None:
+            apart.append(pair)
+        else:
+            distinct[structure(left), structure(right)] = left, right, pair.same is not None and left.type == right.type
+    return replace(split, guard=replace(facts.guard, apart=tuple(apart)), distinct=tuple(distinct.values()))
+
+
+def _only_base(split: Split, facts: LoopFacts, name: str) -> t.Expr | None:
+    """The one pointer through which the description covers all that the loop does to an array."""
+    uses = [use for use in split.uses if use.name == name]
+    copied = [*(one.name for one in facts.reductions), *(one.var.name for one in facts.private)]
+    numbers = all(isinstance(element_type(getattr(use.base.type, "target", use.base.type)), t.Scalar) for use in uses)
+    if (
+        not numbers
+        or any(use.kind == "writes replicated" for use in uses)
+        or any(one.startswith(name) for one in copied)
+    ):
+        return None
+    return uses[0].base if len({structure(use.base) for use in uses}) == 1 else None
 
 
 def _farness(reach: Reach) -> tuple[bool, int]:

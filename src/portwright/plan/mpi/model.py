@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from portwright.analysis.facts import LoopFacts
+from portwright.analysis.facts import Guard, LoopFacts
 from portwright.ir import tree as t
 from portwright.plan.sweeps import Section
 from portwright.source.files import Span
@@ -47,6 +47,7 @@ class Use:
     columns: tuple[t.Expr, t.Expr] | None = None
     dim: int | None = None
     plane: t.Expr | None = None
+    face: tuple[t.Expr, ...] = ()  # in its halo, the first and last of one or two further subscripts, slowest first
 
     @property
     def expressions(self) -> list[t.Expr]:
@@ -55,7 +56,7 @@ class Use:
         start = self.base
         if not isinstance(start.type, t.Pointer):
             start = t.AddressOf(t.Pointer(start.type), start.span, start)
-        parts = start, self.stride, *(self.ends or ()), *planes, *(self.columns or ()), self.plane
+        parts = start, self.stride, *(self.ends or ()), *planes, *(self.columns or ()), self.plane, *self.face
         return [part for part in parts if part is not None]
 
 
@@ -99,6 +100,9 @@ class Split:
     conditions: tuple[t.Expr, ...] = ()
     in_order: bool = False
     facts: LoopFacts | None = None
+    level: t.Loop | None = None  # the loop itself, or one index of a DO CONCURRENT
+    guard: Guard = field(default_factory=Guard)  # what is left to test of the loop's own
+    distinct: tuple[tuple[t.Expr, t.Expr, bool], ...] = ()  # bases whose uses must lie apart, or may also be equal
     bounds: tuple[t.Expr, t.Expr] | None = None
     operands: tuple[Shifted, ...] = ()
     sums: tuple[t.Intrinsic, ...] = ()

@@ -119,7 +119,7 @@ class Outside:
         text = re.sub(r"[\s&]", "", self._scene.program.files[node.span.file].text(node.span).lower())
         unit = re.search(rf"{word.lower()}(?:\((?:[^()]*,)??unit=|\()?([\w*]*)", text) if word else None
         literal = int(unit[1]) if unit and unit[1].isdigit() and f"{word.lower()}(" in text else None
-        if _FORTRAN_CLOCKS.match(node.reason) and statement is not node and isinstance(statement, t.Eval):
+        if _FORTRAN_CLOCKS.match(node.reason) and isinstance(statement, t.Eval):
             yield Contact("same", function, statement, node, node.writes)
         elif (
             node.effect is t.Effect.UNKNOWN

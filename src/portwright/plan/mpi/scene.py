@@ -83,7 +83,7 @@ class Scene:
             return False
         cell, type_ = self.cell_of(access), element_type(access.type)
         if cell is None:
-            return not isinstance(type_, t.Pointer) and not access.place.root.key.startswith("(temporary")
+            return not isinstance(type_, t.Pointer) and access.place.root.key == "(any pointer)"
         return self.may_hold(cell, type_)
 
     def may_hold(self, cell: Cell, type_: t.Type) -> bool:

@@ -5,6 +5,7 @@ Such code needs nothing for what it only writes: the owner of each element write
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 from portwright.analysis.points_to import uncast
@@ -116,8 +117,8 @@ class Serial:
         if self._is_active(function, statement) or self._calls_covering(statement):
             return self._descend(function, statement, inner, streams=False)
         looping, passes = isinstance(statement, t.Loop | t.While), self._is_one_pass(function, statement)
-        whole = lambda: self._simple(function, statement, None, streams=streams)  # noqa: E731
-        parts = lambda: self._descend(function, statement, inner, streams=streams or passes)  # noqa: E731
+        whole = partial(self._simple, function, statement, None, streams=streams)
+        parts = partial(self._descend, function, statement, inner, streams=streams or passes)
         first, second = (whole, parts) if looping and (streams or not passes) else (parts, whole)
         if getattr(statement, "form", "") == "concurrent":
             return whole()
@@ -182,7 +183,7 @@ class Serial:
         parts = [*split.conditions, *(split.bounds or ()), *(part for use in split.uses for part in use.expressions)]
         statement, facts = split.statement, split.facts
         if isinstance(statement, t.Loop) and facts:
-            guard = facts.guard
+            guard = split.guard
             sides = [*(side for pair in guard.apart for side in (pair.left, pair.right)), *guard.distinct_rows]
             parts += [statement.start, statement.stop, statement.step, *guard.conditions]
             parts += [_address(end) for side in sides for end in (side.first, side.last)]

@@ -27,7 +27,7 @@ def action(split: Split, style: Style) -> str:
         if split.facts
         else []
     )
-    guarded = bool(split.conditions) or bool(split.facts and split.facts.guard.at_run_time)
+    guarded = bool(split.conditions or split.distinct) or split.guard.at_run_time
     return ", ".join([*words, *["behind a run-time guard"] * guarded])
 
 

@@ -18,8 +18,9 @@ from portwright.porting.groundwork import keep_off_the_stack
 from portwright.porting.mpi import description
 from portwright.porting.mpi.checks import Checker, Judgement, Sighting, region_of
 from portwright.porting.mpi.speed import time_port
-from portwright.porting.port import Ported, Status, StopError
+from portwright.porting.port import Ported
 from portwright.porting.results import PortReport, Timings
+from portwright.porting.running import Status, StopError
 from portwright.run import mpi, toolchain
 from portwright.run.project import Project
 from portwright.source.edits import Edit

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Mapping
 
-from portwright.porting.port import StopError
 from portwright.porting.results import Timing, Timings
+from portwright.porting.running import StopError
 from portwright.run.project import Recipe
 from portwright.run.workers import cores
 from portwright.verify.executable import Executable

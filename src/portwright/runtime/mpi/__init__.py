@@ -40,6 +40,7 @@ def _as_fixed_form(text: str) -> str:
     for line in re.sub(r" *&\n *", " ", fixed_name(text)).splitlines():
         code, _, comment = line.partition("!")
         lines += [f"!{comment}"] if comment else [] if code else [""]
-        pieces = [code[start : start + _FIXED_WIDTH] for start in range(0, len(code.rstrip()), _FIXED_WIDTH)]
-        lines += [("     &" if number else " " * 6) + piece for number, piece in enumerate(pieces)]
+        for statement in code.split(";"):
+            pieces = [statement[at : at + _FIXED_WIDTH] for at in range(0, len(statement.rstrip()), _FIXED_WIDTH)]
+            lines += [("     &" if number else " " * 6) + piece for number, piece in enumerate(pieces)]
     return "\n".join(lines) + "\n"

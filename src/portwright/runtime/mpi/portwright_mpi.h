@@ -120,6 +120,16 @@ PW_API void pw_planes(pw_long first, pw_long last, pw_long bytes)
     use->distance = bytes;
 }
 
+/* Of the halo rows of the last use, only a[i][first] to a[i][last] are read; or only `left` to `right` of those. */
+#define pw_face(a, first, last) pw_trim_halo(sizeof (a)[0], 0, 0, sizeof (a)[0][0], first, last)
+#define pw_face_3d(a, first, last, left, right) pw_trim_halo(sizeof (a)[0][0], first, last, sizeof (a)[0][0][0], left, right)
+PW_API void pw_trim_halo(pw_long line, pw_long first, pw_long last, pw_long each, pw_long left, pw_long right)
+{
+    pw_use *use = &pw_mpi.uses[pw_mpi.use_count - 1];
+    use->line = line, use->face[0] = pw_greater(first, 0) * line, use->face[1] = pw_lesser((last + 1) * line, use->slab);
+    use->face[2] = pw_greater(left, 0) * each, use->face[3] = pw_lesser((right + 1) * each, line);
+}
+
 /* The last use, of a replicated array, stays inside these bytes. */
 PW_API void pw_within(const volatile void *start, size_t bytes)
 {

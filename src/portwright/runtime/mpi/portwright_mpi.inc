@@ -22,7 +22,7 @@ private
 public :: pw_start_mpi, pw_distribute, pw_distribute_static, pw_conforms, pw_split, pw_only_if, pw_in_order
 public :: pw_reads, pw_reads_part, pw_reads_all, pw_writes, pw_writes_replicated, pw_exchange, pw_next_part
 public :: pw_first, pw_last, pw_leads, pw_combine, pw_overall, pw_take_last, pw_await_turn, pw_pass_turn
-public :: pw_is_split, pw_take_block, pw_gather, pw_gather_part, pw_stream, pw_agree, pw_path, pw_share_stdin
+public :: pw_face, pw_is_split, pw_take_block, pw_gather, pw_gather_part, pw_stream, pw_agree, pw_path, pw_share_stdin
 
 ! The sum, least or greatest of the ranks' values.
 interface pw_overall
@@ -150,6 +150,29 @@ subroutine pw_reads_all(a)
   if (.not. present(a)) return
   call note(reads_fixed, a, 0_long, 0_long, 0_long, plane=far, each=1)
   s%uses(s%use_count)%low = 0; s%uses(s%use_count)%high = far
+end subroutine
+
+! Of the halo of the last use, only these ranges are read of the one or two dimensions before the split one.
+subroutine pw_face(a, ranges, lower)
+  type(*), dimension(..), optional :: a
+  integer, intent(in) :: ranges(:)
+  integer, intent(in), optional :: lower(:)
+  integer(long) :: offsets(4), line, each
+  integer :: n
+  if (.not. present(a) .or. s%uses(s%use_count)%planes == 0) return
+  offsets = 0
+  do n = 1, size(ranges)
+    offsets(n) = ranges(n) - 1
+    if (present(lower)) offsets(n) = ranges(n) - lower((n + 1)/2)
+  end do
+  associate (item => s%uses(s%use_count))
+    line = item%slab
+    if (size(ranges) > 2) line = line/size(a, 2)
+    each = line/size(a, 1)
+    item%line = line
+    item%face(:2) = [max(offsets(3), 0_long)*line, min((offsets(4) + 1)*line, item%slab)]
+    item%face(3:) = [max(offsets(1), 0_long)*each, min((offsets(2) + 1)*each, line)]
+  end associate
 end subroutine
 
 subroutine pw_exchange()

@@ -30,11 +30,14 @@ typedef struct {
 
 enum { PW_READ, PW_READ_FIXED, PW_WRITE, PW_WRITE_REPLICATED };
 /* Iteration k, counted from the lowest, uses the bytes from stride * k + low up to stride * k + high. With `rows`,
- * those are offsets into each of rows[step * k + first_row] to rows[step * k + last_row]. */
+ * those are offsets into each of rows[step * k + first_row] to rows[step * k + last_row].
+ * The first `below` and the last `above` of a block's bytes are its halo. If there is a `line`, the only bytes used of
+ * each `slab` there are face[2] up to face[3] of the lines that start from face[0] up to face[1]. */
 typedef struct {
     int kind;
     pw_array *array;
     pw_long base, stride, low, high, planes, distance, floor, ceiling, first_row, last_row;
+    pw_long slab, below, above, line, face[4];
     char *const *rows;
 } pw_use;
 typedef struct { pw_array *array; pw_long start, end; } pw_range;
@@ -298,6 +301,7 @@ PW_API pw_use *pw_note(int kind, const volatile void *base, size_t each, pw_long
     __builtin_memset(use, 0, sizeof *use);
     use->kind = kind, use->base = PW_ADDRESS(base), use->stride = stride * (pw_long)each * pw_mpi.step, use->ceiling = PW_FAR;
     use->low = origin + low * (pw_long)each, use->high = origin + (high + 1) * (pw_long)each;
+    use->slab = (pw_long)each, use->below = -low * use->slab, use->above = high * use->slab;
     use->planes = base && pw_mpi.trips;
     if (use->planes && kind != PW_WRITE_REPLICATED) {
         use->array = pw_array_at(PW_ADDRESS(base));
@@ -448,27 +452,50 @@ PW_API void pw_fetch_whole(const pw_use *use)
         pw_fetch_for_all(use->array, 0, PW_FAR, 0);
 }
 
+PW_API void pw_fetch(pw_range range, pw_long start, pw_long end, int rank)
+{
+    int run, stop, order = pw_order_of(range.array);
+    start = pw_greater(start, range.start), end = pw_lesser(end, range.end);
+    if (start >= end || !range.array->scattered)
+        return;
+    for (run = pw_cut_at(range.array, start), stop = pw_cut_at(range.array, end); run < stop; run++) {
+        pw_run *one = &range.array->runs[run];
+        if (!pw_holds(one, rank)) {
+            pw_transfer(one->owner, rank, order, one->start, pw_run_end(range.array, run));
+            one->holders |= pw_holder_bit(one, rank);
+        }
+    }
+}
+
+/* Only the two ends of a message note a face, so the work does not grow with the number of ranks. */
+PW_API void pw_fetch_face(const pw_use *use, pw_range range, pw_long slab, int rank)
+{
+    const pw_array *array = range.array;
+    int n, concerned = rank == pw_mpi.rank;
+    pw_long line;
+    for (n = pw_run_at(array, slab); n < array->count && array->runs[n].start < slab + use->slab; n++)
+        concerned |= array->runs[n].owner == pw_mpi.rank;
+    for (line = use->face[0]; concerned && line < use->face[1]; line += use->line)
+        pw_fetch(range, slab + line + use->face[2], slab + line + use->face[3], rank);
+}
+
 PW_API void pw_fetch_use(const pw_use *use)
 {
     pw_range range;
-    pw_long n;
-    int rank, run, stop;
+    pw_long n, slab;
+    int rank;
     if (use->kind == PW_READ_FIXED)
         for (n = 0; n < use->planes; n++)
             range = pw_range_of(use, 0, 1, n), pw_fetch_for_all(range.array, range.start, range.end, 0);
     else if (use->kind != PW_WRITE_REPLICATED)
         PW_EACH_RANGE(use, rank, n, range) {
-            int order = pw_order_of(range.array);
-            if (!range.array->scattered)
-                continue;
-            run = pw_cut_at(range.array, range.start), stop = pw_cut_at(range.array, range.end);
-            for (; run < stop; run++) {
-                pw_run *one = &range.array->runs[run];
-                if (!pw_holds(one, rank)) {
-                    pw_transfer(one->owner, rank, order, one->start, pw_run_end(range.array, run));
-                    one->holders |= pw_holder_bit(one, rank);
-                }
-            }
+            pw_long start = use->stride * pw_mpi.cuts[rank] + use->low + n * use->distance;
+            pw_long end = use->stride * (pw_mpi.cuts[rank + 1] - 1) + use->high + n * use->distance;
+            pw_fetch(range, use->line ? start + use->below : 0, use->line ? end - use->above : PW_FAR, rank);
+            for (slab = 0; use->line && slab < use->below; slab += use->slab)
+                pw_fetch_face(use, range, start + slab, rank);
+            for (slab = use->above; use->line && slab > 0; slab -= use->slab)
+                pw_fetch_face(use, range, end - slab, rank);
         }
 }
 
@@ -504,7 +531,10 @@ PW_API void pw_spread(const pw_use *use, int order)
 PW_API void pw_order_parts(void)
 {
     pw_long from = pw_mpi.cuts[pw_mpi.rank], to = pw_mpi.cuts[pw_mpi.rank + 1], low = from, high = to, n, bounds[4];
-    int p, u, waits = pw_mpi.in_order || pw_mpi.piece_count > 64;
+    int p, u, waits = pw_mpi.in_order;
+    /* Where pieces and ranges are both many, finding the interior would take longer than the messages. */
+    for (u = 0; u < pw_mpi.use_count; u++)
+        waits |= pw_mpi.piece_count * pw_range_count(&pw_mpi.uses[u], from, to) > 50000;
     for (p = 0; p < pw_mpi.piece_count && !waits; p++)
         for (u = 0; u < pw_mpi.use_count; u++) {
             const pw_use *use = &pw_mpi.uses[u];
@@ -558,8 +588,9 @@ PW_API void pw_bring(const volatile void *base, pw_long low, pw_long high, int s
     start = pw_greater(start, array->start), end = pw_lesser(end, array->end);
     if (start >= end || (streams && start >= array->window_start && end <= array->window_end))
         return;
-    if (array->runs[n = pw_run_at(array, start)].everywhere && end <= pw_run_end(array, n))
-        return;
+    for (n = pw_run_at(array, start); array->runs[n].everywhere; n++)
+        if (end <= pw_run_end(array, n))
+            return;
     /* Only a pass that moves on through the array gives anything up. After a jump back, what comes is kept. */
     if (streams && array->window_start < array->window_end && start < array->window_start)
         streams = 0, start -= PW_WINDOW, end += PW_WINDOW;

@@ -358,7 +358,7 @@ subroutine note(kind, a, low, high, stride, lower, dim, plane, each)
   if (present(lower)) lowest(:last) = lower
   ! The bounds were worked out for a stride that is positive, in an array without gaps.
   s%split = s%split .and. (kind == reads_fixed .or. stride > 0) .and. is_contiguous(a)
-  new = pw_use(0, 0, 0, 0, 0, 0, far, null(), kind)
+  new = pw_use(0, 0, 0, 0, 0, 0, far, 0, 0, 0, 0, 0, null(), kind)
   if (size(a, kind=long) /= 0 .and. s%trips > 0) then
     start = address_of(a); slab = slab_bytes(a, along, each)
     new%planes = 1
@@ -378,6 +378,7 @@ subroutine note(kind, a, low, high, stride, lower, dim, plane, each)
     end if
     origin = start + (stride*s%lowest - lowest(along))*slab
     new%stride = stride*slab*s%step; new%low = origin + low*slab; new%high = origin + (high + 1)*slab
+    new%slab = slab; new%below = -low*slab; new%above = high*slab
     if (low > high) new%planes = 0
   end if
   if (s%use_count == size(s%uses)) then
@@ -490,11 +491,40 @@ subroutine fetch_for_all(array, from, to, lent)
   if (.not. lent .and. start == array%start .and. limit == array%limit) array%scattered = .false.
 end subroutine
 
+subroutine fetch(array, start, limit, rank)
+  type(pw_array), intent(inout) :: array
+  integer(long), intent(in) :: start, limit
+  integer, intent(in) :: rank
+  type(pw_run) :: run
+  integer :: n, first
+  if (start >= limit) return
+  first = cut_at(array, start)
+  do n = first, cut_at(array, limit) - 1
+    run = array%runs(n)
+    if (holds(run, rank)) cycle
+    call transfer_bytes(run%owner, rank, array%order, run%start, run_end(array, n))
+    array%runs(n)%holders = ior(run%holders, holder_bit(run, rank))
+  end do
+end subroutine
+
+! Only the two ends of a message note a face, so the work does not grow with the number of ranks.
+subroutine fetch_face(item, slab, start, limit, rank)
+  type(pw_use), intent(in) :: item
+  integer(long), intent(in) :: slab, start, limit
+  integer, intent(in) :: rank
+  integer(long) :: line
+  integer :: first, last
+  first = run_at(item%array, slab); last = run_at(item%array, slab + item%slab - 1)
+  if (rank /= s%rank .and. all(item%array%runs(first:last)%owner /= s%rank)) return
+  do line = slab + item%face(1), slab + item%face(2) - 1, item%line
+    call fetch(item%array, max(start, line + item%face(3)), min(limit, line + item%face(4)), rank)
+  end do
+end subroutine
+
 subroutine fetch_use(item)
   type(pw_use), intent(in) :: item
-  type(pw_run) :: run
-  integer(long) :: plane, start, limit
-  integer :: rank, n, first, order
+  integer(long) :: plane, start, limit, low, high, slab
+  integer :: rank, order
   order = order_of(item%array)
   do plane = 0, merge(item%planes, 0_long, item%array%scattered) - 1
     if (item%kind == reads_fixed) then
@@ -503,12 +533,18 @@ subroutine fetch_use(item)
     end if
     do rank = 0, s%ranks - 1
       if (.not. range_of(item, s%cuts(rank), s%cuts(rank + 1), plane, start, limit)) cycle
-      first = cut_at(item%array, start)
-      do n = first, cut_at(item%array, limit) - 1
-        run = item%array%runs(n)
-        if (holds(run, rank)) cycle
-        call transfer_bytes(run%owner, rank, order, run%start, run_end(item%array, n))
-        item%array%runs(n)%holders = ior(run%holders, holder_bit(run, rank))
+      if (item%line == 0) then
+        call fetch(item%array, start, limit, rank)
+        cycle
+      end if
+      low = item%stride*s%cuts(rank) + item%low + plane*item%distance
+      high = item%stride*(s%cuts(rank + 1) - 1) + item%high + plane*item%distance
+      call fetch(item%array, max(start, low + item%below), min(limit, high - item%above), rank)
+      do slab = low, low + item%below - 1, item%slab
+        call fetch_face(item, slab, start, limit, rank)
+      end do
+      do slab = high - item%above, high - 1, item%slab
+        call fetch_face(item, slab, start, limit, rank)
       end do
     end do
   end do
@@ -553,7 +589,8 @@ subroutine order_parts()
   type(pw_use) :: item
   integer :: p, n
   from = s%cuts(s%rank); to = s%cuts(s%rank + 1)
-  low = from; high = merge(from, to, s%in_order .or. s%piece_count > 64)
+  ! Where pieces and planes are both many, finding the interior would take longer than the messages.
+  low = from; high = merge(from, to, s%in_order .or. any(s%piece_count*s%uses(:s%use_count)%planes > 50000))
   do p = 1, s%piece_count
     do n = 1, merge(s%use_count, 0, low < high)
       piece = s%pieces(p); item = s%uses(n)
@@ -612,8 +649,7 @@ subroutine bring(base, from, to, streams)
   start = max(from, array%start); limit = min(to, array%limit)
   if (start >= limit .or. .not. array%scattered) return
   if (streams .and. start >= array%window_start .and. limit <= array%window_end) return
-  n = run_at(array, start)
-  if (array%runs(n)%everywhere .and. limit <= run_end(array, n)) return
+  if (all(array%runs(run_at(array, start):run_at(array, limit - 1))%everywhere)) return
   ! Only a pass that moves on through the array gives anything up. After a jump back, what comes is kept.
   if (streams .and. array%window_start < array%window_end .and. start < array%window_start) then
     streams = .false.; start = start - window; limit = limit + window

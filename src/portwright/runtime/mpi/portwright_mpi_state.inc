@@ -28,9 +28,11 @@ end type
 
 ! Iteration k, counted from the lowest, uses the bytes from stride*k + low up to stride*k + high that lie
 ! between `floor` and `ceiling`, and the same in each further plane.
+! The first `below` and the last `above` of a block's bytes are its halo. If there is a `line`, the only bytes used
+! of each `slab` there are face(3) up to face(4) of the lines that start from face(1) up to face(2).
 type pw_use
   sequence
-  integer(long) :: stride, low, high, planes, distance, floor, ceiling
+  integer(long) :: stride, low, high, planes, distance, floor, ceiling, slab, below, above, line, face(4)
   type(pw_array), pointer :: array
   integer :: kind
 end type
