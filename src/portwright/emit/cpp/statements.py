@@ -195,7 +195,7 @@ def _select(cx: Context, stmt: f.Select) -> None:
         isinstance(one, f.Triplet) or fold(one) is not None for one in values
     )
     leaves = any(isinstance(node, f.Exit) and [node.name] == cx.breakable[-1:] for node in walk(stmt.cases))
-    if not is_switch or leaves or any(_listed(cx, one) is None for one in values):
+    if not is_switch or leaves or len(values) == 1 or any(_listed(cx, one) is None for one in values):
         return _chain(cx, stmt)
     with cx.block(f"switch ({scalars.bare(cx, stmt.value)})"):
         cx.breakable.append("")
@@ -213,7 +213,8 @@ def _select(cx: Context, stmt: f.Select) -> None:
 
 def _chain(cx: Context, stmt: f.Select) -> None:
     value = stmt.value
-    if any(isinstance(node, f.Call) for node in walk(value)):
+    is_read_once = [isinstance(one, f.Expr) for case in stmt.cases for one in case.values] == [True]
+    if not is_read_once and any(isinstance(node, f.Call) for node in walk(value)):
         name = cx.fresh("selector")
         cx.declare(f"const {'pw::string' if isinstance(value.type, f.Text) else 'auto'} {name} = {cx.expr(value)};")
         value = f.Verbatim(value.type, 0, name)

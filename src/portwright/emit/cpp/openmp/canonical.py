@@ -46,10 +46,10 @@ def _settled(cx: Context, loop: f.Do) -> tuple[f.Do, f.Body]:
     of, first, step = loop.index.type, held(loop.start, "first", True), held(loop.step, "step", True)
     trip = f.Variable(f"{loop.index.name}_trip", of, "(threads)", loop.span)
     cx.loop_indexes.add(trip)
-    if loop.index in cx.loop_indexes:
-        cx.declare(f"{types.element(cx, of)} {cx.name(loop.index)};")
+    declaration = f.Verbatim(of, 0, f"const {types.element(cx, of)} {cx.name(loop.index)}")
+    target = declaration if loop.index in cx.loop_indexes else var(loop.index)
     last = f.Verbatim(of, 0, f"pw::trips({cx.expr(first)}, {cx.expr(loop.stop)}, {cx.expr(step)}) - 1")
-    index = f.Assign(loop.span, var(loop.index), f.Binary(of, 0, "+", first, f.Binary(of, 0, "*", var(trip), step)))
+    index = f.Assign(loop.span, target, f.Binary(of, 0, "+", first, f.Binary(of, 0, "*", var(trip), step)))
     return f.Do(loop.span, loop.name, trip, integer(0), held(last, "last_trip", True), None, loop.body), (index,)
 
 

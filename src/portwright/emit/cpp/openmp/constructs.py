@@ -1,9 +1,10 @@
 """One construct as a pragma and the statements under it."""
 
+import textwrap
 from contextlib import ExitStack
 from dataclasses import replace
 
-from portwright.emit.cpp.context import Context, UncoveredError
+from portwright.emit.cpp.context import INDENT, Context, UncoveredError
 from portwright.emit.cpp.flow import paths
 from portwright.emit.cpp.openmp import atomics, canonical, sharing
 from portwright.emit.cpp.openmp.extents import Construct, construct_at, parsed
@@ -12,6 +13,7 @@ from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
 from portwright.ir.fortran.walk import root, walk
 
+_WIDTH = 116
 _COVERED = {
     *("parallel", "for", "simd", "sections", "section", "single", "master", "critical", "ordered", "workshare"),
     *("barrier", "flush", "task", "taskloop", "taskgroup", "taskwait", "taskyield"),
@@ -49,7 +51,8 @@ def _write(cx: Context, construct: Construct) -> None:
         pragma = _pragma(cx, construct, copies)
         if not forks:
             copies.make()
-        cx.line(pragma)
+        for line in pragma:
+            cx.line(line)
         if LOOP_NAMES & set(construct.names):
             canonical.write(cx, construct.body)
         elif construct.body or construct.names[0] not in ("barrier", "flush", "taskwait", "taskyield", "ordered"):
@@ -139,14 +142,18 @@ def _other_than(value: f.Expr, same: f.Expr) -> list[object]:
     return _other_than(value.operand, same) if isinstance(value, f.Unary | f.Convert) else list(walk(value))
 
 
-def _pragma(cx: Context, construct: Construct, copies: sharing.Copies) -> str:
+def _pragma(cx: Context, construct: Construct, copies: sharing.Copies) -> list[str]:
     words = ["#pragma omp", *construct.names]
     for clause in construct.clauses:
         if clause.name in sharing.CLAUSES:
             words.append(copies.clause(clause))
         elif construct.names != ("flush",):  # without its list, a flush covers everything
             words.append(_clause(cx, construct, clause))
-    return " ".join(filter(None, words))
+    width = _WIDTH - len(INDENT) * cx.depth
+    lines = textwrap.wrap(
+        " ".join(filter(None, words)), width, subsequent_indent=INDENT, break_long_words=False, break_on_hyphens=False
+    )
+    return [f"{line} \\" for line in lines[:-1]] + lines[-1:]
 
 
 def _clause(cx: Context, construct: Construct, clause: Clause) -> str:

@@ -70,6 +70,9 @@ def construct_at(body: f.Body, position: int) -> Construct:
             return Construct(stmt, own.names, own.clauses, body[start:stop], stop)
     else:
         end, closing = _closing(body, start, own)
+    last = body[end]
+    assert isinstance(last, f.Directive)
+    stmt = replace(stmt, names={**last.names, **stmt.names})
     more = tuple(clause for clause in closing.clauses if clause.name)
     return Construct(stmt, own.names, own.clauses + more, body[start:end], end + 1)
 

@@ -34,7 +34,7 @@ def with_implied_clauses(cx: Context, construct: Construct) -> Construct:
     loops = list(construct.loops())
     # C++ makes these private too, unless the loop is rewritten to count its trips.
     implied = {"private": [loop.index for loop in loops if loop.step and not fold(loop.step)]}
-    local |= ({loop.index for loop in loops} | cx.loop_indexes) - set(implied["private"])
+    local |= {loop.index for loop in loops} - set(implied["private"]) | cx.loop_indexes
     if _FORKS & set(construct.names):
         implied["private"] += _sequential_indexes(construct.body)
         implied["private"] += [one for one in mentioned(construct.body) if one.owner == lowering.OWNER]
@@ -42,6 +42,8 @@ def with_implied_clauses(cx: Context, construct: Construct) -> Construct:
         if default.endswith("private"):
             used = (one for one in mentioned(construct.body) if one not in implied["private"])
             implied[default] = implied.get(default, []) + [one for one in used if _follows_default(one)]
+        if not default and "parallel" not in construct.names:
+            implied["shared"] = list(_shared_by_reference(cx, construct.body))
     clauses, names = list(construct.clauses), dict(construct.stmt.names)
     for kind, variables in implied.items():
         if wanted := [one for one in variables if one not in listed | local and not one.has("threadprivate")]:
@@ -50,6 +52,18 @@ def with_implied_clauses(cx: Context, construct: Construct) -> Construct:
             written = "" if at is None else f"{clauses.pop(at).argument}, "
             clauses.insert(len(clauses) if at is None else at, Clause(kind, f"{written}{kind}_by_rule"))
     return replace(construct, stmt=replace(construct.stmt, names=names), clauses=tuple(clauses))
+
+
+def _shared_by_reference(cx: Context, body: f.Body) -> Iterator[f.Variable]:
+    """A task would copy the local reference that stands for a variable in COMMON."""
+    directives = (one for one in paths.statements(cx.unit.body if cx.unit else ()) if isinstance(one, f.Directive))
+    elsewhere = set(mentioned(tuple(one for one in directives if "private" in one.text)))
+    elsewhere.update(_sequential_indexes(body))
+    return (
+        one
+        for one in mentioned(body)
+        if one.place and one not in elsewhere and not cx.program.blocks[one.place.block].owner
+    )
 
 
 def _implied(node: object) -> Iterator[f.ImpliedDo]:

@@ -15,7 +15,7 @@ from portwright.front.fortran.faithful.table import Site
 from portwright.front.fortran.scanner import Statement
 from portwright.front.fortran.structure import TYPE, Node, classify, descend
 from portwright.ir.fortran import tree as f
-from portwright.ir.fortran.walk import declared, integer, jumps, rebuilt, var, walk
+from portwright.ir.fortran.walk import declared, family, integer, jumps, rebuilt, var, walk
 
 ENTRY_LABELS = 100_000  # past Fortran's own
 
@@ -142,7 +142,9 @@ class Statements:
         below, equal, above = (int(label.text) for label in labels)
 
         def test(operator: str, label: int, otherwise: f.Stmt) -> f.Stmt:
-            condition = expressions.operation(site, operator, [value, integer(0)])
+            is_difference = isinstance(value, f.Binary) and value.op == "-" and family(value.type) == "integer"
+            sides = [value.left, value.right] if is_difference and isinstance(value, f.Binary) else [value, integer(0)]
+            condition = expressions.operation(site, operator, sides)
             return f.If(span, condition, (f.Goto(span, label),), (otherwise,))
 
         if len({below, equal, above}) < 3:
