@@ -4,7 +4,10 @@ import pytest
 
 import portwright
 from portwright.run import landlock
+from portwright.run.confining import confining
+from portwright.run.project import Case, open_project
 from portwright.source.errors import InputError
+from portwright.source.options import Options
 
 SPY = """#include <stdio.h>
 #include <stdlib.h>
@@ -97,3 +100,48 @@ def test_sources_in_the_home_folder_do_not_open_it(project, monkeypatch):
     assert portwright.analyze("good.c", sandbox=True).loops
     with pytest.raises(InputError, match="outside the sandbox"):
         portwright.analyze("bad.c", sandbox=True)
+
+
+NOSY = r"""#define _XOPEN_SOURCE 700
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+static int programs, leftovers;
+static int look(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    programs += !strcmp(path + place->base, "a.out");
+    leftovers += !strcmp(path + place->base, "left.txt");
+    return 0;
+}
+int main(void) {
+    nftw("%s", look, 16, FTW_PHYS);
+    struct stat before;
+    stat("data.txt", &before);
+    FILE *data = fopen("data.txt", "r+");
+    printf("%%d programs, %%d leftovers, data %%c\n", programs, leftovers, getc(data));
+    rewind(data), putc('9', data), fclose(data);
+    utimensat(AT_FDCWD, "data.txt", (struct timespec[]){before.st_atim, before.st_mtim}, 0);
+    fopen("../left.txt", "w");
+}
+"""
+
+
+@pytest.mark.parametrize("build", [None, "cc spy.c"], ids=["plain", "own-build"])
+def test_a_run_neither_sees_nor_changes_another(project, build):
+    scratch, options = project.parent / "scratch", Options(sandbox=True, build=build)
+    (project / "spy.c").write_text(NOSY % scratch)
+    with confining([project], options, scratch):
+        opened = open_project([project], options, scratch)
+        builds = [opened.build(), opened.build({"spy.c": (NOSY % scratch + "\n").encode()})]
+        said = {each.run(Case()).stdout for each in (*builds, *builds)}
+    assert said == {b"1 programs, 0 leftovers, data 1\n"}
+
+
+def test_a_link_to_another_part_of_the_scratch_folder_is_not_followed(project):
+    scratch, options = project.parent / "scratch", Options(sandbox=True, compare=("out.txt",))
+    (project / "spy.c").write_text(f'#include <unistd.h>\nint main() {{ return symlink("{scratch}/x", "out.txt"); }}')
+    with confining([project], options, scratch):
+        (scratch / "x").write_text("the original's result")
+        result = open_project([project], options, scratch).build().run(Case())
+    assert result.ok and result.files == {"out.txt": None}

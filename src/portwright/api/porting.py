@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,12 @@ def port(
     named, settings = settle(paths, config, options)
     _check_supported(settings)
     job = _translate if "cpu" in settings.to else _port
+    if settings.engine != "compiler":
+        from portwright.api.modelling import port_with_model
+
+        job = partial(port_with_model, job)
+    elif options.get("model") and not options.get("engine"):
+        raise InputError("--model needs an engine that uses it", "add --engine model, or --engine both")
     if settings.output is None:
         return job(named, settings, None, progress)
     folder = delivery.OutputFolder(settings.output, named)
@@ -49,8 +56,6 @@ def _check_supported(options: Options) -> None:
             raise InputError(problem, "use --to openmp, offload, cuda or mpi, or --to cpu for CUDA")
     if len(set(options.to)) > 1 and set(options.to) != {"mpi", "openmp"}:
         raise InputError("these targets cannot be combined", "port to one, and then port its output")
-    if options.engine != "compiler":
-        raise InputError(f"--engine {options.engine}: this version has no model engine", "use --engine compiler")
 
 
 def _port(

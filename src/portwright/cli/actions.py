@@ -11,7 +11,6 @@ from portwright.porting.delivery import to_json
 from portwright.report import text
 from portwright.report.plain import printable
 from portwright.report.sarif import to_sarif
-from portwright.source.errors import InputError
 from portwright.source.files import encode
 from portwright.source.options import Options
 
@@ -25,8 +24,6 @@ def _progress() -> Callable[[str], None]:
 
 def request(params: Mapping[str, Any], flags: Sequence[str] | None) -> tuple[list[Path], dict[str, Any], Options]:
     given = {name: value for name, value in params.items() if value not in (None, (), [])}
-    if given.keys() & {"model", "base_url"}:
-        raise InputError("this version has no model engine", "leave out --engine, --model and --base-url")
     paths, config = given.pop("paths"), given.pop("config", None)
     named, options = api.settle(paths, config, {**given, "flags": flags})
     return named, {**given, "flags": flags, "config": config, "progress": _progress()}, options

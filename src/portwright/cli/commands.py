@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from portwright.cli import serve
 from portwright.cli.check import check
 from portwright.cli.parameters import (
     EPILOG,
@@ -114,7 +115,7 @@ def port(
     directives_only: Annotated[bool | None, Option(help="Add directives, restructure nothing.")] = None,
     exact: Annotated[bool | None, Option(help="Bit-identical results: reorder no floating-point arithmetic.")] = None,
     budget: Annotated[float | None, Option(metavar="SECONDS", help="Time for tuning.  [default: 60]")] = None,
-    engine: Annotated[str | None, Option(metavar="NAME", help="Who proposes the edits: compiler.")] = None,
+    engine: Annotated[str | None, Option(metavar="compiler|model|both", help="Who proposes the port.")] = None,
     only: Only = None,
     exclude: Exclude = None,
     pure: Pure = None,
@@ -126,8 +127,22 @@ def port(
     launcher: Annotated[
         str | None, Option(metavar="COMMAND", help="What starts MPI ranks, such as srun. Default: mpiexec.")
     ] = None,
-    model: Annotated[str | None, Option(hidden=True)] = None,
-    base_url: Annotated[str | None, Option(hidden=True)] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="A model at --base-url; or openai:NAME, anthropic:NAME, local:NAME.")
+    ] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="The model's server. It receives the source.")] = None,
+    method: Annotated[
+        str | None, Option(metavar="stages|chain|calls", help="How the model is asked; the last two suit small ones.")
+    ] = None,
+    rounds: Annotated[int | None, Option(metavar="N", help="Repairs after a model's proposal.  [default: 3]")] = None,
+    tuning_rounds: Annotated[int | None, Option(metavar="N", help="Requests for a faster port.  [default: 2]")] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", help="The limit for one answer.  [default: 8192]")] = None,
+    token_budget: Annotated[int | None, Option(metavar="N", help="The limit for all.  [default: 500000]")] = None,
+    model_timeout: Annotated[float | None, Option(metavar="SECONDS", help="For one answer.  [default: 600]")] = None,
+    temperature: Annotated[float | None, Option(metavar="X", help="In place of the provider's default.")] = None,
+    fresh: Annotated[bool | None, Option(help="Neither use nor store cached answers.")] = None,
+    notes: Annotated[Path | None, Option(metavar="DIR", help="Your own notes on optimisation.")] = None,
+    stages: Annotated[Path | None, Option(metavar="DIR", help="Where to keep each stage's prompt and answer.")] = None,
 ) -> None:
     """Port a program, verify the port and time it. Without -o or --in-place, print a diff and write nothing."""
     from portwright.cli import actions
@@ -137,6 +152,7 @@ def port(
 
 app.command(epilog=EPILOG, short_help="Run any port against its original.")(verify)
 app.command(epilog=EPILOG, short_help="Find races and wrong clauses in existing parallel code.")(check)
+app.add_typer(serve.app, name="serve")
 
 
 @app.command(short_help="Show which tools were found, and how to install the rest.")

@@ -118,12 +118,22 @@ class Judge:
             for masking in filter(lambda each: each.cause, map(trial.baseline.masking, trial.inputs.cases)):
                 raise UndecidedError(f"the original's results vary: {masking.cause}", masking.remedy)
 
+    def shown(self, base: Mapping[Path, bytes]) -> dict[Path, bytes]:
+        """The files that an answer may change, as the port `base` has them."""
+        kept = {name: data for name, data in self.editable.items() if ported_name(name, self.target) not in base}
+        return {name: data for name, data in {**kept, **base}.items() if not is_carried(name)}
+
+    def holds_code(self, text: str, base: Mapping[Path, bytes]) -> bool:
+        try:
+            return bool(apply_answer(text, self.shown(base), self.target))
+        except AnswerError:
+            return False
+
     def answer(self, text: str, base: Mapping[Path, bytes] | None = None, *, timed: bool = False) -> Judgement:
         """`base` is an earlier port, which the answer changes further."""
         base = base or {}
-        kept = {name: data for name, data in self.editable.items() if ported_name(name, self.target) not in base}
         try:
-            changes = apply_answer(text, {**kept, **base}, self.target)
+            changes = apply_answer(text, self.shown(base), self.target)
         except AnswerError as error:
             return Judgement("no-code", str(error))
         if carried := next(filter(is_carried, changes), None):

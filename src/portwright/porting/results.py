@@ -268,6 +268,27 @@ class MpiReport(_Result):
     runs: list[MpiRun]
 
 
+class Stage(_Result):
+    """`text` is the analysis, or the model's answer, which may have failed. `file` also holds the prompt."""
+
+    name: str
+    outcome: str
+    detail: str
+    text: str
+    file: str
+
+
+class ModelReport(_Result):
+    """`cached` answers are not among the `requests`, and cost no tokens."""
+
+    name: str
+    stages: list[Stage]
+    requests: int
+    cached: int
+    prompt_tokens: int
+    answer_tokens: int
+
+
 class PortReport(_Result):
     """`files` lists the ported sources and runtime headers, by relative path. `withdrawn` lists candidates
     that failed verification."""
@@ -276,6 +297,9 @@ class PortReport(_Result):
     status: Literal["verified", "unchanged", "differs", "inconclusive"]
     target: str
     summary: str
+    engine: Literal["compiler", "model"] = "compiler"
+    tested_only: bool = False
+    model: ModelReport | None = None
     loops: list[PortedLoop]
     kernels: list[Kernel] = []
     device: DeviceReport | None = None

@@ -123,6 +123,14 @@ def port_lines(report: PortReport) -> Iterator[Text]:
     yield from _decomposition(report.mpi, report.root) if report.mpi else ()
     yield from skipped_lines(report.skipped, report.root)
     yield line()
+    if model := report.model:
+        for stage in model.stages:
+            detail = stage.detail.partition("\n")[0].rstrip(":")
+            yield line(_label("stage"), (stage.name, "bold"), ": ", ", ".join(filter(None, (stage.outcome, detail))))
+        tokens = f"{model.prompt_tokens:,} tokens in and {model.answer_tokens:,} out"
+        yield line(
+            _label("model"), f"{model.name}: {_count(model.requests, 'request')}, {tokens}; {model.cached} cached"
+        )
     for check in report.checks:
         yield line(_label(check.status), (check.name, "bold"), f": {check.detail}" if check.detail else "")
     for withdrawn in report.withdrawn:

@@ -58,7 +58,7 @@ def why_no_sandbox() -> str:
     return ""
 
 
-def _is_shared(folder: Path) -> bool:
+def is_shared(folder: Path) -> bool:
     """Whether it holds much more than one project or tool: a home, or the temporary folder with its sockets."""
     home = Path.home()
     private = (home, home / ".local", Path(tempfile.gettempdir()), Path("/tmp"), Path("/var/tmp"))
@@ -67,7 +67,7 @@ def _is_shared(folder: Path) -> bool:
 
 def _around(path: Path) -> list[Path]:
     folder = path if path.is_dir() else path.parent
-    if not _is_shared(folder):
+    if not is_shared(folder):
         return [folder]
     code = (file for file in folder.iterdir() if language_of(file) or file.suffix in (*HEADERS, ".inc"))
     return [file for file in code if not file.is_symlink() and file.is_file()]
@@ -79,6 +79,6 @@ def _tools() -> Iterator[Path]:
     programs = [Path(found) for found in (*compilers, *map(shutil.which, _BUILD_TOOLS), sys.executable) if found]
     prefixes = {form.parent.parent for program in programs for form in (program, program.resolve())}
     for prefix in {*prefixes, Path(sys.prefix), Path(sys.base_prefix)}:
-        yield from [prefix / name for name in _TOOL_FOLDERS] if _is_shared(prefix) else [prefix]
+        yield from [prefix / name for name in _TOOL_FOLDERS] if is_shared(prefix) else [prefix]
     # libclang's headers and other packages' files, for an installation with `pip install --user`
     yield from (Path(folder) for folder in sys.path if folder.endswith("-packages"))

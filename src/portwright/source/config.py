@@ -38,7 +38,8 @@ def resolve_options(given: Mapping[str, Any], config: Path | None, *, chosen: bo
     if stated.get("output") or stated.get("in_place"):
         stored = {name: value for name, value in stored.items() if name not in ("output", "in_place")}
     if config and stated.get("sandbox") and not chosen:
-        _check_stays_inside({name: value for name, value in stored.items() if name not in stated}, config)
+        unused = ("base_url",) if stated.get("engine", stored.get("engine", "compiler")) == "compiler" else ()
+        _check_stays_inside({name: value for name, value in stored.items() if name not in (*stated, *unused)}, config)
     options = Options(**{**stored, **stated})
     if options.output and options.in_place:
         raise InputError("an output folder and --in-place exclude each other", "give one of them")
@@ -50,7 +51,8 @@ def _check_stays_inside(stored: Mapping[str, Any], config: Path) -> None:
     for name, value in stored.items():
         paths = [path for path in (value if isinstance(value, tuple) else [value]) if isinstance(path, Path)]
         leaves = any(not path.resolve().is_relative_to(folder) for path in paths)
-        if leaves or (value and name in ("output", "in_place", "sandbox_read", "sandbox_memory")):
+        is_sent = name == "base_url" or (name == "engine" and value != "compiler")
+        if leaves or (value and name in ("output", "in_place", "sandbox_read", "sandbox_memory")) or is_sent:
             remedy = f"give `{name}` on the command line, or trust this file with --config"
             raise InputError(f"with --sandbox, a file that came with the sources may not set `{name}`", remedy, config)
 
@@ -74,7 +76,7 @@ def read_config(file: Path) -> dict[str, Any]:
         raise InputError(f"this is not valid TOML: {cause}", remedy, file, line) from None
     values = _checked(table, file, text.split("\n"))
     folder = file.absolute().parent
-    for name in {"output", "stdin"} & values.keys():
+    for name in {"output", "stdin", "notes", "stages"} & values.keys():
         values[name] = folder / values[name].expanduser()
     for name in {"link", "capture", "sandbox_read"} & values.keys():
         values[name] = tuple(folder / path.expanduser() for path in values[name])

@@ -46,6 +46,18 @@ class Options(BaseModel):
     exact: bool = False
     budget: float = Field(default=60, ge=0)
     engine: Literal["compiler", "model", "both"] = "compiler"
+    model: str | None = None
+    base_url: str | None = None
+    method: Literal["stages", "chain", "calls"] = "stages"
+    rounds: int = Field(default=3, ge=0)
+    tuning_rounds: int = Field(default=2, ge=0)
+    max_tokens: int = Field(default=8192, gt=0)
+    token_budget: int = Field(default=500_000, gt=0)
+    model_timeout: float = Field(default=600, gt=0, le=86400)
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    fresh: bool = False
+    notes: Path | None = None
+    stages: Path | None = None
     only: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     pure: tuple[str, ...] = ()

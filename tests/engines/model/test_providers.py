@@ -144,6 +144,14 @@ def test_a_redirect_is_not_followed(name):
     assert not other.requests
 
 
+def test_less_room_is_asked_for_where_the_answer_counts_against_the_context():
+    full = error(400, "maximum context length is 2048 tokens; requested 568 in the messages, 4096 in the completion")
+    with scripted(full, full, "hi") as server:
+        assert open_model("m", server.url).ask("go")[0].text == "hi"
+    assert [each["max_tokens"] for each in server.requests] == [4096, 2048, 1024]
+    assert failure("m", full)[0].kind == "context"
+
+
 def test_each_sample_is_cached_by_itself_but_not_an_empty_one():
     with scripted("a", "b", "c", "", "d") as server:
         assert [each.text for each in open_model("m", server.url).ask("go", 2)] == ["a", "b"]

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,9 @@ from portwright.source.keys import redacted
 LONGEST_PAUSE = 120
 _FIRST_PAUSE = 0.5
 _CHARACTERS_PER_TOKEN = 3
+_SHORT_ANSWER = 512
+# Some servers count the longest answer against the context, and say so.
+_RESERVES = re.compile(r"max_(completion_)?tokens|in the completion|output tokens")
 
 
 def open_model(name: str, base_url: str | None = None, limits: Limits | None = None, *, cached: bool = True) -> "Model":
@@ -121,6 +125,9 @@ class Model:
             try:
                 return self._counted(request, self._provider.complete(request))
             except ModelError as error:
+                if error.kind == "context" and _RESERVES.search(error.message) and request.max_tokens > _SHORT_ANSWER:
+                    request = replace(request, max_tokens=request.max_tokens // 2)
+                    continue
                 backoff = min(_FIRST_PAUSE * 2**attempt, 30) * random.uniform(0.75, 1)
                 pause = backoff if error.wait is None else error.wait
                 if attempt >= self._retries(error) or pause > LONGEST_PAUSE:

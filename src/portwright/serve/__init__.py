@@ -1,0 +1,1 @@
+"""Portwright as a service to other programs."""
