@@ -39,7 +39,6 @@ template <class T, int Rank = 1> class Allocatable : public Array<T, Rank> {
 
 public:
     Allocatable() = default;
-    Allocatable(Absent) {}
     explicit Allocatable(const Shape<Rank>& shape) { allocate(shape); }
     Allocatable(const Allocatable& other) : View() {
         if (other.allocated()) assign(other);
@@ -100,6 +99,8 @@ public:
         fit(detail::first_of<Rank>({a, b, c, d, e, f, g}));
     }
 
+    void start_at_one() { static_cast<View&>(*this) = View(this->data_, extents_of(*this)); }
+
     // Fortran's assignment of a whole contiguous array, which may be part of one of this array's elements.
     template <class A> void assign(const A& source) {
         const Shape<Rank> shape = bounds_of(source);
@@ -109,6 +110,11 @@ public:
         const auto* from = source.data();
         for (Index i = 0, count = shape.count(); i < count; ++i) to[i] = from[i];
         if (fresh.allocated()) *this = static_cast<Allocatable&&>(fresh);
+    }
+
+    void assign(Allocatable&& source) {
+        if (fits(bounds_of(source))) assign(source);
+        else *this = static_cast<Allocatable&&>(source);
     }
 
 private:
@@ -133,14 +139,15 @@ public:
 };
 
 // The value of a function, whose bounds start at 1 whatever they were inside it.
-template <class T, int Rank> Allocatable<T, Rank> result(Allocatable<T, Rank>& array) {
-    static_cast<Array<T, Rank>&>(array) = Array<T, Rank>(array.data(), extents_of(array));
-    return static_cast<Allocatable<T, Rank>&&>(array);
+template <class A> A&& result(A& array) {
+    array.start_at_one();
+    return static_cast<A&&>(array);
 }
 
-// For any allocatable variable.
-template <class A> void move_alloc(A& from, A& to) {
-    if (&from != &to) to = static_cast<A&&>(from);
+// For any allocatable variables.
+template <class From, class To> void move_alloc(From& from, To& to) {
+    To moved(static_cast<From&&>(from));
+    to = static_cast<To&&>(moved);
 }
 
 // An array constructor whose length is not known in advance.

@@ -121,6 +121,17 @@ PW_HD constexpr std::int64_t bounds(std::int64_t lower, std::int64_t upper) {
 namespace detail {
 PW_HD constexpr Index packed_lower(std::int64_t dimension) { return (dimension >> 32) + 1; }
 PW_HD constexpr Index packed_extent(std::int64_t dimension) { return dimension & 0xffffffff; }
+
+template <class A, class = void> inline constexpr bool is_array_type = false;
+template <class A> inline constexpr bool is_array_type<A, std::void_t<typename A::element>> = true;
+
+// Whether an assignment leaves an allocatable array its bounds.
+template <class A, class B> bool same_extents(const A& allocatable, const B& values) {
+    for (int d = 1; d <= A::rank; ++d) {
+        if (allocatable.extent(d) != values.extent(d)) return false;
+    }
+    return allocatable.allocated();
+}
 }  // namespace detail
 
 // An array with constant bounds that holds its elements, as in `Fixed<double, 3, bounds(0, 8)>`.
@@ -167,6 +178,30 @@ template <class A, class T> constexpr A filled(const T& value) {
     return result;
 }
 
+// The same from the elements of any contiguous array.
+template <class A, class B> constexpr A copied(const B& values) {
+    A result{};
+    for (Index i = 0; i < A::total; ++i) result.elements[i] = values.data()[i];
+    return result;
+}
+
+// A Fixed array that is too large for the stack.
+template <class A> class Heap {
+public:
+    Heap() : array_(new A) {}
+    Heap(const Heap&) = delete;
+    ~Heap() { delete array_; }
+    A& operator*() const { return *array_; }
+
+private:
+    A* const array_;
+};
+
+// Stands for an array expression of which only the shape is asked.
+template <class... Extent> PW_HD constexpr auto extents(Extent... extent) {
+    return Array<char, sizeof...(Extent)>(nullptr, Shape<sizeof...(Extent)>{{Index(extent)...}});
+}
+
 template <class Integer = int, class A> PW_HD constexpr Integer size(const A& a) { return Integer(a.count()); }
 template <class Integer = int, class A> PW_HD constexpr Integer size(const A& a, int d) { return Integer(a.extent(d)); }
 
@@ -176,6 +211,23 @@ template <class Integer = int, class A> PW_HD constexpr Integer lbound(const A& 
 }
 template <class Integer = int, class A> PW_HD constexpr Integer ubound(const A& a, int d) {
     return Integer(a.extent(d) == 0 ? 0 : a.upper(d));
+}
+
+// LBOUND, UBOUND and SHAPE without a dimension.
+template <class Integer = int, class A> PW_HD constexpr auto lbounds(const A& a) {
+    Fixed<Integer, A::rank> all{};
+    for (int d = 1; d <= A::rank; ++d) all(d) = lbound<Integer>(a, d);
+    return all;
+}
+template <class Integer = int, class A> PW_HD constexpr auto ubounds(const A& a) {
+    Fixed<Integer, A::rank> all{};
+    for (int d = 1; d <= A::rank; ++d) all(d) = ubound<Integer>(a, d);
+    return all;
+}
+template <class Integer = int, class A> PW_HD constexpr auto shape(const A& a) {
+    Fixed<Integer, A::rank> all{};
+    for (int d = 1; d <= A::rank; ++d) all(d) = size<Integer>(a, d);
+    return all;
 }
 
 // The bounds of an array, to give another the same.

@@ -9,8 +9,7 @@ namespace pw {
 template <class T> class Box {
 public:
     Box() = default;
-    Box(Absent) {}
-    Box(const T& value) : value_(new T(value)) {}
+    explicit Box(const T& value) : value_(new T(value)) {}
     Box(const Box& other) : value_(other.value_ ? new T(*other.value_) : nullptr) {}
     Box(Box&& other) noexcept : value_(other.release()) {}
     Box& operator=(Box other) noexcept {

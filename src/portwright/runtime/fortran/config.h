@@ -32,6 +32,14 @@ struct Absent {
 };
 inline constexpr Absent absent{};
 
+// TYPE(C_PTR), and C_LOC.
+using c_ptr = void*;
+PW_HD constexpr c_ptr c_loc(const void* target) { return const_cast<void*>(target); }
+
+// Fortran lets a constant be passed to, or pointed at by, what could change it but does not.
+template <class T> PW_HD constexpr T* writable(const T* pointer) { return const_cast<T*>(pointer); }
+template <class T> PW_HD constexpr T& lasting(const T& value) { return const_cast<T&>(value); }
+
 namespace detail {
 template <bool Condition> using require = std::enable_if_t<Condition, int>;
 template <class T> struct Same { using type = T; };

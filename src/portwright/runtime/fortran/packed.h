@@ -33,4 +33,11 @@ template <class A> auto packed(A&& a) { return Packed<detail::element_of<A&>, st
 // For an argument that is only read.
 template <class A> auto packed_in(const A& a) { return Packed<const typename A::element, A::rank>(a); }
 
+// A copy with the same bounds.
+template <class A> auto owned(const A& a) {
+    Allocatable<std::remove_const_t<typename A::element>, A::rank> copy(bounds_of(a));
+    for (Index i = 0, count = copy.count(); i < count; ++i) copy.data()[i] = nth(a, i);
+    return copy;
+}
+
 }  // namespace pw

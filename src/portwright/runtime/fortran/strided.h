@@ -145,6 +145,15 @@ public:
         for (int d = 0; d < Rank; ++d) lower_[d] = first[d];
     }
 
+    PW_HD constexpr void start_at_one() {
+        for (int d = 0; d < Rank; ++d) lower_[d] = 1;
+    }
+    template <class A> PW_HD constexpr Pointer with_bounds_of(const A& other) const {
+        Pointer view = *this;
+        for (int d = 0; d < Rank; ++d) view.lower_[d] = other.lower(d + 1);
+        return view;
+    }
+
     // Whether it points at exactly these elements, in this order.
     template <class A> PW_HD constexpr bool associated(const A& target) const {
         if (!data_ || data_ != target.data() || count() == 0) return false;

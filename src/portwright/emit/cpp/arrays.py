@@ -1,0 +1,70 @@
+"""Array expressions and statements: the way in for the rest of the translator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from portwright.emit.cpp import array_intrinsics, assignments, holders, masked, scalarizer, views
+from portwright.emit.cpp.context import Code, Context
+from portwright.emit.cpp.overlap import is_section, reads, safe_order
+from portwright.emit.cpp.survey import callee_key
+from portwright.ir.fortran import tree as f
+
+
+def expression(cx: Context, value: f.Expr) -> Code:
+    if isinstance(value, f.Index) and not value.rank:
+        return Code(f"{holders.held(cx, value.base)}({views.subscripts_text(cx, value.subscripts)})")
+    return Code(views.view(cx, value))
+
+
+def value_view(cx: Context, value: f.Expr) -> str:
+    return views.view(cx, value)
+
+
+def intrinsic(cx: Context, call: f.Intrinsic) -> Code:
+    return array_intrinsics.intrinsic(cx, call)
+
+
+def assign(cx: Context, stmt: f.Assign) -> None:
+    assignments.assign(cx, stmt)
+
+
+@contextmanager
+def elements(cx: Context, value: f.Expr) -> Iterator[f.Expr]:
+    """Opens loops over an array in array element order, and gives one element."""
+    source = scalarizer.Scalarizer(cx).elements(value)
+    with scalarizer.loops(cx, source.axes) as at:
+        yield source.at(at)
+
+
+def statement(cx: Context, stmt: f.Stmt) -> None:
+    if isinstance(stmt, f.Where):
+        masked.where(cx, stmt)
+    elif isinstance(stmt, f.Forall):
+        masked.forall(cx, stmt)
+    else:
+        assert isinstance(stmt, f.Invoke)
+        with elements(cx, _with_copied_inputs(cx, stmt.call)) as call:
+            cx.statements((f.Invoke(stmt.span, call),))
+
+
+def _with_copied_inputs(cx: Context, call: f.Expr) -> f.Expr:
+    """An elemental subroutine, a defined assignment above all, must not see its own stores."""
+    if not isinstance(call, f.Call):
+        return call
+    dummies = cx.program.procedures[callee_key(call)].dummies
+    stored = [value for value, dummy in zip(call.args, dummies, strict=True) if value and dummy.has("out", "inout")]
+
+    def safe(value: f.Expr | None) -> f.Expr | None:
+        if value is None or value in stored:
+            return value
+        if not value.rank:
+            return scalarizer.Scalarizer(cx, tuple(stored)).steady(value)
+        clash = any(
+            reads(cx.program, value, one) and not (is_section(value) and safe_order(one, value) == {}) for one in stored
+        )
+        return f.Verbatim(value.type, value.rank, views.copy(cx, value)) if clash else value
+
+    return replace(call, args=tuple(map(safe, call.args)))

@@ -1,0 +1,116 @@
+"""An array expression as one C++ object: the array itself, a section of it, or a temporary."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from portwright.emit.cpp import array_intrinsics, assignments, constructors, holders, scalarizer
+from portwright.emit.cpp.context import Context
+from portwright.emit.cpp.linear import Linear, Subscript
+from portwright.emit.cpp.overlap import is_section, is_whole
+from portwright.emit.cpp.survey import callee_key
+from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.constants import fold
+from portwright.ir.fortran.walk import declared, walk
+
+_COLON = f.Triplet(None, None, None)
+
+
+def view(cx: Context, value: f.Expr) -> str:
+    """Only a whole array has lower bounds other than 1."""
+    if isinstance(value, f.Verbatim) or is_whole(value):
+        return holders.held(cx, value)
+    if is_section(value):
+        return _section(cx, value)
+    match value:
+        case f.ArrayOf():
+            return constructors.array(cx, value)
+        case f.Call() if not scalarizer.is_elemental(cx, value):
+            text = cx.operand(value)
+            return f"pw::rebased({text}{', 1' * value.rank})" if is_pointer_call(cx, value) else text
+        case f.Intrinsic(elemental=False) if value.name not in ("transpose", "spread"):
+            return array_intrinsics.intrinsic(cx, value).text
+    return copy(cx, value)
+
+
+def copy(cx: Context, value: f.Expr) -> str:
+    """The name of a new array that holds the values."""
+    source = scalarizer.Scalarizer(cx).elements(value)
+    name, made = scalarizer.temporary(cx, value.type, source.axes)
+    with scalarizer.loops(cx, source.axes) as at:
+        assignments.store(cx, made.at(at), source.at(at))
+    return name
+
+
+def is_pointer_call(cx: Context, value: f.Expr) -> bool:
+    known = cx.program.procedures.get(callee_key(value)) if isinstance(value, f.Call) else None
+    return bool(known and known.result and known.result.has("pointer"))
+
+
+def is_text_array(value: f.Expr) -> bool:
+    """Whether a designator's view is a pw::TextArray."""
+    whole = declared(value.base if isinstance(value, f.Index) else value)
+    return isinstance(value, f.Substring) or bool(whole and holders.is_text_array(whole))
+
+
+def subscripts_text(cx: Context, subscripts: Sequence[f.Expr | f.Triplet]) -> str:
+    return ", ".join(one.text if isinstance(one, Subscript) else cx.expr(one) for one in subscripts)  # type: ignore[arg-type]
+
+
+def _section(cx: Context, value: f.Expr) -> str:
+    if isinstance(value, f.Index) and is_whole(value.base):
+        base = holders.held(cx, value.base)
+        subscripts = [_range(cx, value.base, place, one) for place, one in enumerate(value.subscripts)]
+        text = f"pw::section({base}, {', '.join(subscripts)})"
+        return f"pw::TextArray<{value.rank}>({text}, {base}.length())" if is_text_array(value) else text
+    carrier = value
+    while not (is_whole(carrier) or (isinstance(carrier, f.Index) and is_whole(carrier.base))):
+        assert isinstance(carrier, f.Index | f.Component | f.Substring)
+        carrier = carrier.base
+    first = cx.expr(first_element(cx, value))
+    return f"pw::{'text_parts' if isinstance(value, f.Substring) else 'parts'}({view(cx, carrier)}, {first})"
+
+
+def _range(cx: Context, base: f.Expr, dimension: int, one: f.Expr | f.Triplet) -> str:
+    if isinstance(one, f.Expr):
+        return subscripts_text(cx, [one])
+    if one == _COLON:
+        return "pw::all"
+    ends = [
+        cx.expr(end) if end else str(holders.bounds(cx, base, dimension)[place])
+        for place, end in enumerate((one.lower, one.upper))
+    ]
+    return f"pw::range({', '.join(ends + ([cx.expr(one.step)] if one.step else []))})"
+
+
+def first_element(cx: Context, value: f.Expr) -> f.Expr:
+    return scalarizer.Scalarizer(cx).elements(value).at([Linear()] * value.rank)
+
+
+def is_adjacent(cx: Context, value: f.Expr) -> bool:
+    """Whether the elements of a section are known to lie one after the other."""
+    if not isinstance(value, f.Index) or not is_section(value) or not holders.is_contiguous(cx, value.base):
+        return False
+    rest = list(value.subscripts)
+    while rest and rest[0] == _COLON:
+        rest.pop(0)
+    if rest and isinstance(rest[0], f.Triplet) and (rest[0].step is None or fold(rest[0].step) == 1):
+        rest.pop(0)
+    return all(isinstance(one, f.Expr) for one in rest)
+
+
+def has_effects(value: object) -> bool:
+    return any(isinstance(node, f.Call) for node in walk(value))
+
+
+def needs_packing(cx: Context, value: f.Expr) -> bool:
+    """Whether its view may have gaps."""
+    return is_pointer_call(cx, value) or (is_section(value) and not holders.is_contiguous(cx, value))
+
+
+def contiguous(cx: Context, value: f.Expr, written: bool = False) -> str:
+    """A view without gaps. Any copy lasts, and is copied back, at the end of the C++ statement."""
+    text = view(cx, value)
+    if holders.is_text(value.type) and (holders.is_loose(value.type) or is_text_array(value)):
+        return f"pw::packed_text({text}, {'true' if written else 'false'})"
+    return f"pw::{'packed' if written else 'packed_in'}({text})" if needs_packing(cx, value) else text
