@@ -19,9 +19,9 @@ def _is_null(value: f.Expr) -> bool:
 def address_of(cx: Context, value: f.Expr) -> str:
     """Of a scalar; null for one that is absent, disassociated or not allocated."""
     whole = declared(value)
-    if whole and whole not in cx.replaced and whole.has("pointer", "allocatable", "optional"):
-        if not holders.is_text(value.type):
-            return holders.held(cx, value) + ".get()" * (not whole.has("pointer"))
+    is_held = whole not in cx.replaced and not holders.is_text(value.type)
+    if whole and is_held and whole.has("pointer", "allocatable", "optional"):
+        return holders.held(cx, value) + ".get()" * (not whole.has("pointer"))
     text = cx.operand(value, PREFIX)
     return text[1:] if text.startswith("*") else f"&{text}"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from portwright.emit.cpp import commons, declarations, effects, procedures, records, scalars, statements
+from portwright.emit.cpp import commons, declarations, effects, procedures, scalars, statements, structs
 from portwright.emit.cpp.context import Context, Facts, Needs
 from portwright.emit.cpp.names import Names
 from portwright.emit.cpp.wrapping import wrapped
@@ -109,8 +109,8 @@ class _Project:
                 self._module(cx, unit)
             for record in self._local_records(unit):
                 with cx.noting(record.span):
-                    records.define(cx, record)
-                    records.implement(cx, record)
+                    structs.define(cx, record)
+                    structs.implement(cx, record)
             if isinstance(unit, f.Procedure) and unit.kind not in ("program", "data"):
                 procedures.prototype(cx, unit)
         if cx.lines:
@@ -131,7 +131,7 @@ class _Project:
                 declarations.write(cx, stmts, None)
             for record in (one for one in stmts if isinstance(one, f.DefineType)):
                 with cx.noting(record.span), cx.names.apart():
-                    records.define(cx, record)
+                    structs.define(cx, record)
         for is_private in (False, True):
             own = [
                 one for one in module.procedures if one.kind != "data" and ("private" in one.attributes) == is_private
@@ -141,7 +141,7 @@ class _Project:
                 procedures.prototype(cx, procedure)
         for record in defined:
             with cx.noting(record.span):
-                records.implement(cx, record)
+                structs.implement(cx, record)
         cx.lines += ["", f"}}  // namespace {name}", ""]
 
     def _source(self, file: f.File, stem: str) -> None:
