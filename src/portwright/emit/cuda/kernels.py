@@ -20,12 +20,14 @@ from portwright.emit.guards import Guarded, guarded, refusals
 from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.ir.outline import Outline
-from portwright.ir.walk import Node, walk
+from portwright.ir.walk import Node, loops_in, walk
 from portwright.plan.device.model import Block, Kernel
 from portwright.plan.device.tiles import find_tiling
 from portwright.source.edits import Edit
 
 THREADS = 256
+_TERMS = 8
+"""The short iterations that a thread makes before its warp's shuffles, which cost about as much."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,12 @@ class KernelWriter:
         counts = [product([axis.trips for axis in group]) for group in reversed(by_dimension(self._axes).values())]
         if len(counts) == 1 and not self._copies.most_blocks:
             return [], f"pw_blocks({counts[0]}, {threads}), {threads}"
+        if (
+            len(counts) == 1
+            and self._copies.reducing
+            and not (self._kernel.callees or any(loops_in(*self._inner.body)))
+        ):
+            counts = [f"pw_blocks({counts[0]}, {_TERMS})"]
         size = "dim3(PW_TILE, PW_TILE)" if self._tiling else threads
         most = self._copies.most_blocks or "PW_MOST_BLOCKS"
         line = f"const pw_grid {self._grid}({size}, {most}, {', '.join(counts)});"
