@@ -79,13 +79,19 @@ void blur(int rows, int columns, float in[rows][columns], float out[restrict row
   for (int r = 0; r < rows; r++)
     for (int c = 1; c < columns - 1; c++) out[r][c] = (in[r][c - 1] + in[r][c] + in[r][c + 1]) / taps + class;
 }
+double norm(unsigned long n, const double *x, const double *y) {
+  double sum = 0;
+  for (unsigned long i = 0; i < n; i++) sum += x[i] * y[i];
+  return sum;
+}
 """
     report = ported(*written(tmp_path, {"blur.c": library}), output=tmp_path / "out")
-    assert (report.status, report.withdrawn) == ("verified", [])
+    assert (report.status, report.withdrawn, len(report.device.kernels)) == ("verified", [], 2)
+    assert "pw_apart" not in (tmp_path / "out" / "blur.cu").read_text().split("double norm_(")[1]
     assert "\n__global__ void blur_kernel(" in (tmp_path / "out" / "blur.cu").read_text()
     subprocess.run([find_nvcc(), "-c", "blur.cu"], cwd=tmp_path / "out", check=True)
     symbols = subprocess.run(["nm", "-g", "blur.o"], cwd=tmp_path / "out", capture_output=True, text=True).stdout
-    assert {"blur", "taps"} <= set(symbols.split())
+    assert {"blur", "norm", "taps"} <= set(symbols.split())
 
 
 PROJECT = {

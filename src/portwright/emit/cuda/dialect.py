@@ -33,7 +33,7 @@ _SPELLINGS = {
     **{"restrict": "__restrict__", "_Alignof": "__alignof__", "_Thread_local": "__thread", "typeof": "__typeof__"},
     "_Noreturn": "__attribute__((noreturn))",
 }
-_CPP_SPELLINGS = {"_Bool": "bool", "_Static_assert": "static_assert", "_Alignas": "alignas"}
+_CPP_SPELLINGS = {"_Bool": "bool", "__auto_type": "auto", "_Static_assert": "static_assert", "_Alignas": "alignas"}
 _ON_DEVICE = re.compile(
     r"\bstd\s*::\s*(?=(?:min|max|clamp|swap)\s*[(<])|\b__builtin_(?=(?:popcount|clz|ctz)l{0,2}\b)",
 )

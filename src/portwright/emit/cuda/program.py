@@ -175,21 +175,32 @@ class CudaWriter:
             if unit.language is Language.C:
                 opening, closing = self._linkage(file, outline, tops[-1].start)
                 tops, ends = tops + opening, ends + closing
-            renamed |= dialect.new_names(outline, is_c=unit.language is Language.C)
+            renamed |= (names := dialect.new_names(outline, is_c=unit.language is Language.C))
+            ends += self._old_symbols(file, names) if unit.language is Language.C and not self._program.closed else ()
         edits = [*extra, *tops, *edits, *ends]
         read = {path: self._outline(unit) for unit in units for path in self._outline(unit).files}
         sources = {str(unit.path) for unit in units}
         shared = {name: new for name, new in renamed.items() if self._is_shared(name, read, sources)}
         for path, file in program.files.items():
             text = decode(apply_edits(file.data, [edit for edit in edits if edit.file == path]))
-            names, is_c = renamed if path in read else shared, file.language is Language.C
-            if file.language is not Language.FORTRAN and (path in read or names):
+            taken, is_c = renamed if path in read else shared, file.language is Language.C
+            if file.language is not Language.FORTRAN and (path in read or taken):
                 as_c = not set(self._readers(path)) <= set(units)
                 own = read[path].names if path in read else ()
-                text = dialect.respelled(text, names, own, is_c=is_c, as_cpp=path in read, as_c=as_c)
+                text = dialect.respelled(text, taken, own, is_c=is_c, as_cpp=path in read, as_c=as_c)
             if encode(text) != file.data:
                 files[path] = encode(text)
         return files, renamed
+
+    def _old_symbols(self, file: SourceFile, names: Mapping[str, str]) -> Iterator[Edit]:
+        """Callers outside the port still link."""
+        defined: list[t.Function | t.Var] = [*self._program.functions, *(one.var for one in self._program.statics)]
+        for old in dict.fromkeys(one.name for one in defined if one.exported and one.span.file == file.path):
+            if old in names:
+                alias = (
+                    f'extern "C" __typeof__({old}) pw_{old} __asm__("{old}") __attribute__((alias("{names[old]}")));'
+                )
+                yield Edit(file.path, len(file.data), len(file.data), file.newline + alias + file.newline)
 
     def _is_shared(self, name: str, read: Mapping[str, Outline], sources: set[str]) -> bool:
         """Whether sources that stay as they are may mean the same by it."""

@@ -36,6 +36,7 @@ class Setting:
     falling_back: Collection[str]
     changing: Collection[Block]
     steering: Collection[tuple[t.Stmt, Block]]
+    merges: bool = False  # the target can hold sections that overlap in part
     taken: set[str] = field(default_factory=set)
 
 

@@ -57,7 +57,16 @@ class _RestartError(Exception):
 class Planner:
     """`objection` and `insertable` say what the target can write."""
 
-    def __init__(self, analysis: Analysis, objection: Objection, insertable: Insertable, declared: Declared) -> None:
+    def __init__(
+        self,
+        analysis: Analysis,
+        objection: Objection,
+        insertable: Insertable,
+        declared: Declared,
+        *,
+        merges: bool = False,
+    ) -> None:
+        self._merges = merges
         self._analysis, self._insertable, self._declared = analysis, cache(insertable), declared
         self._stacks = Stacks(analysis.program)
         self._chooser = KernelChooser(analysis, objection, self._stacks)
@@ -161,7 +170,7 @@ class Planner:
         changing = [use.block for use in uses if use.written] + [block for f, block in learnt.stale if f is function]
         changing = [one for block in changing for one in owner.flows(function.body).closure(block)]
         hooks = self._needs, self._insertable, self._declared
-        self._setting = Setting(*hooks, learnt.falling_back, set(changing), list(learnt.steering))
+        self._setting = Setting(*hooks, learnt.falling_back, set(changing), list(learnt.steering), self._merges)
         joined = [block for callee, block in (*learnt.joined, *self._fetching) if callee is function]
         for group in self._groups(owner, [*(use.block for use in uses), *joined]):
             own, also = [use for use in uses if use.block in group], [block for block in joined if block in group]

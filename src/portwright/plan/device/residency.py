@@ -152,6 +152,9 @@ class Residency:
     def _apart(self, known: Mapping[Block, Section]) -> tuple[tuple[Section, Section], ...]:
         """A device cannot hold two sections that overlap in part. Rows are taken to be the same or apart."""
         pairs = [(a, b) for a, b in combinations(known.values(), 2) if self._owner.may_alias(a.block, b.block)]
+        if self._setting.merges:
+            written = {one for use in self.uses if use.written for one in self._flows.closure(use.block)}
+            pairs = [(a, b) for a, b in pairs if a.block in written or b.block in written]
         overlays = any(a.block.root.overlay and b.block.root.overlay for a, b in pairs)
         partial = [(a, b) for a, b in pairs if not ((a.entire or a.rows) and (b.entire or b.rows))]
         if overlays or any(a.rows or b.rows for a, b in partial):

@@ -50,7 +50,8 @@ class _Job:
     def __init__(self, project: Project, analysis: Analysis, target: Target, progress: Callable[[str], None]) -> None:
         self._project, self._analysis, self._target, self._progress = project, analysis, target, progress
         insertable = partial(is_insertable, analysis.program)
-        self._planner = Planner(analysis, target.objection, insertable, Extents(analysis.options.extent))
+        extents = Extents(analysis.options.extent)
+        self._planner = Planner(analysis, target.objection, insertable, extents, merges=target.merges)
         self._left_out: dict[str, str] = {}
         self._entries: dict[str, int] = {}
         self._uses: dict[str, Use] = {}

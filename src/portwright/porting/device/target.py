@@ -47,6 +47,8 @@ class Judgement:
 class Target(Protocol):
     name: str
     build_flags: tuple[str, ...]
+    merges: bool
+    """Whether arrays that overlap in part can be on its device together."""
 
     def objection(self, kernel: Kernel) -> str:
         """Why it cannot write this kernel; "" if it can."""
