@@ -82,6 +82,11 @@ def test_cpp_keeps_the_overload_that_it_called(tmp_path):
     assert "x[i] = sqrt((double)x[i]) / 3;" in written(tmp_path, source, "f.cpp")[0]
 
 
+def test_a_variable_gives_way_to_a_built_in_name(tmp_path):
+    text, _ = written(tmp_path, "void f(int blockDim, float *x) { for (int i = 0; i < blockDim; i++) x[i] = 0; }")
+    assert all(part in text for part in ("(long long)blockDim.x", "pw_i < blockDim_", "void f(int blockDim_,"))
+
+
 def test_a_byte_order_mark_and_line_ends_survive(tmp_path):
     source = "void f(int n, float *x) {\n  for (int i = 0; i < n; i++)\n    x[i] = 0;\n}\n"
     clean = written(tmp_path, source)[0]

@@ -189,6 +189,8 @@ def respelled(
     includes = {word.directive for word in words if word.directive and word.text == "include"}
     for before, word, after in zip([None, *words], words, [*words[1:], None], strict=False):
         new = names.get(word.text)
+        if word.text in _BUILT_IN and text.startswith((".x", ".y", ".z", "(PW_TILE"), word.end):
+            new = None  # a kernel's own
         if not is_c and before and before.text in ("::", ".", "->"):
             new = None
         if new is None and as_cpp and word.text not in own:
