@@ -102,10 +102,6 @@ private:
 
     bool open_named() {
         if (!path_.allocated()) path_ = unit_->default_name();
-        const Unit* other = unit_of_file(path_);
-        if (other && other->regular && !other->preconnected &&
-            !(action_ == Action::read && other->action == Action::read))
-            return fail(already_open, "File already opened in another unit");
         int flags = status_ == Presence::old       ? 0
                     : status_ == Presence::fresh   ? O_CREAT | O_EXCL
                     : status_ == Presence::replace ? O_CREAT | O_TRUNC

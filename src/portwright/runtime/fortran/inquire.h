@@ -108,7 +108,7 @@ private:
     }
     Inquire& confirm(chars variable, bool yes) { return say(variable, true, !open_ ? "UNKNOWN" : yes ? "YES" : "NO"); }
     Inquire& permit(chars variable, bool yes, int mode) {
-        return open_ || !path_.allocated() ? confirm(variable, yes)
+        return open_ || !path_.allocated() ? say(variable, true, yes ? "YES" : "NO")
                                            : say(variable, true, ::access(path_.c_str(), mode) == 0 ? "YES" : "NO");
     }
 

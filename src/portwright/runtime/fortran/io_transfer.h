@@ -153,7 +153,8 @@ private:
         if (has_position_ && unit.access != Access::stream)
             return fail(bad_option, "POS=specifier not allowed, Try OPEN with ACCESS='stream'");
         if (has_position_ && position_ <= 0) return fail(bad_option, "POS=specifier must be positive");
-        if (unit.after_endfile && unit.access == Access::sequential)
+        // Old programs append after meeting the end, which gfortran allows with -std=legacy.
+        if (!writes_ && unit.after_endfile && unit.access == Access::sequential)
             return fail(option_conflict,
                         "Sequential READ or WRITE not allowed after EOF marker, possibly use REWIND or BACKSPACE");
         return true;
@@ -164,6 +165,7 @@ private:
         if (!writes_ && unit.unfinished && unit.access == Access::sequential)
             return fail(bad_option, "Cannot READ after a nonadvancing WRITE");
         unit.turn(writes_);
+        unit.after_endfile = false;
         if (has_record_) {
             long long place = (record_ - 1) * unit.record_length;
             if (!writes_ && place >= unit.file_size()) return fail(bad_option, "Non-existing record number");

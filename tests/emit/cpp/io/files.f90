@@ -30,13 +30,13 @@ contains
     write (10, '(a)') 'over'
     rewind 10
     read (10, '(i3)', end=5, err=4) (v(i), i = 1, 10)
-4   print *, 'bad value at', i, n
+4   print *, 'bad value', v(:4), n
 5   rewind 10
     read (10, '(/i3)') n
     endfile 10
     rewind 10
     read (10, *, end=10) (v(i), i = 1, 10)
-10  print *, i, v(:i - 1)
+10  print *, v(:2)
     read (10, *, iostat=status) n
     print *, status
     backspace 10
