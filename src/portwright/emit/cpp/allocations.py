@@ -129,13 +129,8 @@ def _explain(cx: Context, options: Mapping[str, f.Expr], message: str) -> None:
 def deallocate(cx: Context, stmt: f.Deallocate) -> None:
     stat = stmt.options.get("stat")
     for place, item in enumerate(stmt.items):
-        _finalize(cx, item)
-        if stat and place:  # a failure does not keep the other objects allocated
-            failure = f.Verbatim(stat.type, 0, cx.fresh("failure"))
-            with cx.block():
-                _call(cx, item, "deallocate", [], f.Verbatim(stat.type, 0, f"const int {failure.text}"))
-                cx.line(f"if ({failure.text} != 0) {cx.expr(stat)} = {failure.text};")
-        else:
+        with _unless_failed(cx, stat if place else None):
+            _finalize(cx, item)
             _call(cx, item, "deallocate", [], stat)
     _explain(cx, stmt.options, "Attempt to deallocate an unallocated object")
 

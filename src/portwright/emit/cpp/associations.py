@@ -38,7 +38,7 @@ def target_text(cx: Context, pointer: f.Variable, value: f.Expr) -> str:
     if holders.is_unlimited(pointer.type):
         is_pointer = whole and whole.has("pointer") and not holders.is_unlimited(value.type)
         return (
-            f"pw::Any::at({address_of(cx, value)})"
+            f"pw::AnyValue::at({address_of(cx, value)})"
             if is_pointer and not holders.is_text(value.type)
             else cx.expr(value)
         )

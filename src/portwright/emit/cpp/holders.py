@@ -118,7 +118,7 @@ def type_of(cx: Context, variable: f.Variable) -> str:
 def _scalar_type(cx: Context, variable: f.Variable) -> str:
     of, owns = variable.type, variable.has("allocatable")
     if is_unlimited(of):
-        return "pw::AnyBox" if owns else "pw::Any"
+        return "pw::AnyBox" if owns else "pw::AnyValue"
     if not owns:
         return "pw::TextPointer" if is_text(of) else f"{element(cx, of)}*"
     if is_loose(of):

@@ -39,7 +39,7 @@ def parameter(cx: Context, dummy: f.Variable) -> str:
         return f"{spelled} {name}" if kind is Holder.POINTER else f"const {spelled}& {name}"
     if kind is Holder.REFERENCE:
         if holders.is_unlimited(dummy.type):
-            return f"pw::Any {name}"
+            return f"pw::AnyValue {name}"
         return (
             f"pw::Optional<{_element(cx, dummy)}> {name}" if dummy.has("optional") else f"{_element(cx, dummy)}& {name}"
         )

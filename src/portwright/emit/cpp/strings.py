@@ -131,5 +131,7 @@ def _intrinsic(cx: Context, call: f.Intrinsic) -> Code:
     if call.name == "len" and call.args[0] and call.args[0].rank and (length := fold(call)) is not None:
         return Code(str(length))
     text = f"pw::{_NAMES.get(call.name, call.name)}({', '.join(cx.expr(one) for one in call.args if one)})"
+    if call.name == "len" and call.args[0] and call.args[0].rank:
+        text = f"int(pw::length_of{text.removeprefix('pw::len')})"
     is_other_kind = isinstance(call.type, f.Number) and call.type.family == "integer" and call.type != f.INTEGER
     return Code(f"{cx.number(call.type)}({text})" if is_other_kind and isinstance(call.type, f.Number) else text)

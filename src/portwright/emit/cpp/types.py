@@ -24,6 +24,8 @@ def element(cx: Context, of: f.Type) -> str:
 
 def alike(left: f.Type, right: f.Type) -> bool:
     """Whether a value of one can stand for the other without reading its bytes anew."""
+    if f.Record("*", polymorphic=True) in (left, right):
+        return True
     if isinstance(left, f.Number) or isinstance(right, f.Number):
         return left == right or f.VOID in (left, right)
     if isinstance(left, f.Record) and isinstance(right, f.Record):

@@ -110,7 +110,8 @@ public:
         }
     }
     // Lays new bounds over the elements of a target of rank one, or of a contiguous one.
-    template <class A> PW_HD constexpr Pointer(const A& target, const Shape<Rank>& shape) : data_(target.data()) {
+    template <class A> PW_HD constexpr Pointer(const A& target, const Shape<Rank>& shape)
+        : data_(const_cast<T*>(target.data())) {
         Index stride = detail::byte_stride(target, 1) / Index(alignof(T));
         for (int d = 0; d < Rank; ++d) {
             lower_[d] = shape.dimensions[d].lower;
