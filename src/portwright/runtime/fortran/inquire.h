@@ -76,15 +76,7 @@ public:
         const char* words[] = {"PROCESSOR_DEFINED", "UP", "DOWN", "ZERO", "NEAREST", "COMPATIBLE", "PROCESSOR_DEFINED"};
         return say(v, open_, words[int(modes().round)]);
     }
-    Inquire& position(chars v) {
-        if (!open_ || is(Access::direct)) return say(v, false, "");
-        if (!open_->regular || open_->position_word[1] == 'S') return say(v, true, "ASIS");
-        long long place = open_->offset();
-        return say(v, true,
-                   place == open_->file_size() && (place || open_->position_word[0] == 'A') ? "APPEND"
-                   : place == 0                                                             ? "REWIND"
-                                                                                            : "UNSPECIFIED");
-    }
+    Inquire& position(chars v) { return say(v, open_ && !is(Access::direct), open_ ? open_->position_word : ""); }
 
 private:
     void attend() {
@@ -108,8 +100,8 @@ private:
     }
     Inquire& confirm(chars variable, bool yes) { return say(variable, true, !open_ ? "UNKNOWN" : yes ? "YES" : "NO"); }
     Inquire& permit(chars variable, bool yes, int mode) {
-        return open_ || !path_.allocated() ? say(variable, true, yes ? "YES" : "NO")
-                                           : say(variable, true, ::access(path_.c_str(), mode) == 0 ? "YES" : "NO");
+        if (!open_ && path_.allocated()) yes = ::access(path_.c_str(), mode) == 0;
+        return say(variable, true, yes ? "YES" : "NO");
     }
 
     string path_;

@@ -38,6 +38,7 @@ protected:
         field_.add(' ');
         add_name(member.name);
         field_.add('=');
+        values_in_line_ = 1;
         for (Index at = 0, count = member.count(), run; at < count; at += run) {
             Item item = member[at];
             size_t bytes = size_t(item.bytes) * (item.type == Type::complex ? 2 : 1);
@@ -49,7 +50,6 @@ protected:
                 field_.add(' ');
             }
         }
-        values_in_line_ = 0;
         end_line();
     }
 
@@ -85,10 +85,11 @@ private:
         ptrdiff_t start = field_.size;
         char quote = modes.delim == Delim::none ? '\0' : modes.delim == Delim::apostrophe ? '\'' : '"';
         add_value(item, quote);
-        if (item.type == Type::integer || (run > 1 && item.type != Type::character)) {
+        if (item.type == Type::integer || item.type == Type::complex || (run > 1 && item.type != Type::character)) {
             chars value(field_.data + start, field_.size - start);
             value = adjustl(value);
         }
+        if (item.type == Type::complex) field_.size = start + len_trim(text(field_).from(start + 1));
         field_.add(item.type == Type::character && !quote ? ' ' : modes.separator());
     }
 
@@ -298,7 +299,7 @@ private:
 
 template <class T> io::Member named(text name, const T& variable) {
     if constexpr (io::is_array<T>) {
-        io::Member member{name, io::item_of(nth(variable, 0)), T::rank};
+        io::Member member{name, io::item_of(io::element_at(variable, 0)), T::rank};
         for (int d = 0; d < T::rank; ++d)
             member.lower[d] = variable.lower(d + 1), member.extent[d] = variable.extent(d + 1),
             member.stride[d] = detail::byte_stride(variable, d + 1);

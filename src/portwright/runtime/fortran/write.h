@@ -15,7 +15,7 @@ public:
 protected:
     PW_IO_ROUTINE void put(text bytes) {
         Buffer& line = unit_->line;
-        if (!ok() || !bytes.size()) return;
+        if (!ok()) return;
         if (target_.internal && records_done_ >= target_.records) return void(fail_at_end());
         if (column_ + bytes.size() > unit_->record_length && unit_->access != Access::stream)
             return void(has_record_ ? fail(record_overflow, "Write exceeds length of DIRECT access record")
@@ -25,7 +25,7 @@ protected:
             in_record_ = true;
         }
         if (line.size < column_ + bytes.size()) line.resize(column_ + bytes.size());
-        memcpy(line.data + column_, bytes.data(), size_t(bytes.size()));
+        if (bytes.size()) memcpy(line.data + column_, bytes.data(), size_t(bytes.size()));
         column_ += bytes.size();
     }
 

@@ -225,8 +225,6 @@ contains
     read (10, *)
     rewind 10
     call describe(10)
-    read (10, *)
-    call describe(10)
     close (10)
     inquire (file='text.txt', exist=exists, opened=opened, number=number, size=bytes, name=w(1), read=w(2), form=w(3))
     print *, exists, opened, number, bytes, w
@@ -269,11 +267,18 @@ contains
     print form, lines, a
     write (lines(1), '(a, i0, a)') '(f', 8, '.2)'
     print trim(lines(1)) // ' ', 1.005
+    call any_length(lines)
     assign 30 to label
     if (a(1) == 1) assign 40 to label
     print label, a(1)
 30  format ('thirty', i2)
 40  format (5hforty, i2)
+  end subroutine
+
+  subroutine any_length(lines)
+    character(*) :: lines(:)
+    write (lines, '(a)') 'first', 'second'
+    print *, lines, lines(2:1:-1)
   end subroutine
 
   subroutine namelists

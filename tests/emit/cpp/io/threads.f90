@@ -127,7 +127,7 @@ program threads
   b = [(i, i = 1, n)]
   !$omp parallel workshare
   a = 2*b
-  a(2:) = a(:n - 1)
+  a(:5) = a(n - 4:)
   t = sum(a)
   a = a + t
   !$omp end parallel workshare

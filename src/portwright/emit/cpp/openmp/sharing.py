@@ -166,6 +166,8 @@ class Copies:
         kind = self.construct.names[0]
         if kind in ("simd", "taskloop"):
             raise UncoveredError(f"`{variable.name}` in {clause.name.upper()} on OpenMP's {kind.upper()}")
+        if variable.rank and isinstance(variable.type, f.Text) and fold(variable.type.length) is None:
+            raise UncoveredError(f"`{variable.name}`, strings of run-time length, in OpenMP's {clause.name.upper()}")
         self.own.append((clause, variable))
         # Named before the threads part: the master's own variable, or the value when a task is made.
         if clause.name == "copyin" or (kind == "task" and clause.name == "firstprivate"):

@@ -24,7 +24,7 @@ def transfer(site: Site, rest: Clause, formats: Mapping[int, str]) -> f.Io:
     groups = rest.match(rf"{INSIDE},?(.*)") if verb not in ("print", "pause") else None
     if verb == "pause":
         items = rest.split()
-    elif groups and (verb in ("read", "write") or not groups[1]):
+    elif groups and (verb in ("read", "write", "inquire") or not groups[1]):
         items = groups[1].split()
         for place, (name, value) in enumerate(map(Clause.keyword, groups[0].split())):
             written[name or ("unit", "fmt")[place > 0]] = value
