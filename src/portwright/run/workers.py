@@ -7,7 +7,7 @@ import signal
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
@@ -41,8 +41,15 @@ def map_isolated(
 ) -> list[Value | Exception]:
     """Each item's result, or the exception that it raised, in order. `timeout` is for one item."""
     work = list(items)
+    results = dict(each_isolated(function, work, cores(), timeout))
+    return [results[index] for index in range(len(work))]
+
+
+def each_isolated(
+    function: Callable[[Item], Value], work: Sequence[Item], processes: int, timeout: float | None = None
+) -> Iterator[tuple[int, Value | Exception]]:
+    """Each item's index with its result or exception, as soon as it is known."""
     waiting = deque(range(len(work)))
-    results: dict[int, Value | Exception] = {}
     workers: list[_Worker] = []
 
     def assign(worker: _Worker) -> None:
@@ -52,7 +59,7 @@ def map_isolated(
 
     try:
         while waiting or workers:
-            while waiting and len(workers) < cores():
+            while waiting and len(workers) < processes:
                 workers.append(_start(function, work, workers))
                 assign(workers[-1])
             ready = wait([worker.pipe for worker in workers], None if timeout is None else min(timeout, 0.5))
@@ -62,7 +69,7 @@ def map_isolated(
                         answer = worker.pipe.recv_bytes()
                     except (EOFError, OSError):
                         workers.remove(worker)
-                        results[worker.index] = WorkerCrashed(_end(worker))
+                        yield worker.index, WorkerCrashed(_end(worker))
                         continue
                     index = worker.index
                     if waiting:
@@ -70,18 +77,26 @@ def map_isolated(
                     else:
                         workers.remove(worker)
                         _end(worker)
-                    results[index] = _unpickle(answer)
+                    yield index, unpickle(answer)
                 elif timeout is not None and time.monotonic() - worker.started > timeout:
                     workers.remove(worker)
                     _end(worker, busy=True)
-                    results[worker.index] = WorkerCrashed(f"no answer after {timeout:g} s")
+                    yield worker.index, WorkerCrashed(f"no answer after {timeout:g} s")
     finally:
         for worker in workers:
             _end(worker, busy=True)
-    return [results[index] for index in range(len(work))]
 
 
-def _unpickle(answer: bytes) -> Any:
+def pickled_outcome(function: Callable[[Item], object], item: Item) -> bytes:
+    """The result, or the exception with where it was raised."""
+    try:
+        return pickle.dumps(function(item), pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        error.add_note("".join(traceback.format_tb(error.__traceback__, -8)))
+        return pickle.dumps(error)
+
+
+def unpickle(answer: bytes) -> Any:
     try:
         return pickle.loads(answer)
     except Exception as error:
@@ -108,13 +123,7 @@ def _serve(function: Callable[[Item], object], work: Sequence[Item], pipe: Conne
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, leave)
         while True:
-            item = work[pipe.recv()]
-            try:
-                answer = pickle.dumps(function(item), pickle.HIGHEST_PROTOCOL)
-            except Exception as error:
-                error.add_note("".join(traceback.format_tb(error.__traceback__, -8)))
-                answer = pickle.dumps(error)
-            pipe.send_bytes(answer)
+            pipe.send_bytes(pickled_outcome(function, work[pipe.recv()]))
     finally:
         leave()
 
