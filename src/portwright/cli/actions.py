@@ -17,7 +17,7 @@ from portwright.source.options import Options
 _PORT_STATUS = {"verified": 0, "unchanged": 1, "differs": 1, "inconclusive": 3}
 
 
-def _progress() -> Callable[[str], None]:
+def progress_printer() -> Callable[[str], None]:
     started = time.monotonic()
     return lambda message: print(f"[{time.monotonic() - started:5.1f} s] {printable(message)}", file=sys.stderr)
 
@@ -26,7 +26,7 @@ def request(params: Mapping[str, Any], flags: Sequence[str] | None) -> tuple[lis
     given = {name: value for name, value in params.items() if value not in (None, (), [])}
     paths, config = given.pop("paths"), given.pop("config", None)
     named, options = api.settle(paths, config, {**given, "flags": flags})
-    return named, {**given, "flags": flags, "config": config, "progress": _progress()}, options
+    return named, {**given, "flags": flags, "config": config, "progress": progress_printer()}, options
 
 
 def analyze(params: Mapping[str, Any], flags: Sequence[str] | None) -> int:

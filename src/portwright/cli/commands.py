@@ -8,6 +8,7 @@ from typer import Option
 
 from portwright.cli import serve
 from portwright.cli.check import check
+from portwright.cli.evaluate import evaluate
 from portwright.cli.parameters import (
     EPILOG,
     AnalysisFormat,
@@ -152,6 +153,7 @@ def port(
 
 app.command(epilog=EPILOG, short_help="Run any port against its original.")(verify)
 app.command(epilog=EPILOG, short_help="Find races and wrong clauses in existing parallel code.")(check)
+app.command("eval", short_help="Score models, agents and the compiler engine by running their code.")(evaluate)
 app.add_typer(serve.app, name="serve")
 
 

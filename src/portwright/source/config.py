@@ -76,7 +76,7 @@ def read_config(file: Path) -> dict[str, Any]:
         raise InputError(f"this is not valid TOML: {cause}", remedy, file, line) from None
     values = _checked(table, file, text.split("\n"))
     folder = file.absolute().parent
-    for name in {"output", "stdin", "notes", "stages"} & values.keys():
+    for name in {"output", "stdin", "notes", "stages", "log", "csv", "html"} & values.keys():
         values[name] = folder / values[name].expanduser()
     for name in {"link", "capture", "sandbox_read"} & values.keys():
         values[name] = tuple(folder / path.expanduser() for path in values[name])
@@ -100,7 +100,7 @@ def _checked(table: Mapping[str, Any], file: Path | None = None, lines: Sequence
         try:
             values[name] = getattr(Options.model_validate({name: _as_list(name, value)}), name)
         except ValidationError as error:
-            usual = "1e-6" if name in ("rtol", "atol") else '"text"'
+            usual = "1e-6" if name in ("rtol", "atol") else "4" if name in ("limit", "workers") else '"text"'
             example = _EXAMPLES.get(type(Options.model_fields[name].default), usual)
             problem = error.errors()[0]
             remedy = "" if problem["type"] == "literal_error" else f"for example, {key} = {example}"

@@ -62,6 +62,24 @@ class Options(BaseModel):
     exclude: tuple[str, ...] = ()
     pure: tuple[str, ...] = ()
     safe: tuple[str, ...] = ()
+    solver: tuple[str, ...] = ()
+    run_pairs: bool = False
+    attempts: int = Field(default=1, gt=0, le=1000)
+    limit: int | None = Field(default=None, gt=0)
+    sample: tuple[str, ...] = ()
+    timed: bool = False
+    bit_flips: int = Field(default=0, ge=0)
+    judge: str | None = None
+    judge_base_url: str | None = None
+    retrieve: bool = False
+    connections: int = Field(default=4, gt=0, le=256)
+    scheduler: str | None = None
+    workers: int | None = Field(default=None, gt=0)
+    cluster_option: tuple[str, ...] = ()
+    log: Path | None = None
+    rescore: bool = False
+    csv: Path | None = None
+    html: Path | None = None
 
     @field_validator("ignore")
     @classmethod

@@ -1,7 +1,7 @@
 """Judges the port again with one fault at a time."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from portwright.pairs.session import Session
@@ -24,12 +24,17 @@ _ADVICE = {
 
 
 def measure_strength(
-    session: Session, sound: Verdict, count: int, seed: int, progress: Callable[[str], None]
+    session: Session,
+    sound: Verdict,
+    count: int,
+    seed: int,
+    progress: Callable[[str], None],
+    kinds: Collection[Kind] = tuple(Kind),
 ) -> Strength:
     """`sound` is the verdict on the port as it is."""
     port = session.port
     changed = {str(port.root / name): lines for name, lines in port.changed.items() if name.suffix not in _CUDA}
-    possible = faults_in(port.program, changed, seed)
+    possible = [fault for fault in faults_in(port.program, changed, seed) if fault.kind in kinds]
     planted: list[PlantedFault] = []
     discarded = 0
     for fault in possible:
