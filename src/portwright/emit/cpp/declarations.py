@@ -94,6 +94,7 @@ class _Writer:
             else:
                 cx.line(f"{head} {declarator};")
             self.group = (stmt.span, head, len(cx.lines))
+            objects.finalize_at_exit(cx, variable)
 
 
 def member(cx: Context, variable: f.Variable, value: f.Expr | None) -> None:

@@ -250,7 +250,9 @@ template <class A> PW_HD decltype(auto) nth(A&& a, Index position) {
             position /= a.extent(d);
         }
         bytes += position * a.byte_stride(Plain::rank);
-        return *detail::advance(a.data(), bytes / Index(alignof(typename Plain::element)));
+        auto* found = detail::advance(a.data(), bytes / Index(alignof(typename Plain::element)));
+        if constexpr (std::is_same_v<typename Plain::element, char>) return a.string_at(found);  // a TextArray
+        else return *found;
     }
 }
 

@@ -34,7 +34,8 @@ public:
     template <class A, detail::require<A::rank == Rank && A::element::size() >= 0> = 0>
     TextArray(const A& a) : Starts(a.data() ? starts_of(a) : Starts()), length_(A::element::size()) {}
 
-    template <class... Subscript> chars operator()(Subscript... i) const { return {&Starts::operator()(i...), length_}; }
+    template <class... Subscript> chars operator()(Subscript... i) const { return string_at(&Starts::operator()(i...)); }
+    chars string_at(char* start) const { return {start, length_}; }
     Index length() const { return length_; }
 
 private:
@@ -44,12 +45,6 @@ private:
 
     Index length_ = 0;
 };
-
-// The i-th element of any array of strings, counted from 0.
-template <class A> chars nth_text(const A& a, Index i) {
-    if constexpr (std::is_same_v<typename A::element, char>) return {&nth(a, i), a.length()};
-    else return nth(a, i);
-}
 
 // An allocatable or automatic array.
 template <int Rank> class TextAllocatable : public TextArray<Rank> {
@@ -98,7 +93,7 @@ public:
 private:
     template <class A> void fill(const A& values, const Shape<Rank>& shape) {
         allocate(length_of(values), shape);
-        for (Index i = 0; i < values.count(); ++i) nth_text(*this, i) = nth_text(values, i);
+        for (Index i = 0; i < values.count(); ++i) nth(*this, i) = nth(values, i);
     }
 };
 
@@ -110,7 +105,7 @@ public:
     }
     PackedText(const PackedText&) = delete;
     ~PackedText() {
-        for (Index i = 0; written_ && i < this->count(); ++i) nth_text(original_, i) = nth_text(*this, i);
+        for (Index i = 0; written_ && i < this->count(); ++i) nth(lasting(original_), i) = nth(*this, i);
     }
 
 private:

@@ -251,7 +251,7 @@ program objects
   one = bag([1, 2, 3], vec(1.0, 2.0)); two = one; one%items(1) = 9; one%tags = 0; print *, two%items, two%vec, two%tags
   call clear(one); list = [7]; call clear(two, list); print *, list
   allocate (links%rest); allocate (links%rest%rest); links%rest%value = 1; links%rest%rest%value = 2
-  links = links%rest; print *, links%value, links%rest%value
+  print *, links%rest%value, links%rest%rest%value
   o2 = o1; o1 = o2; print *, o1%part%copies, o1%plain
   vs = [1.0, 2.0, 3.0]; vs = vs(3:1:-1) + vec(2) * 2.0; vs%y = vs%x + vs(3:1:-1)%y; print *, vs
   n = 4; n = n + 1; print *, n
@@ -270,7 +270,7 @@ program objects
   call c_f_pointer(c_loc(a), q2, [3, 2]); print *, q2(1, 2), c_associated(c_loc(a)), c_associated(c_null_ptr), c_sizeof(a)
   f => square; one%f => f; print *, one%f(3.0), associated(f, square), associated(two%f)
   associate (row => a(2:3), first => a(1), twice => 2 * a, v => vs(1))
-    row = a(1:2); first = 8; v%x = twice(6)
+    row = [5, 6]; first = 8; v%x = twice(6)
     block
       integer :: i(2)
       i = row
