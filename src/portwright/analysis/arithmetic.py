@@ -56,14 +56,18 @@ def _may_drop_bits(poly: Poly, type_: t.Type) -> bool:
 
 
 def _rejoined(poly: Poly) -> Poly:
-    """`k / m * m + k % m` is `k`."""
+    """`k / m * m + k % m` is `k`, also times a stride. Where `k` is `i / n`, `k / m` may be written `i / (n * m)`."""
     for monomial, factor in poly.terms.items():
-        if len(monomial) == 1 and monomial[0].op == "%":
-            whole, divisor = monomial[0].args
-            quotient = operation("/", whole, divisor)
-            joined = poly + (whole - quotient * divisor - Poly.of(monomial[0])) * factor
-            if quotient.atom and quotient.atom not in joined.atoms():
-                return _rejoined(joined)
+        for remainder in (atom for atom in monomial if atom.op == "%" and monomial.count(atom) == 1):
+            whole, divisor = remainder.args
+            stride = Poly({tuple(atom for atom in monomial if atom != remainder): factor})
+            quotients = [operation("/", whole, divisor)]
+            if whole.atom and whole.atom.op == "/":
+                quotients.append(operation("/", whole.atom.args[0], whole.atom.args[1] * divisor))
+            for quotient in quotients:
+                joined = poly + (whole - quotient * divisor - Poly.of(remainder)) * stride
+                if quotient.atom and quotient.atom not in joined.atoms():
+                    return _rejoined(joined)
     return poly
 
 

@@ -78,7 +78,8 @@ class Footprint:
     """The memory from the place `first` through the place `last`, for each point of `scans`.
 
     With `rows`, each point is a separate piece, and the pieces of a written footprint must not overlap each
-    other. Without, the footprint is one piece from the lowest address to the highest.
+    other. Without, the footprint is one piece from the lowest address to the highest. Only the points at which
+    all `tests` hold count.
     """
 
     name: str
@@ -87,6 +88,7 @@ class Footprint:
     written: bool
     scans: tuple[Scan, ...] = ()
     rows: bool = False
+    tests: tuple[t.Expr, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -154,20 +154,28 @@ class _Block:
     def _scan(self, access: Access) -> None:
         """Visit each element that an indirect access reaches, by running its loops without their work."""
         place = access.place.prefix(self.length + 1)
-        if any(condition.level for condition in access.when.conditions) or DESCRIPTOR in place.steps:
+        tests = [condition for condition in access.when.conditions if condition.level]
+        loops = access.when.loops[: max([place.level, *(test.level for test in tests)])]
+        # The tests come innermost, so they cannot keep a loop from reading its bounds.
+        reads = any(a.level and a.kind != "index" for s in loops for end in (s.first, s.last) for a in end.atoms())
+        if (tests and (reads or not loops)) or DESCRIPTOR in place.steps:
             raise UnspellableError
         scans: list[Scan] = []
-        for scope in access.when.loops[: place.level]:
+        for scope in loops:
             if value_in_this_build(scope.step) not in (1, -1) or scope.step.constant is None:
                 raise UnspellableError
             first, last = (scope.first, scope.last) if scope.step == ONE else (scope.last, scope.first)
             self._new_index(scans, scope.index, first, last)
-        self.reach.conditions += access.when.conditions
-        self._add(place, place, scans)
+        self.reach.conditions += [condition for condition in access.when.conditions if not condition.level]
+        self.reach.polys += tests
+        self._add(place, place, scans, tests=tuple(map(self.speller.condition, tests)))
 
-    def _add(self, first: Place, last: Place, scans: list[Scan], *, rows: bool = False) -> None:
+    def _add(
+        self, first: Place, last: Place, scans: list[Scan], *, rows: bool = False, tests: tuple[t.Expr, ...] = ()
+    ) -> None:
         spelled = self.speller.place(first), self.speller.place(last)
-        self.reach.footprints.append(Footprint(self.name, *spelled, self.written, tuple(scans), rows and bool(scans)))
+        found = Footprint(self.name, *spelled, self.written, tuple(scans), rows and bool(scans), tests)
+        self.reach.footprints.append(found)
         self.reach.places += [first, last]
 
 

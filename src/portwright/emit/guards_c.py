@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from itertools import accumulate
 
 from portwright.analysis.facts import Apart, Footprint, Guard
+from portwright.analysis.spelling import joined
 from portwright.emit.scans import footprint_key, footprints, with_indices
 from portwright.emit.site import Site
 from portwright.emit.writer import Writer
@@ -142,4 +143,6 @@ def _write_scan(site: Site, writer: Writer, footprint: Footprint, name: str) -> 
             index = scan.index.name
             test = site.show(t.Binary(t.BOOL, NOWHERE, "<=", t.Ref(t.LONG, NOWHERE, scan.index), scan.last))
             stack.enter_context(writer.nested(f"for ({index} = {site.show(scan.first)}; {test}; {index}++)"))
+        if footprint.tests:
+            stack.enter_context(writer.nested(f"if ({site.show(joined('&&', footprint.tests))})"))
         writer.line(f"{'pw_rows_add' if footprint.rows else 'pw_span_add'}(&{name}, {_span(site, footprint)});")

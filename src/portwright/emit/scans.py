@@ -12,7 +12,13 @@ from portwright.source.files import NOWHERE
 def footprint_key(site: Site, footprint: Footprint) -> tuple[object, ...]:
     """Equal for footprints that are measured by the same code."""
     scans = tuple((scan.index.name, site.show(scan.first), site.show(scan.last)) for scan in footprint.scans)
-    return site.show(footprint.first), site.show(footprint.last), scans, footprint.rows
+    return (
+        site.show(footprint.first),
+        site.show(footprint.last),
+        scans,
+        footprint.rows,
+        *map(site.show, footprint.tests),
+    )
 
 
 def footprints(guard: Guard) -> list[Footprint]:
@@ -34,4 +40,5 @@ def with_indices(footprint: Footprint, names: list[str]) -> Footprint:
         return tuple(map(renamed, node)) if isinstance(node, tuple) else node
 
     scans = tuple(Scan(indices[scan.index], renamed(scan.first), renamed(scan.last)) for scan in footprint.scans)
-    return replace(footprint, first=renamed(footprint.first), last=renamed(footprint.last), scans=scans)
+    first, last, tests = map(renamed, (footprint.first, footprint.last, footprint.tests))
+    return replace(footprint, first=first, last=last, scans=scans, tests=tests)

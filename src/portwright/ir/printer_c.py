@@ -205,6 +205,8 @@ class CPrinter:
                 if args[0].type.shape in ("vector", "std-array"):
                     return Printed(f"{array}.size()", ATOM, _SIZE)
                 return Printed(f"sizeof({array}) / sizeof({array}[0])", _BINDING["/"], _SIZE)
+            case "sizeof" if args and isinstance(args[0], t.Opaque) and isinstance(args[0].type, t.Scalar | t.Record):
+                return Printed(f"sizeof({self.type_name(args[0].type)})", ATOM, _SIZE)
             case "sizeof" if args:
                 return Printed(f"sizeof({self.show(args[0]).text})", ATOM, _SIZE)
         raise UnprintableError(f"the operation {expr.name}")

@@ -107,7 +107,7 @@ class _State:
 
     def _pieces(self, side: Footprint) -> list[Sequence[int]]:
         pieces: list[Sequence[int]] = []
-        for _ in self._points(side.scans):
+        for _ in (point for point in self._points(side.scans) if all(map(self.value, side.tests))):
             ends = [(self.address(end), self._length(end.type)) for end in (side.first, side.last)]
             pieces.append((min(start for start, _ in ends), max(start + length - 1 for start, length in ends)))
         return pieces if side.rows or not pieces else [(min(p[0] for p in pieces), max(p[1] for p in pieces))]

@@ -101,6 +101,10 @@ class Residency:
         # In C a measure's variables last for the whole scope.
         taken = known if fortran else {origin: replace(one, measure=None) for origin, one in known.items()}
         updates = self.updates(stale=self.written, known=taken)
+        # The host has nothing to fetch at the first statement.
+        updates = [
+            one for one in updates if one.in_fallback or one.direction == "to-device" or one.statement is not run[0]
+        ]
         residents = tuple(self._resident(section, bool(apart)) for section in known.values())
         return Scope(function, run, residents, tuple(conditions.values()), apart, exits), updates
 
