@@ -122,6 +122,8 @@ def contact_in_fortran(file: SourceFile, contact: Contact) -> Iterator[Edit]:
     if contact.kind == "same":
         for place in contact.places:
             writer.line(f"call pw_agree({print_expr(place, Language.FORTRAN)})")
+        if not contact.places:
+            writer.line("call pw_agree_seed()")
         yield Edit(span.file, span.end, span.end, writer.text())
         return
     opening = re.search(r"(?:^|\))(?:open|inquire)\(", line.text)

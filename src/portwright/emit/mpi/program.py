@@ -15,7 +15,9 @@ from portwright.emit.site import line_break
 from portwright.emit.writer import FortranWriter
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
+from portwright.ir.walk import walk
 from portwright.plan.mpi.model import Birth, Decomposition, Split
+from portwright.plan.mpi.scene import Editable
 from portwright.runtime.mpi import HEADER, INCLUDE, fixed_name, runtime_files
 from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, Span
@@ -71,6 +73,8 @@ class Emitter:
         with suppress(UnprintableError):
             if isinstance(birth.subject, t.Call):
                 return bool(contacts.allocation(self._program, birth.subject))
+            if function.language is Language.FORTRAN and isinstance(statement, t.Declare):
+                return False
             contacts.announcement(birth, function.language)
             return self.is_editable(function, statement) or self._follows_its_line(birth)
         return False
@@ -88,19 +92,18 @@ class Emitter:
 
     def edits(self, plan: Decomposition, style: Style | None = None) -> tuple[list[Edit], dict[Path, bytes]]:
         """The edits, and the runtime's files by absolute path. Raises `UnprintableError`."""
-        return _Draft(self._program, plan, style or self._style).finished()
+        return _Draft(self._program, plan, style or self._style, self.is_editable).finished()
 
 
 class _Draft:
-    def __init__(self, program: t.Program, plan: Decomposition, style: Style) -> None:
+    def __init__(self, program: t.Program, plan: Decomposition, style: Style, editable: Editable) -> None:
         self._program, self._plan, self._style = program, plan, style
         self._insertions = Insertions(program)
         self._edits: list[Edit] = []
         self._files: dict[Path, bytes] = {}
         self._users: dict[t.Function, None] = {}
-        fortran = plan.main.language is Language.FORTRAN
-        opening = ["start_mpi", *["share_stdin"] * plan.reads_stdin]
-        self._openings = {plan.main: [f"call pw_{name}()" if fortran else f"pw_{name}();" for name in opening]}
+        self._editable = editable
+        self._openings = {plan.main: [_call(plan.main, "start_mpi")]}
 
     def finished(self) -> tuple[list[Edit], dict[Path, bytes]]:
         program, plan = self._program, self._plan
@@ -109,6 +112,7 @@ class _Draft:
         for move in plan.moves:
             self._add(move.function, contacts.moved(program, move))
         self._contacts()
+        self._share_stdin()
         split = {one.statement for one in plan.splits}
         for gather in (one for one in plan.gathers if one.statement not in split):
             site, writer = self._insertions.before(gather.function, gather.statement)
@@ -145,6 +149,17 @@ class _Draft:
             )
         self._insertions.after(function, statement)[1].line(line)
         return self._add(function, [])
+
+    def _share_stdin(self) -> None:
+        """As late as can be, since that waits for the end of the input."""
+        readers, plan = dict.fromkeys(self._plan.stdin_readers), self._plan
+        taken = set(walk(*(split.statement for split in plan.splits)))
+        if not all(self._editable(*reader) and reader[1] not in taken for reader in readers):
+            self._openings[plan.main].append(_call(plan.main, "share_stdin"))
+            return
+        for function, statement in readers:
+            self._insertions.before(function, statement)[1].line(_call(function, "share_stdin"))
+            self._users[function] = None
 
     def _contacts(self) -> None:
         for contact in self._plan.contacts:
@@ -188,6 +203,10 @@ class _Draft:
             module = "portwright_mpi" + f"_{stem}" * (len(files) > 1) + f"_{number}" * (twins > 1)
             edits += [_module(file, module), *(text.use_module(file, function, module) for function in users)]
         return edits
+
+
+def _call(function: t.Function, name: str) -> str:
+    return f"call pw_{name}()" if function.language is Language.FORTRAN else f"pw_{name}();"
 
 
 def _module(file: SourceFile, name: str) -> Edit:

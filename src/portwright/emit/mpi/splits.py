@@ -346,17 +346,16 @@ class SplitText:
             self._observe()
             self._unsplit(line)
             return
-        for start, end, arguments in line.calls(*_OVERALL):
-            inside = [change for change in changes if start <= change[0] < end]
-            if inside:
-                name = line.text[start : arguments[0][0] - 1]
+        sums = []
+        # Inner calls come first, and take their operands from a call around them.
+        for start, end, arguments in reversed(list(line.calls(*_OVERALL))):
+            if inside := [change for change in changes if start <= change[0] < end]:
+                op, local = _OVERALL[line.text[start : arguments[0][0] - 1]], line.spelled(start, end, inside).lstrip()
                 changes = [change for change in changes if change not in inside]
-                changes.append(
-                    (start, end, f"pw_overall('{_OVERALL[name]}', {line.spelled(start, end, inside).lstrip()})")
-                )
+                sums.append((start, end, f"pw_overall('{op}', {local})"))
         self._begin_array("take_block")
         self._observe()
-        _write_line(self._writer, line, changes)
+        _write_line(self._writer, line, sums)
 
 
 def _scans(guard: Guard) -> bool:

@@ -191,9 +191,6 @@ def _check_form(scene: Scene, facts: LoopFacts, loop: t.Loop, trace: Trace) -> N
         kind = kind.target if isinstance(kind, t.Pointer) and private.count else kind
         if scene.numbers_in(getattr(kind, "element", kind)) is None:
             raise UndecomposableError(f"the last value of `{private.var.name}` holds more than numbers")
-    ordered = any(private.last for private in facts.private) or any(one.reorders for one in facts.reductions)
-    if ordered and (loop.test in (">", ">=") or (profit.estimate(loop.step) or 0) < 0):
-        raise UndecomposableError("it runs downward and leaves a value that depends on the order")
 
 
 def _check_profit(scene: Scene, facts: LoopFacts, loop: t.Loop, trace: Trace) -> None:
@@ -243,9 +240,12 @@ def split_of(scene: Scene, chosen: Chosen) -> Split:
     reaches = footprints.merged([one for access in chosen.reads for one in _read(scene, chosen, access)], written=False)
     reaches = [reach for reach in reaches if not any(footprints.covers(written, reach) for written in own)]
     uses += [footprints.use("reads", reach) for reach in sorted(reaches, key=_farness)]
-    speller = scene.region(facts.function, chosen.loop).speller
-    conditions = tuple(speller.condition(at_least(poly, ZERO)) for poly in footprints.bounds.assumed)
+    region = scene.region(facts.function, chosen.loop)
     in_order = any(private.last for private in facts.private)
+    ordered = in_order or any(reduction.reorders for reduction in facts.reductions)
+    if ordered and not footprints.bounds.assume(region.trace.scopes[chosen.level].step - 1):
+        raise UndecomposableError("it may run downward, and leaves a value that depends on the order")
+    conditions = tuple(region.speller.condition(at_least(poly, ZERO)) for poly in footprints.bounds.assumed)
     split = Split(chosen.loop.id, facts.function, chosen.loop, tuple(uses), conditions, in_order, facts, chosen.level)
     return _guarded(scene, split, facts)
 

@@ -146,7 +146,7 @@ class Move:
 class Contact:
     """A call or statement that deals with the world outside.
 
-    same   all ranks take rank 0's result, and its value of the `places`
+    same   all ranks take rank 0's result, and its value of the `places`; in Fortran without any, its random seed
     once   rank 0 alone makes the call
     open   each rank opens its own name for a file, in `mode`
     exit   it ends the program without the usual clean-up
@@ -180,6 +180,6 @@ class Decomposition:
     births: list[Birth] = field(default_factory=list)
     gathers: list[Gather] = field(default_factory=list)
     contacts: list[Contact] = field(default_factory=list)
-    reads_stdin: bool = False
+    stdin_readers: list[tuple[t.Function, t.Stmt]] = field(default_factory=list)
     placements: list[Placement] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)

@@ -28,7 +28,7 @@ _HARMLESS = re.compile(
 )
 _FORTRAN_CLOCKS = re.compile(r"a call to (cpu_time|system_clock|date_and_time|etime|dtime|itime|idate|hostnm)$")
 _FORTRAN_UNSHARED = re.compile(
-    r"\b(execute_command_line|system|unlink|rename|chdir|chmod|link|symlnk|random_init|fgetc?|second|secnds|time8?"
+    r"\b(execute_command_line|system|unlink|rename|chdir|chmod|link|symlnk|fgetc?|second|secnds|time8?"
     r"|mclock8?|getpid|omp_get_wtime|PAUSE)\b"
 )
 _CPP_CLOCKS = re.compile(r"clock::now|random_device::operator")
@@ -40,10 +40,10 @@ class Outside:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self.reads_stdin = False
+        self.stdin_readers: list[tuple[t.Function, t.Stmt]] = []
         self.contacts: list[Contact] = []
-        self._opened: set[int | None] = set()
-        self._units: dict[int, t.Stmt] = {}
+        self._opened: set[str] = set()
+        self._transfers: list[tuple[t.Function, t.Stmt, str, bool]] = []
         for function in scene.live_functions():
             if directive := next((m for m in function.marks if m.kind == "openmp" and m.compiled != ""), None):
                 raise self._refusal(directive.span, "it has OpenMP directives", "port the serial source")
@@ -52,9 +52,7 @@ class Outside:
         for declare in scene.program.statics:
             if any(True for node in walk(declare) for _ in self._contacts(scene.program.functions[0], declare, node)):
                 raise self._refusal(declare.span, "a clock or file is used before `main` starts", "move that into main")
-        for unit, statement in self._units.items():
-            if unit not in self._opened and None not in self._opened:
-                raise self._refusal(statement.span, f"unit {unit} is used but never opened", "add an OPEN with FILE=")
+        self._settle_units()
 
     def _refusal(self, span: Span, problem: str, remedy: str) -> UndecomposableError:
         return UndecomposableError(f"{span.file.rpartition('/')[2]}:{span.line}: {problem}; remedy: {remedy}")
@@ -62,7 +60,7 @@ class Outside:
     def _contacts(self, function: t.Function, statement: t.Stmt, node: Node) -> Iterator[Contact]:
         match node:
             case t.Ref(var=t.Var(name="stdin" | "std::cin" | "cin", storage=t.Storage.STATIC)):
-                self.reads_stdin |= function.language is not Language.FORTRAN
+                self.stdin_readers += [(function, statement)] * (function.language is not Language.FORTRAN)
             case t.Call() if node.key not in self._scene.functions:
                 yield from self._call(function, statement, node)
             case t.Opaque() if function.language is Language.FORTRAN:
@@ -77,7 +75,7 @@ class Outside:
     def _call(self, function: t.Function, statement: t.Stmt, call: t.Call) -> Iterator[Contact]:
         name = call.name.rpartition("::")[2].removeprefix("__builtin_")
         fortran = function.language is Language.FORTRAN
-        self.reads_stdin |= name in _STDIN
+        self.stdin_readers += [(function, statement)] * (name in _STDIN)
         if name in _CLOCKS and not fortran:
             position = _CLOCKS[name]
             places = [arg for arg in call.args[position : position + 1] if arg] if position is not None else []
@@ -85,7 +83,7 @@ class Outside:
         elif name in _ONCE and not fortran:
             yield Contact("once", function, statement, call)
         elif name in ("fopen", "freopen"):
-            yield Contact("open", function, statement, call)
+            yield self._opening(function, statement, call)
         elif name in ("_exit", "_Exit", "quick_exit"):
             yield Contact("exit", function, statement, call)
         elif name in _UNSHARED or not self._is_harmless(call, name):
@@ -97,50 +95,74 @@ class Outside:
         declared = {one.lower() for one in self._scene.analysis.options.pure}
         return known or bool(_HARMLESS.fullmatch(name)) or name.lower() in declared or call.name.startswith("std::")
 
+    def _text(self, span: Span) -> str:
+        file = self._scene.program.files.get(span.file)
+        return file.text(span) if file else ""
+
     def _stream(self, function: t.Function, statement: t.Stmt, node: t.Opaque) -> Iterator[Contact]:
-        text = (
-            self._scene.program.files[node.span.file].text(node.span)
-            if node.span.file in self._scene.program.files
-            else ""
-        )
-        opens = bool(node.reads) and re.match(r"[\w.>()*-]+?\s*(\.|->)\s*open\s*\(", text)
-        kind = getattr(node.reads[0].type if opens else node.type, "key", "") or repr(
-            node.reads[0].type if opens else node.type
-        )
-        made = bool(node.reads) and not re.search("stream", repr(node.reads[0].type))
-        if (stream := re.search(r"\b(?:basic_)?([io]?)fstream", kind)) and (opens or made):
+        """The constructor of a file stream, or its `open`."""
+        text = self._text(node.span)
+        if not node.reads:
+            return
+        first = _spelling(node.reads[0].type)
+        opens = re.match(r"[\w.>()*-]+?\s*(\.|->)\s*open\s*\(", text)
+        kind = first if opens else "" if "stream" in first else _spelling(node.type)
+        if stream := re.search(r"\b(?:basic_)?([io]?)fstream", kind):
             writes = stream[1] == "o" or re.search(r"::(out|app|trunc)\b", text)
             reads = stream[1] == "i" or re.search(r"::in\b", text)
             mode = "r+" if bool(writes) == bool(reads) else "w" if writes else "r"
-            yield Contact("open", function, statement, node, mode="w+" if mode == "r+" and "::trunc" in text else mode)
+            yield self._opening(function, statement, node, "w+" if mode == "r+" and "::trunc" in text else mode)
+
+    def _opening(self, function: t.Function, statement: t.Stmt, node: t.Expr, mode: str = "") -> Contact:
+        if endless := re.search(r"/dev/(u?random|zero|stdin|tty)", self._text(node.span)):
+            raise self._refusal(node.span, f"{endless[0]} cannot be copied for each rank", "read a plain file")
+        return Contact("open", function, statement, node, mode=mode)
 
     def _fortran(self, function: t.Function, statement: t.Stmt, node: t.Opaque) -> Iterator[Contact]:
-        word = node.reason.split()[1] if node.reason.endswith(" statement") else ""
-        text = re.sub(r"[\s&]", "", self._scene.program.files[node.span.file].text(node.span).lower())
-        unit = re.search(rf"{word.lower()}(?:\((?:[^()]*,)??unit=|\()?([\w*]*)", text) if word else None
-        literal = int(unit[1]) if unit and unit[1].isdigit() and f"{word.lower()}(" in text else None
-        if _FORTRAN_CLOCKS.match(node.reason) and isinstance(statement, t.Eval):
+        text = re.sub(r"[\s&]", "", self._text(node.span).lower())
+        if _FORTRAN_CLOCKS.match(node.reason):
             yield Contact("same", function, statement, node, node.writes)
-        elif (
-            node.effect is t.Effect.UNKNOWN
-            or _FORTRAN_UNSHARED.search(node.reason)
-            or _FORTRAN_CLOCKS.match(node.reason)
-        ):
+        elif re.match(r"a call to random_(seed|init)", node.reason):
+            yield Contact("same", function, statement, node)
+        elif node.effect is t.Effect.UNKNOWN or _FORTRAN_UNSHARED.search(node.reason):
             raise self._refusal(node.span, f"{node.reason} may differ between ranks, or happen on each", "take it out")
-        elif word in ("OPEN", "INQUIRE"):
-            self._opened |= {literal} if word == "OPEN" else set()
-            if re.search(r"[(,]file=", text):
-                only_written = re.search("action=.write", text) and not re.search("status=(?!.(replace|unknown))", text)
-                yield Contact("open", function, statement, node, mode="w" if only_written else "r+")
-            elif word == "OPEN" and "scratch" not in text:
-                raise self._refusal(node.span, "this OPEN names no file", "add FILE=")
-        elif word in ("READ", "WRITE"):
-            source = next((part for part in node.reads if unit and unit[1] and unit[1] != "*"), None)
-            named = constant_value(source) if literal is None and isinstance(source, t.Symbol) else literal
-            internal = source is not None and isinstance(getattr(source.type, "element", source.type), t.Text)
-            self.reads_stdin |= word == "READ" and (
-                named == 5
-                or (named is None and not (internal and "read(" in text and unit and unit[1] not in ("", "*")))
-            )
-            if named not in (None, 0, 5, 6):
-                self._units.setdefault(named or 0, statement)
+        elif word := re.match(r"an? (OPEN|INQUIRE|READ|WRITE) statement", node.reason):
+            yield from self._transfer(function, statement, node, word[1].lower(), text)
+
+    def _transfer(
+        self, function: t.Function, statement: t.Stmt, node: t.Opaque, word: str, text: str
+    ) -> Iterator[Contact]:
+        found = re.search(rf"{word}\((?:(?:[^()]|\([^()]*\))*?(?<=[(,])(?:new)?unit=)?([\w*]+)", text)
+        unit = found[1] if found else "*"
+        spelled = next((part for part in node.reads if getattr(part, "name", "").lower() == unit), None)
+        unit = str(constant_value(spelled)) if isinstance(spelled, t.Symbol) else unit
+        names = (getattr(part, "base", part) for part in (*node.reads, *node.writes))
+        internal = any(isinstance(n, t.Ref) and n.var.name.lower() == unit and _is_text(n.type) for n in names)
+        if word == "open":
+            self._opened.add(unit)
+        if word in ("read", "write") and not internal:
+            self._transfers.append((function, statement, unit, word == "read"))
+        elif word in ("open", "inquire") and re.search(r"[(,]file=", text):
+            only_written = re.search("action=.write", text) and not re.search("status=(?!.(replace|unknown))", text)
+            yield self._opening(function, statement, node, "w" if only_written else "r+")
+        elif word == "open" and "scratch" not in text:
+            raise self._refusal(node.span, "this OPEN names no file", "add FILE=")
+
+    def _settle_units(self) -> None:
+        """A unit in a variable is taken for a file's, if the program opens any."""
+        variable = any(not unit.isdigit() for unit in self._opened)
+        for function, statement, unit, reads in self._transfers:
+            if unit in self._opened or (self._opened and not unit.isdigit() and unit != "*"):
+                continue
+            if unit.isdigit() and unit not in ("0", "5", "6") and not variable:
+                raise self._refusal(statement.span, f"unit {unit} is used but never opened", "add an OPEN with FILE=")
+            if reads and (unit == "5" or not unit.isdigit()):
+                self.stdin_readers.append((function, statement))
+
+
+def _spelling(type_: t.Type) -> str:
+    return f"{getattr(type_, 'key', '')} {getattr(type_, 'spelling', '')}"
+
+
+def _is_text(type_: t.Type) -> bool:
+    return isinstance(getattr(type_, "element", type_), t.Text)

@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from portwright.analysis.program import Analysis
+from portwright.analysis.updates import structure
+from portwright.analysis.usage import root_variable
 from portwright.ir import tree as t
-from portwright.ir.walk import children, walk
+from portwright.ir.walk import Node, children, loops_in, walk
 from portwright.plan.mpi import statements
 from portwright.plan.mpi.loops import Chosen, Objection, Written, choose_loops, split_of
-from portwright.plan.mpi.model import Birth, Decomposition, Placement, Split, UndecomposableError
+from portwright.plan.mpi.model import Birth, Decomposition, Placement, Split, UndecomposableError, Use
 from portwright.plan.mpi.objects import Cell, is_vector
 from portwright.plan.mpi.outside import Outside
 from portwright.plan.mpi.scene import DemotionError, Editable, Scene
-from portwright.plan.mpi.serial import Serial, needs_whole
+from portwright.plan.mpi.serial import Serial
 from portwright.source.files import Language, Span
 
 
@@ -55,7 +57,7 @@ class Planner:
         self._distribute(one for one, _ in written)
         others = self._other_statements(chosen, refused)
         assignments = self._assignments(others, written)
-        plan = Decomposition(self._main, contacts=self._outside.contacts, reads_stdin=self._outside.reads_stdin)
+        plan = Decomposition(self._main, contacts=self._outside.contacts, stdin_readers=self._outside.stdin_readers)
         for one in chosen:
             try:
                 plan.splits.append(self._checked(split_of(scene, one)))
@@ -125,7 +127,7 @@ class Planner:
                 continue
             if birth.kind == "static" and self._starts_empty(birth.subject):
                 continue
-            placed = list(self._placed(birth, live)) if birth.kind in ("static", "entry") else [birth]
+            placed = list(self._placed(birth, plan)) if birth.kind in ("static", "entry") else [birth]
             if not (placed and all(map(self._can_announce, placed))):
                 span = birth.subject.span
                 raise DemotionError([cell], f"it is made at line {span.line}, where it cannot be announced")
@@ -135,10 +137,10 @@ class Planner:
         declared = (one for one in self.scene.program.statics if one.var == getattr(subject, "var", None))
         return is_vector(subject.type) and any(not (one.value and children(one.value)) for one in declared)
 
-    def _placed(self, birth: Birth, live: Sequence[t.Function]) -> Iterator[Birth]:
+    def _placed(self, birth: Birth, plan: Decomposition) -> Iterator[Birth]:
         """The functions at whose start a variable that no statement makes is announced."""
         assert isinstance(birth.subject, t.Ref)
-        var = birth.subject.var
+        var, live = birth.subject.var, self.scene.live_functions()
         named = {f: ref for f in live for ref in walk(*f.body) if isinstance(ref, t.Ref) and ref.var == var}
         declared = [(f, n) for f in live for n in walk(*f.body) if isinstance(n, t.Declare) and n.var == var]
         if declared:
@@ -149,10 +151,20 @@ class Planner:
                 yield replace(birth, function=owner, subject=named.get(owner, birth.subject))
         elif self._main in named or self._is_visible_in_main(var):
             yield replace(birth, function=self._main, subject=named.get(self._main, birth.subject))
-        elif not is_vector(var.type) and not any(
-            isinstance(node, t.Ref) and node.var == var for node in walk(*self.scene.program.statics)
-        ):
-            yield from (replace(birth, function=function, subject=ref) for function, ref in named.items())
+        elif not (is_vector(var.type) or any(getattr(n, "var", 0) == var for n in self._initial_values())):
+            # Wherever it is described, or handed to code that may describe it.
+            for split in plan.splits:
+                for ref in walk(*(use.base for use in split.uses)):
+                    if isinstance(ref, t.Ref) and ref.var == var:
+                        named[split.function] = ref
+            homes = {*(split.function for split in plan.splits), *(move.function for move in plan.moves)}
+            for function, ref in named.items():
+                addresses = (node.place for node in walk(*function.body) if isinstance(node, t.AddressOf))
+                if homes & {function, *self.scene.callees(function)} or var in map(root_variable, addresses):
+                    yield replace(birth, function=function, subject=ref)
+
+    def _initial_values(self) -> Iterator[Node]:
+        return walk(*(declare.value for declare in self.scene.program.statics if declare.value))
 
     def _is_visible_in_main(self, var: t.Var) -> bool:
         main = self._main
@@ -164,16 +176,20 @@ class Planner:
         return before and all(one.name != var.name for one in main.parameters)
 
     def _placements(self, written: Sequence[tuple[Written, Span]], plan: Decomposition) -> list[Placement]:
-        scene = self.scene
-        whole = {cell: one.statement.span for cell, one in needs_whole(plan.gathers, scene.objects.of_array).items()}
-        by_name = {
-            (use.name, scene.objects.of_array(use.base)): split.statement.span
-            for split in reversed(plan.splits)
-            for use in split.uses
-            if use.stride is None
-        }
-        found: dict[tuple[str, Cell], Placement] = {}
+        """What is needed whole under a name that nothing writes may be any array of its class."""
+        scene, cell_of = self.scene, self.scene.objects.of_array
+        passes = [one for one in plan.gathers if not one.streams and (not one.ends or any(loops_in(one.statement)))]
+        needs = [(one.name, cell_of(one.base), one.rows, one.statement.span) for one in passes]
+        for split in plan.splits:
+            fixed = (use for use in split.uses if use.stride is None and not _is_one_row(use))
+            needs += [(use.name, cell_of(use.base), bool(use.columns), split.statement.span) for use in fixed]
+        names, found = {one.name for one, _ in written}, dict[tuple[str, Cell], Placement]()
         for one, span in written:
-            at = by_name.get((one.name, one.cell)) or whole.get(one.cell)
+            same_class = ((name, at) for name, cell, rows, at in needs if (cell.inner if rows else cell) is one.cell)
+            at = next((at for name, at in same_class if name == one.name or name not in names), None)
             found.setdefault((one.name, one.cell), Placement(one.name, span, scene.why_replicated(one.cell), at))
         return list(found.values())
+
+
+def _is_one_row(use: Use) -> bool:
+    return use.ends is not None and structure(use.ends[0]) == structure(use.ends[1])

@@ -3,7 +3,7 @@
 Such code needs nothing for what it only writes: the owner of each element writes it too, and so stays current.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -74,9 +74,10 @@ class Serial:
         own = {*self._writes, *(function for function in live if any(map(is_swap, walk(*function.body))))}
         self._active = self._with_callers(own)
         self._hidden_activity = any(map(has_unseen_callers, self._active))
-        printing = {function for function in live if self._prints_in_a_loop(function)}
+        asking = {function for function in live if self._prints_in_a_loop(function)}
+        asking |= {function for function in live if not function.library and self._releases(function)}
         unseen = {one for one in live if one.is_main or has_unseen_callers(one) or one in scene.callees(one)}
-        self._covering = self._with_callers({*self._active, *printing, *unseen})
+        self._covering = self._with_callers({*self._active, *asking, *unseen})
         self._failed_callees: list[t.Function] = []
 
     def _with_callers(self, functions: set[t.Function]) -> set[t.Function]:
@@ -85,6 +86,11 @@ class Serial:
     def _prints_in_a_loop(self, function: t.Function) -> bool:
         loops = [loop for loop in loops_in(*function.body) if self._scene.touched_by(loop)]
         return not function.library and any(self._prints(function, loop) for loop in loops)
+
+    def _releases(self, function: t.Function) -> bool:
+        """A caller would take the release of an array for a read of all of it."""
+        calls = (node for node in walk(*function.body) if isinstance(node, t.Call) and node.key in _RELEASES)
+        return any(map(self._scene.touched_by, calls))
 
     def _prints(self, function: t.Function, statement: t.Stmt) -> bool:
         return any(one.code == "input-output" for one in self._scene.region(function, statement).trace.obstacles)
@@ -343,12 +349,3 @@ def _may_change_unseen(region: RegionAnalysis) -> bool:
     fixed = {a.place.base: a for a in steering if not a.write and not a.place.level}
     changed = {a.place.base: a for a in steering if a.write and not region.trace.is_local(a.place)}
     return any(x != y and region.may_alias(a, b) for x, a in fixed.items() for y, b in changed.items())
-
-
-def needs_whole(gathers: Iterable[Gather], cell_of: Callable[[t.Expr], Cell]) -> Mapping[Cell, Gather]:
-    """For each class, a gather that may bring every rank a whole array."""
-    found: dict[Cell, Gather] = {}
-    for gather in gathers:
-        if not gather.streams and (gather.ends is None or any(loops_in(gather.statement))):
-            found.setdefault(cell_of(gather.base).inner if gather.rows else cell_of(gather.base), gather)
-    return found

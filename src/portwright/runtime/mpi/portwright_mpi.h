@@ -326,11 +326,12 @@ PW_API const char *pw_path(const char *name, const char *mode)
 #define pw_fopen(name, mode) fopen(pw_path(name, mode), mode)
 #define pw_freopen(name, mode, stream) freopen(pw_path(name, mode), mode, stream)
 
-/* Reads all of the standard input, which only rank 0 has, and gives it to every rank. */
+/* Reads all of the standard input, which only rank 0 has, and gives it to every rank. Later calls do nothing. */
 PW_API void pw_share_stdin(void)
 {
-    if (pw_mpi.ranks > 1 && !freopen(pw_copy_file(stdin, 1), "rb", stdin))
+    if (pw_mpi.ranks > 1 && !pw_mpi.has_stdin && !freopen(pw_copy_file(stdin, 1), "rb", stdin))
         pw_fail("a copy of the standard input cannot be opened");
+    pw_mpi.has_stdin = 1;
 }
 
 #ifdef __cplusplus

@@ -19,10 +19,11 @@ use, intrinsic :: iso_fortran_env, only: error_unit, input_unit, output_unit
 use mpi
 implicit none
 private
-public :: pw_start_mpi, pw_distribute, pw_distribute_static, pw_conforms, pw_split, pw_only_if, pw_in_order
-public :: pw_reads, pw_reads_part, pw_reads_all, pw_writes, pw_writes_replicated, pw_exchange, pw_next_part
-public :: pw_first, pw_last, pw_leads, pw_combine, pw_overall, pw_take_last, pw_await_turn, pw_pass_turn
-public :: pw_face, pw_is_split, pw_take_block, pw_gather, pw_gather_part, pw_stream, pw_agree, pw_path, pw_share_stdin
+public :: pw_start_mpi, pw_distribute, pw_distribute_static, pw_conforms
+public :: pw_split, pw_only_if, pw_is_split, pw_in_order, pw_reads, pw_reads_part, pw_reads_all, pw_face, pw_writes
+public :: pw_writes_replicated, pw_exchange, pw_next_part, pw_take_block, pw_first, pw_last
+public :: pw_leads, pw_combine, pw_overall, pw_take_last, pw_await_turn, pw_pass_turn
+public :: pw_gather, pw_gather_part, pw_stream, pw_agree, pw_agree_seed, pw_path, pw_share_stdin
 
 ! The sum, least or greatest of the ranks' values.
 interface pw_overall
@@ -37,7 +38,7 @@ contains
 subroutine pw_start_mpi()
   integer :: provided, error
   integer(c_int) :: nowhere
-  s%looping = .false.; s%inside = .false.; s%split = .false.
+  s%looping = .false.; s%inside = .false.; s%split = .false.; s%has_stdin = .false.
   s%array_count = 0; s%use_count = 0; s%piece_count = 0; s%request_count = 0; s%file_count = 0
   s%exchange = 0; s%next_order = 0
   call MPI_Init_thread(MPI_THREAD_FUNNELED, provided, error)
@@ -49,6 +50,7 @@ subroutine pw_start_mpi()
     if (min(c_dup2(nowhere, 1_c_int), c_dup2(nowhere, 2_c_int)) < 0) call fail('a rank cannot be silenced')
   end if
   error = c_atexit(c_funloc(finish))
+  call pw_agree_seed()
 end subroutine
 
 subroutine finish() bind(c, name='')
@@ -345,6 +347,17 @@ subroutine pw_agree(x)
   if (.not. s%inside) call broadcast(address_of(x), bytes_of(x), 0)
 end subroutine
 
+! All ranks draw the same random numbers.
+subroutine pw_agree_seed()
+  integer, allocatable :: seed(:)
+  integer :: n
+  call random_seed(size=n)
+  allocate (seed(n))
+  call random_seed(get=seed)
+  call pw_agree(seed)
+  if (s%rank > 0) call random_seed(put=seed)
+end subroutine
+
 ! The name under which this rank opens a file. Only rank 0 reads or changes the real one.
 function pw_path(name, only_written) result(path)
   character(*), intent(in) :: name
@@ -378,10 +391,11 @@ function pw_path(name, only_written) result(path)
   if (s%rank == 0) error = c_fclose(file)
 end function
 
-! Reads all of the standard input, which only rank 0 has, and gives it to every rank.
+! Reads all of the standard input, which only rank 0 has, and gives it to every rank. Later calls do nothing.
 subroutine pw_share_stdin()
   character(:), allocatable :: path
-  if (s%ranks == 1) return
+  if (s%ranks == 1 .or. s%has_stdin) return
+  s%has_stdin = .true.
   path = new_copy_name()
   call copy_file(c_fdopen(0_c_int, 'rb'//c_null_char), path, .true.)
   open (input_unit, file=path, action='read')

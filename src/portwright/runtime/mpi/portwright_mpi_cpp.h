@@ -8,9 +8,9 @@ template <class Vector> void pw_distribute_vector(const Vector &vector)
     pw_enter(vector.data(), (vector.size() ? vector.size() : vector.capacity()) * sizeof *vector.data());
 }
 
-template <class T> T *pw_distribute_new(T *elements, size_t count)
+template <class Element> Element *pw_distribute_new(Element *elements, size_t count)
 {
-    pw_enter(elements, count * sizeof(T));
+    pw_enter(elements, count * sizeof(Element));
     return elements;
 }
 
@@ -55,7 +55,7 @@ template <class From, class To> To pw_copy_range(From first, From last, To to)
     return to + (last - first);
 }
 
-template <class Iterator, class T> void pw_fill_range(Iterator first, Iterator last, const T &value)
+template <class Iterator, class Element> void pw_fill_range(Iterator first, Iterator last, const Element &value)
 {
     if (pw_mpi.looping || first == last)
         return std::fill(first, last, value);

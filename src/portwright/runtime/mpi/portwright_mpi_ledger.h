@@ -47,7 +47,7 @@ typedef struct { int peer, sends, order, writer; pw_long start, end; } pw_piece;
 struct pw_state {
     int rank, ranks, looping, inside, split, downward, in_order, cuts_given, part, part_count, early_parts, next_order;
     int array_count, array_room, use_count, use_room, piece_count, piece_room, request_count, request_room;
-    int file_count, file_room;
+    int file_count, file_room, has_stdin;
     pw_long lowest, step, trips, exchange, parts[3][2], *cuts;
     pw_part whole;
     pw_array **arrays;

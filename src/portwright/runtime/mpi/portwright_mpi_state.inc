@@ -54,7 +54,7 @@ type pw_state
   integer, pointer :: requests(:)
   integer :: rank, ranks, part, part_count, early_parts, next_order
   integer :: array_count, use_count, piece_count, request_count, file_count
-  logical :: looping, inside, split, downward, in_order, cuts_given
+  logical :: looping, inside, split, downward, in_order, cuts_given, has_stdin
   character(1024) :: folder
 end type
 type(pw_state) :: s

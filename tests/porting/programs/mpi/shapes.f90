@@ -44,7 +44,7 @@ program shapes
   real(dp), allocatable :: u(:, :), v(:, :), w(:, :), f(:, :, :), g(:, :, :), a(:), b(:), c(:, :, :), d(:, :, :)
   real(dp), pointer :: p(:), q(:), r(:)
   type(body), allocatable :: bodies(:)
-  real(dp) :: change, started, now, totals(3)
+  real(dp) :: change, started, now, noise, totals(3)
   integer :: n, offset, i, j, k, step, largest, unit
   logical :: any_negative, there
 
@@ -75,6 +75,14 @@ program shapes
   call scale_columns(w, n + 2, n)
   call report(w(2, 2))
   print *, change, sum(w), maxval(w), minval(w + 1) ! split
+  print *, maxval(abs(w - sum(w))) ! split
+  call random_number(noise)
+  now = 0
+  do j = 1, n ! split
+    now = max(now, noise)
+    largest = int(1.0e6_dp*noise)
+  end do
+  if (largest /= int(1.0e6_dp*noise) .or. now /= noise) stop 8
   do j = 1, n
     print '(*(f8.0))', (u(i, j), i = 0, n)
   end do
