@@ -29,7 +29,8 @@ class Generator:
     def loop(self, index, first, last, body, step=1):
         if self.fortran:
             return f"do {index} = {first}, {last}, {step}\n{body}\nend do"
-        return f"for (int {index} = {first}; {index} {'<=' if step > 0 else '>='} {last}; {index} += {step}) {{\n{body}\n}}"
+        test = f"{index} {'<=' if step > 0 else '>='} {last}"
+        return f"for (int {index} = {first}; {test}; {index} += {step}) {{\n{body}\n}}"
 
     def assign(self, target, value):
         return f"{target} = {self.mod(value, 101)}{';' * (not self.fortran)}"
