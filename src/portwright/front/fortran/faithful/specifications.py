@@ -13,7 +13,8 @@ from portwright.ir.fortran.walk import var
 
 def executable(nodes: list[Node], code: list[Node]) -> list[Node]:
     """`code`, and the FORMAT and DATA statements among it, whose comments and directives belong there."""
-    wanted, made = set(code), []
+    wanted = set(code)
+    made: list[Node] = []
     for node in nodes:
         if node in wanted or (made and node.kind in ("format", "data")):
             made.append(node)
