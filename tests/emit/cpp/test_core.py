@@ -71,7 +71,7 @@ def test_the_text_keeps_names_comments_and_intent(tmp_path):
 def test_all_that_is_not_covered_is_listed_by_file_and_line(tmp_path):
     sources = {
         "a.f90": "program p\n  integer :: x[*]\n  print *, 1\n  sync all\nend program\n",
-        "b.f90": "subroutine s(v)\n  real :: v\n  external missing\n  call t(missing)\nend\nsubroutine t(f)\ncall f()\nend\n",
+        "b.f90": "subroutine s(v)\nreal v\nexternal gone\ncall t(gone)\nend\nsubroutine t(f)\ncall f()\nend\n",
     }
     with pytest.raises(InputError) as raised:
         translated(tmp_path, sources)
