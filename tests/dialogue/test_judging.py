@@ -96,8 +96,11 @@ def test_a_linked_driver_cannot_be_changed(tmp_path):
 
 
 def test_a_function_without_a_main_program(tmp_path):
-    found = judge_answer(saved(tmp_path, "smooth.c", WAVE.partition("int main")[0]), GOOD, "openmp", timed=True)
-    assert found.passed and found.timings is None, found.detail
+    original = saved(tmp_path, "smooth.c", WAVE.partition("int main")[0])
+    found = judge_answer(original, GOOD, "openmp", timed=True)
+    assert found.passed and found.timings is None and found.share > 0.9, found.detail
+    token = f"{PARALLEL}for (int i = 0; i < n; i++) b[i] = a[i];\n{LOOP.replace('b[i] = a[i];', '')}"
+    assert judge_answer(original, smooth(token), "openmp").outcome == "off-target"
 
 
 def test_offload(wave):

@@ -141,6 +141,7 @@ def port(
     token_budget: Annotated[int | None, Option(metavar="N", help="The limit for all.  [default: 500000]")] = None,
     model_timeout: Annotated[float | None, Option(metavar="SECONDS", help="For one answer.  [default: 600]")] = None,
     temperature: Annotated[float | None, Option(metavar="X", help="In place of the provider's default.")] = None,
+    overlap: Annotated[bool | None, Option(help="A model's functions must allow arguments that overlap.")] = None,
     fresh: Annotated[bool | None, Option(help="Neither use nor store cached answers.")] = None,
     notes: Annotated[Path | None, Option(metavar="DIR", help="Your own notes on optimisation.")] = None,
     stages: Annotated[Path | None, Option(metavar="DIR", help="Where to keep each stage's prompt and answer.")] = None,

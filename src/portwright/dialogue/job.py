@@ -112,6 +112,8 @@ def _concluded(talk: Conversation, judge: Judge, found: Sequence[Found]) -> Prop
     told: dict[str, Any] = {"checks": []}
     if verified := next((each.report for each in ([best] if best else talk.attempts[::-1]) if each.report), None):
         told = {"checks": verified.checks, "ran_on": verified.ran_on, "notes": verified.notes}
+    if changes and must_gain and not (best and best.timings):
+        told["notes"] = [*told["notes"], "The port could not be timed here, so it was kept for having passed."]
     report = PortReport(
         status=status,
         target=judge.target,

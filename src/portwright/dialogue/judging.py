@@ -184,7 +184,6 @@ class Judge:
             return Judgement(rejection.outcome, rejection.detail, rejection.outcome != "build", report=report)
         timings = None
         for trial in session.trials() if timed else ():
-            self._progress("Timing the port")
             timings = time_pair(trial)
         return Judgement("passed", "it agrees with the original", True, {}, report_of(session, verdict), timings, share)
 

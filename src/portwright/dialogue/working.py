@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from portwright.dialogue.judgement import Rejection
 from portwright.engines.model.outlines import pieces
-from portwright.pairs import evidence
+from portwright.pairs import coverage, evidence
 from portwright.pairs.outline import Outline
 from portwright.pairs.runner import Runner, with_native
 from portwright.pairs.sides import is_carried
@@ -16,8 +16,6 @@ from portwright.run.project import Recipe
 from portwright.verify.faults import is_generated
 
 LEAST_SHARE = 0.1
-# A generated harness fills and dumps small arrays, which can outweigh the function that it calls.
-LEAST_SHARE_IN_HARNESS = 0.01
 
 _COUNTED = ("-O1", "-fsanitize-coverage=trace-pc")
 _WHERE = {
@@ -37,10 +35,12 @@ def check_work(trial: Trial, verdict: Verdict, target: str) -> float:
         share = _share_of_kernels(trial, verdict)
     else:
         share = _share_of_ranks(trial) if target == "mpi" else _share_of_regions(trial, target)
+    if share and trial.inputs.made_up and target in _IDLE:
+        share = _share_in_harness(trial, verdict, target)
     if share is None:
         raise Rejection("undecided", f"the port's work could not be counted, so its use of {target} is not shown")
     told = f"{share:.0%} of the port's work is {_WHERE[target]}"
-    if share < (LEAST_SHARE_IN_HARNESS if trial.inputs.made_up else LEAST_SHARE):
+    if share < LEAST_SHARE:
         raise Rejection("off-target", f"only {told}; port the loops that do most of it")
     if _agrees_without_it(trial, target):
         raise Rejection("off-target", f"the results are the same when nothing runs {_WHERE[target]}")
@@ -71,6 +71,25 @@ def _share_of_regions(trial: Trial, target: str) -> float | None:
         return None
     rows = [row for run in counts for row in run]
     return sum(row[1 if target == "openmp" else 2] for row in rows) / max(1, sum(row[0] for row in rows))
+
+
+def _share_in_harness(trial: Trial, verdict: Verdict, target: str) -> float | None:
+    """The harness's own blocks outweigh a small function's. So: the port's lines that run only if its regions do."""
+    with _idle(trial, target) as idle:
+        serial = coverage.measure(idle, {})
+    if verdict.counts is None or isinstance(serial, str):
+        return None if verdict.counts is None else 1  # it cannot even end without them
+    return max(0.0, 1 - serial.lines.total() / max(1, verdict.counts.lines.total()))
+
+
+def _idle(trial: Trial, target: str) -> Trial:
+    """The port, with none of its regions run."""
+    recipe = with_native(trial.runner.target.host, _IDLE[target])
+    runner = Runner(
+        trial.runner.project, replace(trial.runner.target, recipe=recipe, host=recipe), trial.runner.overlay
+    )
+    patience = 5 + 10 * max(trial.baseline.first(case).seconds for case in trial.inputs.cases)
+    return Trial(trial.original, trial.port, trial.inputs, runner, patience)
 
 
 def _share_of_ranks(trial: Trial) -> float | None:
@@ -110,11 +129,7 @@ def _agrees_without_it(trial: Trial, target: str) -> bool:
         return bool(emptied.cause)
     if target not in _IDLE:
         return False
-    usual = trial.runner.target
-    idle = replace(usual, recipe=with_native(usual.host, _IDLE[target]))
-    runner = Runner(trial.runner.project, idle, trial.runner.overlay)
-    patience = 5 + 10 * max(trial.baseline.first(case).seconds for case in trial.inputs.cases)
-    with Trial(trial.original, trial.port, trial.inputs, runner, patience) as other:
+    with _idle(trial, target) as other:
         ways = [Way(on_threads(1)), Way(on_threads(1), wide=True)]
         runs = ((case, way) for way in ways for case in trial.inputs.cases if not way.wide or not trial.inputs.made_up)
-        return not runner.build_error(runner.recipe()) and not any(other.failure(*run) for run in runs)
+        return not other.runner.build_error(other.runner.recipe()) and not any(other.failure(*run) for run in runs)

@@ -49,7 +49,8 @@ class PlainBuilder:
 
     def build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> Build:
         folder = Path(tempfile.mkdtemp(prefix="build-", dir=self._scratch))
-        given = [self._root, *recipe.extra, *self._libraries, *(flag for unit in self._units for flag in unit.flags)]
+        flags = (flag for unit in self._units for flag in unit.flags)
+        given: list[Path | str] = [self._root, *recipe.extra, *self._libraries, *flags]
         with sandbox.apart([folder, *recipe.all_flags], given) as box:
             self._build(overlay, recipe, folder, partial(launch, sandbox=box))
         return _PlainBuild(self._runner, folder, recipe)

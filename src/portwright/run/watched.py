@@ -227,8 +227,9 @@ class WatchedBuilder:
         ours[SETUP_VARIABLE] = json.dumps(asdict(setup))
         ours |= {"MAKELEVEL": "0", "MAKEFLAGS": "", **BUILD_ENVIRONMENT}
         argv = [*prefix, shutil.which("bash") or "/bin/sh", "-c", redirect(command)]
-        written = [self._tree.parent, *env.values(), *setup.c_flags, *setup.fortran_flags, *setup.link_flags]
-        with sandbox.apart(written, [self._redirection.on_path.parent, *setup.objects, *prefix]) as box:
+        words = [*env.values(), *setup.c_flags, *setup.fortran_flags, *setup.link_flags]
+        wrappers = self._redirection.on_path.parent
+        with sandbox.apart([self._tree.parent, *words], [wrappers, *setup.objects, *prefix]) as box:
             return process.run(argv, cwd=self._tree, env={**ours, **env}, stdin=stdin, timeout=timeout, sandbox=box)
 
     def _programs_run(self, linked: Sequence[Path], setup: Setup) -> list[Path]:
