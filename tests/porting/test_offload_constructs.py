@@ -253,3 +253,22 @@ def test_vectors_in_classes_callees_templates_and_other_vectors(tmp_path):
     report = verified(tmp_path, "t.cpp", VECTORS)
     assert len(report.device.kernels) == 5
     assert not report.device.transfers
+
+
+def test_one_element_of_a_fortran_dummy_moves_by_itself(tmp_path):
+    text = """
+        subroutine bump(a, n)
+          integer a(n)
+          do i = 1, n
+            a(i) = a(i) + i
+          end do
+          a(7) = 0
+        end
+        integer :: a(100) = 1
+        do k = 1, 3
+          call bump(a, 100)
+        end do
+        print *, a(7), a(8)
+        end
+        """
+    assert verified(tmp_path, "t.f90", text).device.traffic.bytes_to_device == 400 + 3 * 4

@@ -47,7 +47,7 @@ def mover_call(site: Site, construct: str, opening: str, section: Section, item:
     if not isinstance(kind, t.Scalar):
         raise UnprintableError("a component that is no array of numbers")
     name = f"pw_{_MOVERS[construct, opening]}_{_TYPES[kind.kind]}{kind.bits // (16 if kind.kind == 'complex' else 8)}"
-    return f"call {name}_{_tag(site.file)}({item}, {'1_8' if section.element else f'size({item}, kind=8)'})"
+    return f"call {name}_{_tag(site.file)}({item}, size({item}, kind=8))"
 
 
 def movers(file: SourceFile, new_code: str, like: Span) -> Iterator[Edit]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from portwright.analysis.spelling import display_name
@@ -15,6 +16,7 @@ from portwright.emit.writer import Writer
 from portwright.ir import tree as t
 from portwright.plan.device.model import Block, Kernel, Resident, Section, Update
 from portwright.plan.device.statements import assignment_in
+from portwright.source.files import NOWHERE
 
 Move = tuple[str, Section]
 """A clause's opening, such as `map(to: `, and what it moves."""
@@ -25,6 +27,10 @@ def is_vector(expr: t.Expr) -> bool:
 
 
 def _fortran_item(site: Site, section: Section) -> str:
+    if isinstance(element := section.element, t.Index):
+        # gfortran 12 moves 8 bytes for an element of a dummy array, whatever its size. A section is right.
+        at, *others = element.subscripts
+        return site.show(replace(element, subscripts=(t.Range(at.type, NOWHERE, at, at, None), *others)))
     if section.element:
         return site.show(section.element)
     if section.first is None or section.last is None or not isinstance(array := section.base.type, t.Array):
