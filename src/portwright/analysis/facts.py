@@ -146,3 +146,4 @@ class LoopFacts:
     uneven: Literal["", "triangular", "irregular"] = ""
     trips: t.Expr | None = None
     work: t.Expr | None = None
+    repeated: tuple[str, ...] = ()  # arrays in whose elements several iterations may store the same constant

@@ -73,7 +73,15 @@ class Analysis:
             return agreed
         return self._judge(function, loop)
 
-    def _judge(self, function: t.Function, loop: t.Loop | t.While) -> LoopFacts:
+    def facts_with_repeats(self, function: t.Function, loop: t.Loop | t.While) -> LoopFacts:
+        """As `facts_in`, for a device on which threads may store the same value in one element at once."""
+        facts = self.facts_in(function, loop)
+        stores = any(one.code in ("indirect-store", "last-value", "dependence") for one in facts.reasons)
+        if facts.verdict is not Verdict.SERIAL or not stores or len(self._instances[loop.id]) > 1:
+            return facts
+        return self._judge(function, loop, repeats=True)
+
+    def _judge(self, function: t.Function, loop: t.Loop | t.While, *, repeats: bool = False) -> LoopFacts:
         around = self._knowledge.usage(function).around(loop)
         depth = 1 + sum(isinstance(outer, t.Loop | t.While) for outer in around)
         blocked = why_untouchable(function, loop) or self._stacks.why_too_deep(loop)
@@ -83,7 +91,9 @@ class Analysis:
         region = self.region(function, [loop])
         region.relations.context.set_max_operations(_ISL_OPERATIONS)
         try:
-            return judge(region, facts, safe=loop.id in self.options.safe or declared_safe(function, loop))
+            return judge(
+                region, facts, safe=loop.id in self.options.safe or declared_safe(function, loop), repeats=repeats
+            )
         except isl.Error:
             return replace(facts, reasons=(reason("too-complex", "its analysis ran out of time", loop.span),))
 

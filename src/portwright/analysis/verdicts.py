@@ -16,6 +16,7 @@ from portwright.analysis.reasons import reason, verdict_for
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.spelling import UnspellableError, display_name
 from portwright.analysis.trace import Access, Obstacle, Place, Scope
+from portwright.analysis.updates import structure
 from portwright.analysis.values import layout
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
@@ -24,14 +25,15 @@ from portwright.source.files import Language
 _MOST_REASONS = 4
 
 
-def judge(region: RegionAnalysis, facts: LoopFacts, *, safe: bool) -> LoopFacts:
-    """Fills in `facts` for the loop that is `region`. With `safe`, the user vouches for what is shared."""
+def judge(region: RegionAnalysis, facts: LoopFacts, *, safe: bool, repeats: bool = False) -> LoopFacts:
+    """Fills in `facts` for the loop that is `region`. With `safe`, the user vouches for what is shared.
+    With `repeats`, iterations may all store one constant in the same element."""
     loop = facts.loop
     refusal = _refuse_form(region, loop)
     if refusal is not None:
         return _refused(facts, [refusal])
     try:
-        return _Judge(region, region.trace.scopes[loop], safe).run(facts)
+        return _Judge(region, region.trace.scopes[loop], safe, repeats).run(facts)
     except UnspellableError:
         return _refused(facts, [reason("may-alias", "the test that it needs cannot be written before it", loop.span)])
 
@@ -62,8 +64,9 @@ def _refuse_form(region: RegionAnalysis, loop: t.Loop | t.While) -> Reason | Non
 
 
 class _Judge:
-    def __init__(self, region: RegionAnalysis, scope: Scope, safe: bool) -> None:
-        self.region, self.scope, self.safe = region, scope, safe
+    def __init__(self, region: RegionAnalysis, scope: Scope, safe: bool, repeats: bool) -> None:
+        self.region, self.scope, self.safe, self.repeats = region, scope, safe, repeats
+        self.repeated: list[str] = []
         self.copies: dict[Place, Copy] = {}
         self.refusals: list[Reason] = []
         self.partly_seen: set[Place] = set()
@@ -143,6 +146,8 @@ class _Judge:
         if isinstance(outcome, Copy):
             self.copies[base] = outcome
             return self.builder.tests.add(outcome.tests)
+        if self.repeats and not is_scalar and _stores_one_constant(group):
+            return self.repeated.append(display_name(group[0].place))
         if self.safe and not is_scalar and (follows_index or _indirect(group)):
             return None
         if is_scalar and base.root not in self._fortran_indices:
@@ -250,6 +255,7 @@ class _Judge:
             uneven=unevenness(region, scope),
             trips=region.speller.integer(trips) if region.speller.can_spell(trips) else None,
             work=work(region, scope, builder),
+            repeated=tuple(self.repeated),
         )
 
     def _shared(self, private: Sequence[Private]) -> tuple[t.Var, ...]:
@@ -282,6 +288,23 @@ class _Judge:
             if r.op in ("min", "max") and r.element.kind == "real"
         ]
         return tuple(found)
+
+
+def _stores_one_constant(group: Sequence[Access]) -> bool:
+    values = set()
+    for access in group:
+        match access.statements[-1:]:
+            case (t.Eval(expr=t.Assign(op="", target=target, value=value)),) if access.write and not access.callee:
+                constant = all(isinstance(node, t.Const | t.Symbol | t.Convert | t.Unary) for node in walk(value))
+                if not (constant and isinstance(target.type, t.Scalar) and target.type == group[0].type):
+                    return False
+                effects = any(isinstance(node, t.Assign | t.Call | t.Opaque) for node in walk(target))
+                if effects or getattr(target, "overlaps", False):
+                    return False
+                values.add(structure(value))
+            case _:
+                return False
+    return len(values) == 1
 
 
 def _indirect(group: Sequence[Access]) -> bool:

@@ -20,9 +20,9 @@ def written(folder, text, name="f.c"):
     units = [CompileUnit(source, Language.C if name.endswith(".c") else Language.CPP)]
     program = load_program(units, folder).program
     writer, insertions = CudaWriter(program, units), Insertions(program)
-    plan = Planner(Analysis(program, Options()), writer.objection, partial(is_insertable, program), Extents(())).plan(
-        {}
-    )
+    plan = Planner(
+        Analysis(program, Options()), writer.objection, partial(is_insertable, program), Extents(()), repeats=True
+    ).plan({})
     add_moves(plan, insertions)
     return writer.write(plan, insertions).files.get(str(source), b"").decode(), " ".join(plan.refused.values())
 
@@ -85,6 +85,20 @@ def test_cpp_keeps_the_overload_that_it_called(tmp_path):
 def test_a_variable_gives_way_to_a_built_in_name(tmp_path):
     text, _ = written(tmp_path, "void f(int blockDim, float *x) { for (int i = 0; i < blockDim; i++) x[i] = 0; }")
     assert all(part in text for part in ("(long long)blockDim.x", "pw_i < blockDim_", "void f(int blockDim_,"))
+
+
+@pytest.mark.parametrize(
+    ("body", "parallel"),
+    [
+        ("seen[key[i]] = 1;", True),
+        ("seen[key[i]] = i;", False),
+        ("if (i % 2) seen[key[i]] = 1; else seen[key[i]] = 2;", False),
+        ("if (!seen[key[i] + 1]) seen[key[i]] = 1;", False),
+    ],
+)
+def test_iterations_may_store_one_constant_in_the_same_place(tmp_path, body, parallel):
+    text, _ = written(tmp_path, f"int seen[99];\nvoid f(int n, short *key) {{ for (int i = 0; i < n; i++) {body} }}")
+    assert ("__global__" in text) == parallel
 
 
 def test_a_byte_order_mark_and_line_ends_survive(tmp_path):

@@ -30,7 +30,8 @@ Objection = Callable[[Kernel], str]
 
 
 class KernelChooser:
-    def __init__(self, analysis: Analysis, objection: Objection, stacks: Stacks) -> None:
+    def __init__(self, analysis: Analysis, objection: Objection, stacks: Stacks, repeats: bool) -> None:
+        self._repeats = repeats
         self._analysis, self._objection, self._stacks = analysis, objection, stacks
         self._attempt = cache(self._try)
         self._threaded = marks.run_by_threads(analysis, stacks)
@@ -72,7 +73,8 @@ class KernelChooser:
         dropped = marks.replaceable(function, statement)
 
         def facts_of(loop: t.Loop | t.While) -> LoopFacts:
-            return marks.without(analysis.facts_in(function, loop), dropped, self._stacks)
+            found = (analysis.facts_with_repeats if self._repeats else analysis.facts_in)(function, loop)
+            return marks.without(found, dropped, self._stacks)
 
         if not can_direct(facts := facts_of(statement), exact=analysis.options.exact):
             return None

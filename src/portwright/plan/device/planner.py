@@ -65,11 +65,12 @@ class Planner:
         declared: Declared,
         *,
         merges: bool = False,
+        repeats: bool = False,
     ) -> None:
         self._merges = merges
         self._analysis, self._insertable, self._declared = analysis, cache(insertable), declared
         self._stacks = Stacks(analysis.program)
-        self._chooser = KernelChooser(analysis, objection, self._stacks)
+        self._chooser = KernelChooser(analysis, objection, self._stacks, repeats)
         self._owners: dict[t.Function, DeviceFunction] = {}
         self._reach = {f: self._stacks.reachable(f.body) for f in analysis.program.functions if not f.library}
         self._called = {callee for called in self._reach.values() for callee in called}

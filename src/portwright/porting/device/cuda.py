@@ -21,7 +21,7 @@ from portwright.verify.stopwatch import add_timed_moves, with_stopwatch
 
 class Cuda:
     name = "cuda"
-    merges = True
+    merges = repeats = True
 
     def __init__(self, project: Project, program: t.Program) -> None:
         self._project, self._program = project, program

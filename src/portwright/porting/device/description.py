@@ -70,6 +70,7 @@ def transfers(program: t.Program, plan: DataPlan, root: Path) -> Iterator[result
 def changes(kernel: Kernel) -> tuple[Change, ...]:
     facts = kernel.facts
     words = ["runs as a kernel", *(f"{one.op} reduction of {one.name}" for one in facts.reductions)]
+    words += [f"its threads may store the same constant in `{name}`" for name in facts.repeated]
     words += ["behind a run-time guard"] * facts.guard.at_run_time
     together = f"is part of the kernel at line {kernel.loop.span.line}"
     return Change(kernel.loop.id, ", ".join(words)), *(Change(one.loop.id, together) for one in kernel.nest[1:])

@@ -51,7 +51,9 @@ class _Job:
         self._project, self._analysis, self._target, self._progress = project, analysis, target, progress
         insertable = partial(is_insertable, analysis.program)
         extents = Extents(analysis.options.extent)
-        self._planner = Planner(analysis, target.objection, insertable, extents, merges=target.merges)
+        self._planner = Planner(
+            analysis, target.objection, insertable, extents, merges=target.merges, repeats=target.repeats
+        )
         self._left_out: dict[str, str] = {}
         self._entries: dict[str, int] = {}
         self._uses: dict[str, Use] = {}

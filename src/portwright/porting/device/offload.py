@@ -37,7 +37,7 @@ _RACE_SECONDS = 10
 
 class Offload:
     name = "offload"
-    merges = False
+    merges = repeats = False
     build_flags: tuple[str, ...] = ("-fopenmp",)
 
     def __init__(self, project: Project, program: t.Program) -> None:

@@ -49,6 +49,8 @@ class Target(Protocol):
     build_flags: tuple[str, ...]
     merges: bool
     """Whether arrays that overlap in part can be on its device together."""
+    repeats: bool
+    """Whether its threads may store the same value in one element at once."""
 
     def objection(self, kernel: Kernel) -> str:
         """Why it cannot write this kernel; "" if it can."""
