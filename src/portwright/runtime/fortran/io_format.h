@@ -49,7 +49,7 @@ public:
     // A format held in an array is its elements, joined.
     template <class T> explicit Format(const T& specification) {
         if constexpr (is_array<T>) {
-            for (Index i = 0; i < specification.count(); ++i) add_text(item_of(element_at(specification, i)));
+            for (Index i = 0; i < specification.count(); ++i) add_text(item_of(nth(specification, i)));
         } else {
             add_text(item_of(specification));
         }

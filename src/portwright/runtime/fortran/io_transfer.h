@@ -43,12 +43,6 @@ template <class T> constexpr bool is_complex<T, std::void_t<decltype(std::declva
 template <class T, class = void> constexpr bool is_array = false;
 template <class T> constexpr bool is_array<T, std::void_t<decltype(T::contiguous)>> = true;
 
-// The element at a position counted from 0. An array of run-time length holds its strings' first characters.
-template <class A> decltype(auto) element_at(const A& array, Index position) {
-    if constexpr (std::is_same_v<typename A::element, char>) return chars(&nth(array, position), array.length());
-    else return nth(array, position);
-}
-
 template <class T> Item item_of(const T& value) {
     char* data = const_cast<char*>(reinterpret_cast<const char*>(&value));
     if constexpr (std::is_convertible_v<const T&, text>) {
@@ -79,7 +73,7 @@ struct Target {
             number = int(unit);
         } else if constexpr (is_array<T>) {
             internal = true;
-            for (Index i = 0; i < unit.count(); ++i) add(element_at(unit, i));
+            for (Index i = 0; i < unit.count(); ++i) add(nth(unit, i));
         } else {
             internal = true;
             add(unit);
@@ -215,11 +209,10 @@ protected:
     template <class T> Self& transfer_all(const T& value) {
         if constexpr (is_array<T>) {
             if constexpr (Base::takes_blocks && T::contiguous) {
-                if (value.count() && this->transfer_block(item_of(element_at(value, 0)), value.count()))
-                    return this->self();
+                if (value.count() && this->transfer_block(item_of(nth(value, 0)), value.count())) return this->self();
             }
             for (Index i = 0, count = value.count(); i < count && this->ok(); ++i)
-                this->transfer(item_of(element_at(value, i)));
+                this->transfer(item_of(nth(value, i)));
         } else if constexpr (std::is_same_v<T, Member>) {
             this->transfer(value);
         } else {

@@ -299,7 +299,7 @@ private:
 
 template <class T> io::Member named(text name, const T& variable) {
     if constexpr (io::is_array<T>) {
-        io::Member member{name, io::item_of(io::element_at(variable, 0)), T::rank};
+        io::Member member{name, io::item_of(nth(variable, 0)), T::rank};
         for (int d = 0; d < T::rank; ++d)
             member.lower[d] = variable.lower(d + 1), member.extent[d] = variable.extent(d + 1),
             member.stride[d] = detail::byte_stride(variable, d + 1);

@@ -133,6 +133,10 @@ program threads
   !$omp end parallel workshare
   print *, a(1), a(n)
 
+  !$omp parallel do
+  !$ do i = 1, 10
+  !$   order(i) = 0
+  !$ end do
   k = 0
   !$omp parallel do ordered schedule(static, 1)
   do i = 1, 10

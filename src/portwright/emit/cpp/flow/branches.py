@@ -25,13 +25,22 @@ def _nested(body: f.Body, follow: Labels, everywhere: Counter[int], depth: int) 
     while at < len(made):
         stmt = made[at]
         end = _end_of_skipped(made, at, follow) if depth < _DEEPEST else at
-        if paths.last(made[at + 1 : end]) and paths.is_closed(made[at + 1 : end], everywhere):
-            made[at:end] = [_extended(stmt, tuple(made[at + 1 : end]))]
+        skipped = tuple(made[at + 1 : end])
+        if paths.last(skipped) and paths.is_closed(skipped, everywhere) and not _is_fork(made, at, end, everywhere):
+            made[at:end] = [_extended(stmt, skipped)]
         elif paths.bodies(stmt):
             after = frozenset() if isinstance(stmt, paths.Loop) else paths.labels_at(made, at + 1, follow)
             made[at] = paths.with_bodies(stmt, partial(_nested, follow=after, everywhere=everywhere, depth=depth + 1))
         at += 1
     return tuple(made)
+
+
+def _is_fork(body: list[f.Stmt], at: int, end: int, everywhere: Counter[int]) -> bool:
+    """Whether this is a three-way jump, whose arms come out in order if its first block moves to it instead."""
+    first, rest = _lone_jump(body[at]), paths.acting(body[at + 1 : end])
+    if not first or len(rest) != 2 or not _lone_jump(rest[0]) or not isinstance(rest[1], f.Goto):
+        return False
+    return next(_moves(tuple(body), first[1], everywhere.copy(), False), None) is not None and everywhere[first[1]] == 1
 
 
 def _lone_jump(stmt: f.Stmt | None) -> tuple[f.Expr, int] | None:

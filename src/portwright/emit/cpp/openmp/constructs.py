@@ -1,7 +1,7 @@
 """One construct as a pragma and the statements under it."""
 
 import textwrap
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
 from portwright.emit.cpp.context import INDENT, Context, UncoveredError
@@ -25,6 +25,12 @@ _OF_A_TEAM = {"if", "num_threads", "proc_bind", "default", "shared", "copyin"}
 def write(cx: Context, body: f.Body, position: int) -> int:
     """Writes the directive at `position` and what it covers. Returns the place of the next statement."""
     construct = construct_at(body, position)
+    with cx.block("if (pw::openmp)") if construct.is_conditional else nullcontext():
+        _dispatch(cx, construct)
+    return construct.end
+
+
+def _dispatch(cx: Context, construct: Construct) -> None:
     if construct.names == ("atomic",):
         atomics.write(cx, construct)
     elif construct.names == ("declare",) and construct.stmt.text.replace(" ", "").startswith("declaresimd"):
@@ -33,7 +39,6 @@ def write(cx: Context, body: f.Body, position: int) -> int:
         raise UncoveredError(f"the OpenMP directive `{construct.stmt.text.partition('(')[0].strip()}`")
     else:
         _write(cx, sharing.with_implied_clauses(cx, construct))
-    return construct.end
 
 
 def _write(cx: Context, construct: Construct) -> None:

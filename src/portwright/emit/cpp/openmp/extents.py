@@ -24,6 +24,8 @@ class Construct:
     clauses: tuple[Clause, ...]
     body: f.Body
     end: int
+    # Its statement is on `!$` lines.
+    is_conditional: bool = False
 
     def has(self, name: str) -> bool:
         return any(clause.name == name for clause in self.clauses)
@@ -55,6 +57,14 @@ def parsed(stmt: f.Stmt) -> Directive | None:
 
 
 def construct_at(body: f.Body, position: int) -> Construct:
+    construct = _as_written(body, position)
+    match paths.acting(construct.body):
+        case [f.If(condition=f.Intrinsic(name="openmp")) as guard] if {*LOOP_NAMES, "atomic"} & set(construct.names):
+            return replace(construct, body=paths.without(construct.body, guard) + guard.then, is_conditional=True)
+    return construct
+
+
+def _as_written(body: f.Body, position: int) -> Construct:
     stmt, own = body[position], parsed(body[position])
     assert isinstance(stmt, f.Directive)
     if not own or not own.names or own.is_end:
