@@ -231,3 +231,38 @@ def test_an_array_that_a_fortran_callee_also_reads_on_the_host_is_fetched_there(
     )
     assert [name for _, name, _ in stays(plan)] == ["u"]
     assert copies(plan) == [("to-host", "b(2)")]
+
+
+def test_no_copy_comes_between_switch_arms_that_fall_through(tmp_path):
+    plan = planned(
+        tmp_path,
+        """
+        void f(int n, int k, double *a) {
+          for (int t = 0; t < 9; t++) {
+            for (int i = 0; i < n; i++) a[i] += 1;
+            switch (k) { case 0: a[0] = a[1]; case 1: a[0] *= 2; }
+          }
+        }""",
+    )
+    assert {type(one.statement).__name__ for one in plan.updates} == {"Switch"}
+
+
+def test_a_modules_table_that_is_also_passed_is_not_kept_on_the_device_for_a_callee(tmp_path):
+    text = """
+        module m
+          real :: table(8)
+        contains
+          real function at(i)
+            at = table(mod(i, 8) + 1)
+          end function
+          subroutine f(n, a)
+            real a(n)
+            do i = 1, n
+              a(i) = at(i)
+            end do
+            CALL
+          end subroutine
+        end module
+        """
+    assert planned(tmp_path, text.replace("CALL", ""), "t.f90").kernels
+    assert not planned(tmp_path, text.replace("CALL", "call g(table)"), "t.f90").kernels

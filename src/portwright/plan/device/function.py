@@ -61,6 +61,12 @@ def own_calls(statement: t.Stmt) -> list[t.Call]:
     return [node for node in walk(*parts) if isinstance(node, t.Call)]
 
 
+def falls_through(statement: t.Stmt) -> bool:
+    """Whether it is a switch in which one arm runs on into the next, and so shares its statements."""
+    inner = [one for arm in statement.arms for one in arm] if isinstance(statement, t.Switch) else []
+    return len(set(inner)) < len(inner)
+
+
 class DeviceFunction:
     """Keeps the traces of its statements, which every round of planning asks for again."""
 

@@ -12,7 +12,7 @@ from portwright.ir.walk import walk
 from portwright.plan.device import sections
 from portwright.plan.device.blocks import leads_to
 from portwright.plan.device.bounds import blocks_read, stays_valid
-from portwright.plan.device.function import DeviceFunction, Needs, Run, Use
+from portwright.plan.device.function import DeviceFunction, Needs, Run, Use, falls_through
 from portwright.plan.device.measures import measured
 from portwright.plan.device.model import Block, Kernel, Section, UnplannableError, Update
 from portwright.plan.device.statements import reductions_in
@@ -102,6 +102,8 @@ class Hosting:
         return isinstance(statement, t.Loop | t.While) and inside and not writes
 
     def _enter(self, statement: t.Stmt, uses: Sequence[Use], current: set[Block]) -> None:
+        if falls_through(statement):
+            raise UnplannableError(f"the arms of the switch at line {statement.span.line} run on into each other")
         self._header(statement, uses, current)
         for block in dict.fromkeys(blocks_of(statement)):
             self._walk(block, set(current))

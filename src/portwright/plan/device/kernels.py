@@ -11,8 +11,9 @@ from portwright.analysis.spelling import display_name
 from portwright.analysis.stack import Stacks
 from portwright.analysis.trace import Access, Trace
 from portwright.analysis.updates import element_type
-from portwright.analysis.usage import blocks_of
+from portwright.analysis.usage import blocks_of, root_variable
 from portwright.ir import tree as t
+from portwright.ir.sizes import size_in_bytes
 from portwright.ir.walk import loops_in, walk
 from portwright.plan import profit
 from portwright.plan.device import marks
@@ -24,6 +25,7 @@ from portwright.plan.simd import guard_covers
 from portwright.source.files import Language
 
 _FEW_THREADS = 32
+_MOST_REFRESHED_BYTES = 4096
 
 Objection = Callable[[Kernel], str]
 """Why a target cannot have this kernel; "" if it can."""
@@ -46,7 +48,11 @@ class KernelChooser:
             called = {callee.span for kernel in found for callee in kernel.callees}
             inner = [kernel for kernel in found if kernel.facts.function.span in called]
             refused |= {one.loop.id: "its function is called by a kernel, so it runs inside one" for one in inner}
-            refused |= {kernel.loop.id: why for kernel in found if (why := _global_conflict(kernel, found))}
+            refused |= {
+                kernel.loop.id: why
+                for kernel in found
+                if (why := _global_conflict(self._analysis.program, kernel, found))
+            }
             if len(refused) == before:
                 return found
 
@@ -89,14 +95,23 @@ class KernelChooser:
         return self._objection(kernel) or kernel
 
 
-def _global_conflict(kernel: Kernel, kernels: Sequence[Kernel]) -> str:
-    """Fortran keeps one lasting device copy of what a callee names, which is refreshed before each launch."""
-    if kernel.facts.function.language is not Language.FORTRAN:
+def _global_conflict(program: t.Program, kernel: Kernel, kernels: Sequence[Kernel]) -> str:
+    """Fortran keeps one lasting device copy of what a callee names, which is refreshed before each launch that names
+    it. No map would copy it, so no kernel may write it or reach it as a dummy."""
+    lasting = [var for var in kernel.globals if getattr(var.type, "shape", "") != "allocatable"]
+    if kernel.facts.function.language is not Language.FORTRAN or not lasting:
         return ""
-    for var in (var for var in kernel.globals if getattr(var.type, "shape", "") != "allocatable"):
-        for other in kernels:
-            if var in (*(block.root for block in other.written), *other.results, *copied_vars(other.facts)):
-                return f"a function that it calls uses `{var.name}`, which a kernel writes; pass that as an argument"
+    written = {
+        var for one in kernels for var in (*(b.root for b in one.written), *one.results, *copied_vars(one.facts))
+    }
+    calls = (node for function in program.functions for node in walk(*function.body) if isinstance(node, t.Call))
+    passed = {root_variable(argument) for call in calls for argument in call.args if argument}
+    for var in lasting:
+        as_dummy = var in passed and (
+            _is_array(var) or any(one.by_reference and one.type == var.type for one in written)
+        )
+        if var in written or as_dummy or (size_in_bytes(var.type, program) or 0) > _MOST_REFRESHED_BYTES:
+            return f"a function that it calls uses the module's `{var.name}`; pass that as an argument"
     return ""
 
 

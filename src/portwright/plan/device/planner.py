@@ -20,7 +20,7 @@ from portwright.ir.walk import walk
 from portwright.plan.device import instances
 from portwright.plan.device.blocks import at_call, by_block, is_many, leads_to
 from portwright.plan.device.bounds import blocks_read
-from portwright.plan.device.function import DeviceFunction, Needs, Run, Use, own_calls
+from portwright.plan.device.function import DeviceFunction, Needs, Run, Use, falls_through, own_calls
 from portwright.plan.device.hosting import Insertable, Setting, UnboundedError
 from portwright.plan.device.kernels import KernelChooser, Objection
 from portwright.plan.device.model import Block, DataPlan, Scope, UnplannableError, Update
@@ -304,7 +304,8 @@ class Planner:
         except UnplannableError as error:
             self._learnt.refused.update({use.kernel.loop.id: str(error) for use in direct if use.kernel})
             self._learnt.unshared.update(use.needed for use in direct if use.needed)
-        for block in dict.fromkeys(blocks_of(statement)):
+        singly = ((one,) for block in blocks_of(statement) for one in block)
+        for block in dict.fromkeys(singly if falls_through(statement) else blocks_of(statement)):
             self._place(owner, block, uses)
         if not blocks_of(statement):  # the call is in a lambda's body or the like
             self._learnt.unshared.update(use.needed for use in owner.inside((statement,), uses) if use.needed)
