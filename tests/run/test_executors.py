@@ -50,7 +50,7 @@ def test_a_worker_with_other_code_refuses():
 def batch_system(tmp_path, monkeypatch):
     """Stand-ins that start the job script on this machine, and keep a copy of it."""
     submit = f'cp "$1" {tmp_path}/script; env >{tmp_path}/env\n'
-    submit += 'grep -q closed "$1" && {{ echo "no such queue" >&2; exit 1; }}\n'
+    submit += 'grep -q closed "$1" && { echo "no such queue" >&2; exit 1; }\n'
     submit += f'cd {tmp_path}; setsid bash script >/dev/null 2>&1 & echo "$!"'
     for name, text in {
         "sbatch": submit,

@@ -81,7 +81,7 @@ def _result(ran: process.Outcome) -> float:
         return math.nan
 
 
-def _expected(sample: Sample, timeout: float) -> list[float]:
+def expected_results(sample: Sample, timeout: float) -> list[float]:
     """The reference runs in a sandbox of its own, and also shows that PETSc works here."""
 
     def compute() -> list[float]:
@@ -96,7 +96,7 @@ def _expected(sample: Sample, timeout: float) -> list[float]:
 
 
 def score(sample: Sample, answer: Answer, timeout: float) -> Score:
-    code, expected = code_of(sample, answer), _expected(sample, timeout)
+    code, expected = code_of(sample, answer), expected_results(sample, timeout)
 
     def stopped(gate: str, outcome: str, detail: str) -> Score:
         gates = {name: (float(_GATES.index(name) < _GATES.index(gate)), 1.0) for name in _GATES}

@@ -14,6 +14,7 @@ from portwright.lab.evaluation.tasks.labelled import without_calls
 from portwright.lab.evaluation.tasks.saved import Fields, checked, inside, read_lines
 from portwright.source.errors import InputError
 from portwright.source.files import encode
+from portwright.source.includes import language_of
 
 _SUFFIXES = {"c": ".c", "cpp": ".cpp", "c++": ".cpp", "cuda": ".cu", "cu": ".cu", "fortran": ".f90", "f90": ".f90"}
 _Name = Annotated[str, AfterValidator(inside)]
@@ -100,6 +101,8 @@ def _sample(row: _Row, number: str, target: str) -> Sample:
 
 def _lacking(sample: Sample) -> str:
     kind = sample.kind
+    if kind != "question" and not language_of(Path(sample.file)):
+        return "give `file` the suffix of a C, C++, CUDA or Fortran source"
     if {sample.file, sample.answer_file} & sample.files.keys():
         return "give the source and the entries of `files` different names"
     if kind == "mpi-calls" and not sample.reference:
