@@ -23,6 +23,7 @@ done
 [ -x /usr/bin/time ] || packages+=(time)
 has python3 && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-venv)
 has mpicc && has mpif90 && has mpiexec || packages+=(mpich libmpich-dev)
+has pkg-config && pkg-config --exists petsc || packages+=(pkg-config libpetsc-real-dev)
 has bwrap || packages+=(bubblewrap)
 clang_links -fsanitize=thread || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
 clang_links -fopenmp-targets=x86_64-pc-linux-gnu || packages+=(liboffload-22-dev clang-tools-22 lld-22)
@@ -32,7 +33,7 @@ has gcc && [ -x "$(gcc -print-file-name=accel/nvptx-none/mkoffload)" ] || packag
 echo "The tests need these packages, which are missing: ${packages[*]}" >&2
 if ! has apt-get; then
     echo "Install their equivalents and run this again. Without root:" >&2
-    echo "  conda install -c conda-forge gcc gxx gfortran clang clangxx llvm-openmp compiler-rt bubblewrap make cmake git mpich" >&2
+    echo "  conda install -c conda-forge gcc gxx gfortran clang clangxx llvm-openmp compiler-rt bubblewrap make cmake git mpich petsc pkg-config" >&2
     exit 1
 fi
 as_root=()
@@ -43,4 +44,18 @@ if ! apt-cache show clang-22 >/dev/null 2>&1; then
     # This release has no LLVM 22: take its default version.
     packages=("${packages[@]/-22/}")
 fi
-"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}"
+install() { "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"; }
+
+# Debian's PETSc brings Open MPI, which would take over mpicc and mpiexec. So it comes last, with those held.
+others=()
+for package in "${packages[@]}"; do
+    [ "$package" = libpetsc-real-dev ] || others+=("$package")
+done
+install "${others[@]}"
+if [ ${#others[@]} -lt ${#packages[@]} ]; then
+    echo "Holding the MPI alternatives as they are, before PETSc brings Open MPI." >&2
+    update-alternatives --get-selections | while read -r name _ choice; do
+        case $name in mpi | mpirun | mpi-*) "${as_root[@]}" update-alternatives --quiet --set "$name" "$choice" ;; esac
+    done
+    install libpetsc-real-dev
+fi

@@ -1,6 +1,7 @@
 """The labels and reference answers are themselves checked: by running, by NumPy, or by the oracle."""
 
 import ctypes
+import os
 import random
 import subprocess
 import tomllib
@@ -190,8 +191,12 @@ def test_the_mpi_programs_work_with_their_calls_put_back(tmp_path):
     text = text.replace("MPI_Init(&argc, &argv);", "").replace("MPI_Finalize();", "")
     calls = "".join(f"main{n}(0, 0);" for n in range(len(programs)))
     (tmp_path / "all.c").write_text(f"{text}int main(void) {{ MPI_Init(0, 0); {calls} return MPI_Finalize(); }}\n")
-    command = "mpicc.mpich all.c -lm && mpiexec.mpich -n 3 ./a.out"
-    assert subprocess.check_output(command, cwd=tmp_path, shell=True, timeout=600).split() == [b"PASS"] * len(programs)
+    command = "mpicc all.c -lm && mpiexec -n 3 ./a.out"
+    anywhere = ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe")
+    env = os.environ | dict.fromkeys(anywhere, "1")
+    assert subprocess.check_output(command, cwd=tmp_path, env=env, shell=True, timeout=600).split() == [b"PASS"] * len(
+        programs
+    )
 
 
 def executions(kernel, loop):
