@@ -20,6 +20,11 @@ def call(site: Site, name: str, *arguments: str) -> str:
 def start_of(site: Site, base: t.Expr) -> str:
     """In C, a pointer to the first element of an array, a vector or a structure."""
     text = site.show(base)
+    if isinstance(base, t.AddressOf) and isinstance(method := base.place, t.Member) and method.name.endswith(")"):
+        # The accessor's const twin may return a value, which has no address.
+        owner, constant = site.show(method.base), any(getattr(n.type, "const_target", False) for n in walk(method.base))
+        call_it = method.name.removeprefix("operator()") if method.name.startswith("operator()") else f".{method.name}"
+        return f"&{'pw_mutable' * constant}({owner}){call_it}" if constant or owner[0] == "*" else f"&{owner}{call_it}"
     if site.fortran or isinstance(base.type, t.Pointer) or getattr(base.type, "shape", "") == "explicit":
         return text
     if isinstance(base.type, t.Array):

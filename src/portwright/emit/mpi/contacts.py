@@ -11,7 +11,7 @@ from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_expr
 from portwright.ir.walk import walk
 from portwright.plan.mpi.model import Birth, Contact, Move
-from portwright.plan.mpi.objects import is_vector
+from portwright.plan.mpi.objects import is_table, is_vector
 from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, Span, encode
 
@@ -61,17 +61,24 @@ def allocation(program: t.Program, call: t.Call) -> list[Edit]:
 
 def zeros(program: t.Program, birth: Birth) -> list[Edit]:
     """`vector<double> a(n)` would touch every page."""
-    match birth.statement:
-        case t.Declare(value=t.Opaque(reason="a new std::vector", reads=(count, *fill)) as made, var=var) if (
-            made.span.exact
-        ):
-            text, numbers = _text(program, made.span), isinstance(getattr(var.type, "element", None), t.Scalar)
-            plain = numbers and getattr(var.type, "element").bits > 8 and isinstance(count.type, t.Scalar)  # noqa: B009
-            opening = re.match(rf"{re.escape(var.name)}(\s*)\(", text)
-            if plain and opening and is_vector(var.type) and all(map(is_null, fill)) and birth.kind == "after":
-                size = text[slice(*arguments_at(text, opening.end() - 1)[0])]
-                return [_within(made.span, text, opening.start(1), len(text), f" = pw_zero_vector({size})")]
-    return []
+    statement, element = birth.statement, getattr(birth.subject.type, "element", None)
+    made = (
+        statement.value
+        if isinstance(statement, t.Declare)
+        else getattr(getattr(statement, "expr", None), "value", None)
+    )
+    if not (isinstance(made, t.Opaque) and made.reason == "a new std::vector" and made.reads and made.span.exact):
+        return []
+    (count, *fill), text = made.reads, _text(program, made.span)
+    name = birth.subject.var.name if isinstance(birth.subject, t.Ref) else getattr(birth.subject, "name", "")
+    opening = re.match(rf"{re.escape(name)}(\s*)\(", text)
+    plain = isinstance(element, t.Scalar) and element.kind != "bool" and isinstance(count.type, t.Scalar)
+    if not (plain and opening and all(map(is_null, fill)) and birth.kind in ("after", "first")):
+        return []
+    blank = f"pw_zero_vector({text[slice(*arguments_at(text, opening.end() - 1)[0])]})"
+    return [
+        _within(made.span, text, opening.start(1), len(text), f"({blank})" if birth.kind == "first" else f" = {blank}")
+    ]
 
 
 def announcement(birth: Birth, language: Language) -> str:
@@ -79,7 +86,7 @@ def announcement(birth: Birth, language: Language) -> str:
     if is_vector(birth.subject.type):
         if birth.kind == "static" and not (birth.function and birth.function.is_main):
             raise UnprintableError("a static vector")
-        return f"pw_distribute_vector({subject});"
+        return f"pw_distribute_{'rows' if is_table(birth.subject.type) else 'vector'}({subject});"
     once = birth.kind == "static" and not (birth.function and birth.function.is_main and birth.statement is None)
     text = f"pw_distribute{'_static' * once}({subject})"
     return f"call {text}" if language is Language.FORTRAN else f"{text};"

@@ -4,20 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from portwright import runtime
 from portwright.emit import fortran_text
 from portwright.emit.device.insertions import Insertions, is_insertable, site_of
-from portwright.emit.mpi import calls, contacts, text
+from portwright.emit.fortran_line import line_of
+from portwright.emit.mpi import actions, calls, contacts, text
 from portwright.emit.mpi.splits import SplitText, Style
-from portwright.emit.site import line_break
+from portwright.emit.site import Site, line_break
 from portwright.emit.writer import FortranWriter
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
 from portwright.plan.mpi.model import Birth, Decomposition, Split
-from portwright.plan.mpi.scene import Editable
 from portwright.runtime.mpi import HEADER, INCLUDE, fixed_name, runtime_files
 from portwright.source.edits import Edit
 from portwright.source.files import Language, SourceFile, Span
@@ -29,6 +30,18 @@ class Emitter:
     def __init__(self, program: t.Program, owns: Callable[[str], bool], style: Style) -> None:
         self._program, self._owns, self._style = program, owns, style
         self._bodies = Counter(function.span for function in program.functions)
+        self.owners = cache(self._owners)
+
+    @staticmethod
+    def _owners(function: t.Function) -> dict[t.Stmt, t.If]:
+        return actions.owners_of_actions(function) if function.language is Language.FORTRAN else {}
+
+    def site_of(self, split: Split) -> Site:
+        """The text that a split takes the place of."""
+        statement = split.statement
+        if isinstance(statement, t.If):
+            statement = actions.opening_of(self._program.files[statement.span.file], statement)
+        return site_of(self._program, split.function, self.owners(split.function).get(statement, statement))
 
     def is_editable(self, function: t.Function, statement: t.Stmt | None) -> bool:
         """The instantiations of a template share their text, and pure code may not call the runtime."""
@@ -44,6 +57,8 @@ class Emitter:
         with suppress(UnprintableError):
             if function.language is Language.FORTRAN:
                 text.use_module(file, function, "")
+            if statement is not None and (owner := self.owners(function).get(statement)):
+                return bool(actions.action_start(line_of(file, owner.span, strings=True)))
             if statement is None:
                 return bool(text.at_start(file, function, []))
             if isinstance(statement, t.Loop) and function.language is Language.FORTRAN:
@@ -61,7 +76,7 @@ class Emitter:
 
     def objection(self, split: Split) -> str:
         try:
-            SplitText(site_of(self._program, split.function, split.statement), split, self._style).written()
+            SplitText(self.site_of(split), split, self._style).written()
         except UnprintableError as error:
             return f"it cannot be rewritten: {error}"
         return ""
@@ -76,6 +91,7 @@ class Emitter:
             if function.language is Language.FORTRAN and isinstance(statement, t.Declare):
                 return False
             contacts.announcement(birth, function.language)
+            statement = None if birth.kind == "first" else statement
             return self.is_editable(function, statement) or self._follows_its_line(birth)
         return False
 
@@ -92,17 +108,18 @@ class Emitter:
 
     def edits(self, plan: Decomposition, style: Style | None = None) -> tuple[list[Edit], dict[Path, bytes]]:
         """The edits, and the runtime's files by absolute path. Raises `UnprintableError`."""
-        return _Draft(self._program, plan, style or self._style, self.is_editable).finished()
+        return _Draft(self._program, plan, style or self._style, self).finished()
 
 
 class _Draft:
-    def __init__(self, program: t.Program, plan: Decomposition, style: Style, editable: Editable) -> None:
+    def __init__(self, program: t.Program, plan: Decomposition, style: Style, emitter: Emitter) -> None:
         self._program, self._plan, self._style = program, plan, style
         self._insertions = Insertions(program)
         self._edits: list[Edit] = []
         self._files: dict[Path, bytes] = {}
         self._users: dict[t.Function, None] = {}
-        self._editable = editable
+        self._emitter = emitter
+        self._actions: dict[tuple[t.Function, t.If], tuple[list[str], list[str]]] = {}
         self._openings = {plan.main: [_call(plan.main, "start_mpi")]}
 
     def finished(self) -> tuple[list[Edit], dict[Path, bytes]]:
@@ -115,9 +132,11 @@ class _Draft:
         self._share_stdin()
         split = {one.statement for one in plan.splits}
         for gather in (one for one in plan.gathers if one.statement not in split):
-            site, writer = self._insertions.before(gather.function, gather.statement)
-            writer.line(calls.gather(site, gather))
-            self._users[gather.function] = None
+            statement = self._emitter.owners(gather.function).get(gather.statement, gather.statement)
+            line = calls.gather(site_of(program, gather.function, statement), gather)
+            self._insert(gather.function, gather.statement, line)
+        for (function, owner), lines in self._actions.items():
+            self._expand(function, owner, *lines)
         for number, one in enumerate(plan.splits):
             self._split(one, number)
         starts = [text.at_start(self._file(f), f, list(dict.fromkeys(lines))) for f, lines in self._openings.items()]
@@ -140,26 +159,42 @@ class _Draft:
         if untouched := contacts.zeros(self._program, birth):
             return self._add(function, untouched)
         line = contacts.announcement(birth, function.language)
-        if statement is None:
+        if statement is None or birth.kind == "first":
             return self._openings.setdefault(function, []).append(line)
         if isinstance(statement, t.Declare) and function.language is not Language.FORTRAN:
             span = statement.span
             return self._add(
                 function, [Edit(span.file, span.end, span.end, line_break(self._file(function), span) + line)]
             )
-        self._insertions.after(function, statement)[1].line(line)
-        return self._add(function, [])
+        return self._insert(function, statement, line, after=True)
+
+    def _insert(self, function: t.Function, statement: t.Stmt, line: str, *, after: bool = False) -> None:
+        self._users[function] = None
+        if owner := self._emitter.owners(function).get(statement):
+            self._actions.setdefault((function, owner), ([], []))[after].append(line)
+        else:
+            (self._insertions.after if after else self._insertions.before)(function, statement)[1].line(line)
+
+    def _expand(self, function: t.Function, owner: t.If, before: list[str], after: list[str]) -> None:
+        file, span = self._file(function), owner.span
+        writer = FortranWriter(file, span)
+        with actions.as_block(writer, file, owner) as start:
+            for line in before:
+                writer.line(line)
+            actions.write_line(writer, line_of(file, span, strings=True), start=start)
+            for line in after:
+                writer.line(line)
+        self._edits.append(Edit(span.file, span.start, span.end, writer.text()))
 
     def _share_stdin(self) -> None:
         """As late as can be, since that waits for the end of the input."""
         readers, plan = dict.fromkeys(self._plan.stdin_readers), self._plan
-        taken = set(walk(*(split.statement for split in plan.splits)))
-        if not all(self._editable(*reader) and reader[1] not in taken for reader in readers):
+        taken = {split.statement for split in plan.splits} | set(walk(*(s.statement for s in plan.splits if s.facts)))
+        if not all(self._emitter.is_editable(*reader) and reader[1] not in taken for reader in readers):
             self._openings[plan.main].append(_call(plan.main, "share_stdin"))
             return
         for function, statement in readers:
-            self._insertions.before(function, statement)[1].line(_call(function, "share_stdin"))
-            self._users[function] = None
+            self._insert(function, statement, _call(function, "share_stdin"))
 
     def _contacts(self) -> None:
         for contact in self._plan.contacts:
@@ -174,11 +209,11 @@ class _Draft:
                 raise UnprintableError(f"{place} uses a file or a clock, and cannot be rewritten: {error}") from None
 
     def _split(self, split: Split, number: int) -> None:
-        span = split.statement.span
+        site = self._emitter.site_of(split)
+        span = site.region.span
         inner = [edit for edit in self._edits if edit.file == span.file and span.start < edit.start < span.end]
         self._edits = [edit for edit in self._edits if edit not in inner]
         gathers = [gather for gather in self._plan.gathers if gather.statement is split.statement]
-        site = site_of(self._program, split.function, split.statement)
         new = SplitText(site, split, self._style, number).written(gathers, inner)
         self._add(split.function, [Edit(span.file, span.start, span.end, new.text), *new.support])
         self._files |= {Path(span.file).parent / name: runtime.header(name) for name in new.headers}

@@ -12,12 +12,13 @@ from portwright.emit import guards_c
 from portwright.emit.fortran_line import Line, line_of
 from portwright.emit.guards import HEADER, Guarded, guarded, include_runtime, refusals
 from portwright.emit.mpi import calls
+from portwright.emit.mpi.actions import as_block, write_line
 from portwright.emit.mpi.calls import call
 from portwright.emit.mpi.text import arguments_at
 from portwright.emit.openmp import clauses, headers
 from portwright.emit.scans import footprints
 from portwright.emit.site import Site
-from portwright.emit.writer import Writer, writer_at
+from portwright.emit.writer import writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.printer_c import AND, CPrinter
@@ -68,7 +69,7 @@ class SplitText:
 
     def __init__(self, site: Site, split: Split, style: Style, number: int = 0) -> None:
         self._site, self._split, self._style, self._number = site, split, style, str(number)
-        self._writer = site.writer()
+        self._writer, self._start = site.writer(), 0
         self._chained = style.exact and split.reorders
 
     def written(self, gathers: Sequence[Gather] = (), inner: Sequence[Edit] = ()) -> Guarded:
@@ -78,6 +79,8 @@ class SplitText:
         with ExitStack() as stack:
             if not (site.fortran or site.in_block) or _scans(guard):
                 stack.enter_context(self._writer.nested("{", "}"))
+            if isinstance(owner := site.region.statements[0], t.If) and not isinstance(statement, t.If):
+                self._start = stack.enter_context(as_block(self._writer, site.file, owner))
             self._lines(*(calls.gather(site, one) for one in gathers))
             if facts and isinstance(statement, t.Loop):
                 self._loop(statement, facts, [*inner, *refusals(site, guard.inactive)[0]])
@@ -161,7 +164,7 @@ class SplitText:
         start = outline.index("=") + 1
         end = [found.start() for found in re.finditer(",|$", outline) if found.start() > start][1]
         writer = writer_at(site.file, loop.span, site.language)
-        _write_line(writer, line, [(start, end, "pw_first(), pw_last()")])
+        write_line(writer, line, [(start, end, "pw_first(), pw_last()")])
         return Edit(loop.header.file, loop.header.start, loop.header.end, writer.text())
 
     def _concurrent_header(self, level: t.Loop, line: Line) -> Edit:
@@ -174,7 +177,7 @@ class SplitText:
         first, last, step = map(site.show, (level.start, level.stop, level.step))
         self._call("split", first, last, *[step] * (step != "1"))
         writer = writer_at(site.file, header, site.language)
-        _write_line(writer, line, [(*ranges[0], "pw_first():pw_last()" + f":{step}" * (step != "1"))])
+        write_line(writer, line, [(*ranges[0], "pw_first():pw_last()" + f":{step}" * (step != "1"))])
         return Edit(header.file, header.start, header.end, writer.text())
 
     def _c_header(self, loop: t.Loop) -> Edit:
@@ -292,7 +295,7 @@ class SplitText:
 
     def _array_line(self) -> tuple[Line, list[tuple[int, int, str]]]:
         site, split = self._site, self._split
-        line = line_of(site.file, split.statement.span, strings=True)
+        line = line_of(site.file, site.region.span, strings=True)
         if self._style.purpose == "original":
             return line, []
         return line, [(*line.within(one.section.place.span), self._local(one)) for one in split.operands]
@@ -328,7 +331,7 @@ class SplitText:
         ):
             self._begin_array("exchange")
             with self._each_part():
-                _write_line(writer, line, changes)
+                write_line(writer, line, changes, self._start)
             self._observe()
         if split.may_allocate:
             with writer.nested("else", "end if"):
@@ -337,7 +340,7 @@ class SplitText:
 
     def _unsplit(self, line: Line) -> None:
         self._lines(*dict.fromkeys(call(self._site, "gather", self._site.show(use.base)) for use in self._split.uses))
-        _write_line(self._writer, line, [])
+        write_line(self._writer, line, (), self._start)
 
     def _sums(self) -> None:
         line, changes = self._array_line()
@@ -355,7 +358,7 @@ class SplitText:
                 sums.append((start, end, f"pw_overall('{op}', {local})"))
         self._begin_array("take_block")
         self._observe()
-        _write_line(self._writer, line, sums)
+        write_line(self._writer, line, sums, self._start)
 
 
 def _scans(guard: Guard) -> bool:
@@ -366,9 +369,3 @@ def _whole(var: t.Var) -> t.Expr:
     """A variable, or what a C++ reference stands for."""
     ref = t.Ref(var.type, var.span, var)
     return t.Deref(stored_type(var), var.span, ref) if getattr(var.type, "reference", False) else ref
-
-
-def _write_line(writer: Writer, line: Line, changes: Sequence[tuple[int, int, str]]) -> None:
-    for comment in line.comments:
-        writer.comment(comment)
-    writer.line(line.spelled(changes=changes))

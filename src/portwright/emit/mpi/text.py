@@ -1,6 +1,7 @@
 """Places in the text of C and Fortran."""
 
 import re
+from itertools import accumulate
 
 from portwright.emit import fortran_text
 from portwright.emit.site import line_break
@@ -58,14 +59,14 @@ def at_start(file: SourceFile, function: t.Function, lines: list[str]) -> Edit:
         for line in lines:
             writer.line(line)
         return Edit(span.file, first.start, first.start, writer.text())
-    if not function.body or not span.exact:
+    code = masked(file.data[span.start : span.end].decode("latin-1")) if span.exact else ""
+    depths = list(accumulate((char == "}") - (char == "{") for char in reversed(code)))
+    if not code.endswith("}") or 0 not in depths:
         raise UnprintableError("a function that comes from a macro")
-    first = function.body[0].span
-    brace = masked(file.data[span.start : first.start].decode("latin-1")).rfind("{")
-    if brace < 0 or first.file != span.file:
-        raise UnprintableError("a function that comes from a macro")
-    margin = line_break(file, first)
-    return Edit(span.file, span.start + brace + 1, span.start + brace + 1, "".join(margin + line for line in lines))
+    start = span.end - depths.index(0)
+    first = next((one.span for one in function.body if one.span.file == span.file and one.span.start >= start), None)
+    margin = line_break(file, first) if first else line_break(file, span) + "    "
+    return Edit(span.file, start, start, "".join(margin + line for line in lines))
 
 
 def _header(file: SourceFile, function: t.Function) -> int:

@@ -75,7 +75,7 @@ def lower_function(cx: Context, key: str, node: Node) -> t.Function | None:
         body,
         is_main=name == "main" and node.kind == k.FUNCTION_DECL and not _scope_name(node),
         exported=lib.getCursorLinkage(node.cursor) == 4,
-        address_taken=_is_called_unseen(node),
+        address_taken=_is_called_unseen(node, cpp=cx.cpp),
         pure=cx.cpp and _is_constexpr(cx, node, written),
         module="" if is_lambda else _scope_name(node),
         namespaces=tuple(scope.name for scope in _scopes(node) if scope.kind == k.NAMESPACE),
@@ -132,14 +132,14 @@ def _scopes(function: Node) -> list[Node]:
     return found[::-1]
 
 
-def _is_called_unseen(function: Node) -> bool:
+def _is_called_unseen(function: Node, *, cpp: bool) -> bool:
     """The language and the library's templates call these without the user's text naming them."""
     if function.kind in (k.CONSTRUCTOR, k.DESTRUCTOR, k.CONVERSION_FUNCTION) or lib.CXXMethod_isVirtual(
         function.cursor
     ):
         return True
     name = function.name
-    return name.startswith("operator") or name in ("begin", "end", "swap", "get")
+    return cpp and (name.startswith("operator") or name in ("begin", "end", "swap", "get"))
 
 
 def _is_constexpr(cx: Context, function: Node, body: Node) -> bool:

@@ -28,7 +28,8 @@ def blocking_loop(scene: Scene, plan: Decomposition) -> LoopFacts | None:
 
     Of its loops, this is the outermost that is not a time loop, since no program's time loop can be split.
     """
-    nests = list(_nests(scene, {split.statement: split for split in plan.splits}, plan.main, plan.main.body, (), ()))
+    splits = {split.statement: split for split in plan.splits if not isinstance(split.statement, t.If)}
+    nests = list(_nests(scene, splits, plan.main, plan.main.body, (), ()))
     serial = max((nest for nest in nests if nest.split is None), key=lambda nest: nest.depth, default=None)
     depths = (nest.depth + _computes(scene, nest.split) for nest in nests if nest.split)
     if serial is None or max(depths, default=0) > serial.depth:

@@ -9,10 +9,11 @@ from portwright.analysis.poly import ONE, ZERO, Atom, Poly, at_least
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.spelling import UnspellableError, display_name
 from portwright.analysis.trace import Access, Field, Owned, Place, Scope, Step, Sub, Through
+from portwright.analysis.values import inquiry
 from portwright.ir import tree as t
 from portwright.plan.mpi.bounds import Bounds, coefficient, depends_on
 from portwright.plan.mpi.model import Planes, Use
-from portwright.plan.mpi.objects import is_vector
+from portwright.plan.mpi.objects import is_table, is_vector
 from portwright.source.files import Language
 
 _NEAR_ROWS = 8
@@ -46,7 +47,7 @@ def holder_length(place: Place) -> int:
 
 def elements_of(access: Access) -> Place:
     """To use a vector as a whole is to use its elements."""
-    return access.place.then(Owned(), Sub(None)) if is_vector(access.type) else access.place
+    return access.place.then(*[Owned(), Sub(None)] * (is_vector(access.type) + is_table(access.type)))
 
 
 class Footprints:
@@ -64,7 +65,10 @@ class Footprints:
         if any(isinstance(step, Through) and step.version for step in holder.steps):
             raise UnspellableError
         if holder.level or None in holder.subscripts:
-            return self._rows(access, place, start)
+            try:
+                return self._rows(access, place, start)
+            except UnspellableError:
+                return [self._every_row(place, start)]
         if self._may_fault(access, holder):
             raise UnspellableError
         if self._fortran:
@@ -191,7 +195,12 @@ class Footprints:
     def _rows(self, access: Access, place: Place, start: int) -> list[Reach]:
         """`a[i][j]`, where `a` holds pointers. Each row that is named must exist."""
         table, row = place.prefix(start - 2), place.steps[start - 2]
-        if self._fortran or place.steps[start - 1] != Through() or not isinstance(row, Sub) or row.value is None:
+        if (
+            self._fortran
+            or place.steps[start - 1] not in (Through(), Owned())
+            or not isinstance(row, Sub)
+            or row.value is None
+        ):
             raise UnspellableError
         tested = (atom for condition in access.when.conditions for atom in _compared(condition))
         if table.level or None in table.subscripts or any(atom.kind == "index" or not atom.level for atom in tested):
@@ -207,6 +216,13 @@ class Footprints:
                 ends = [self._fixed(one, scopes) for one in self.bounds.alternatives(column.value, scopes)]
                 return [replace(reach, columns=pair) for pair in ends]
         return [replace(reach, columns=columns)]
+
+    def _every_row(self, place: Place, start: int) -> Reach:
+        """A vector of vectors knows how many rows it has."""
+        vector = place.prefix(start - 3)
+        if start < 3 or vector.level or place.shape.steps[start - 3 : start] != (Owned(), Sub(None), Owned()):
+            raise UnspellableError
+        return Reach(vector.then(Owned()), ends=(ZERO, inquiry("size", vector) - 1), columns=_WHOLE_ROW)
 
     def merged(self, reaches: Sequence[Reach], *, written: bool) -> list[Reach]:
         """Reads of neighbouring rows become one. A write is never widened to another row."""
@@ -257,7 +273,8 @@ class Footprints:
 
     def use(self, kind: Literal["reads", "writes", "writes replicated"], reach: Reach) -> Use:
         spell, base = self._region.speller.integer, self._base(reach.base)
-        use = Use(kind, display_name(reach.base), base)
+        path = reach.base.then(Sub(None), Through()) if reach.columns else reach.base
+        use = Use(kind, display_name(reach.base), base, path=path)
         if reach.ends is None:
             return use
         use = replace(use, stride=spell(reach.stride) if reach.stride != ZERO else None)

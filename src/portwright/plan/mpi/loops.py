@@ -143,7 +143,7 @@ def _written(scene: Scene, footprints: Footprints, access: Access) -> Iterator[t
         ):
             raise UndecomposableError(f"its iterations write interleaved parts of `{name}` (line {access.span.line})")
         unit = base.target if isinstance(base, t.Pointer) else getattr(base, "element", base)
-        numbers = scene.numbers_in(getattr(unit, "target", t.VOID) if reach.columns else unit)
+        numbers = scene.numbers_in(getattr(unit, "target", getattr(unit, "element", t.VOID)) if reach.columns else unit)
         if numbers is None:
             raise UndecomposableError(f"the elements of `{name}` hold more than numbers, so they cannot be sent")
         yield Written(cell, name, frozenset(numbers)), reach
@@ -197,16 +197,21 @@ def _check_profit(scene: Scene, facts: LoopFacts, loop: t.Loop, trace: Trace) ->
     trips, nested = profit.estimate(facts.trips), list(loops_in(*loop.body))
     if trips is not None and trips < _FEW_TRIPS and facts.trips is not None:
         inner = [one for one in map(scene.analysis.facts, nested) if _is_parallel(one) and not _follows(one, loop)]
-        light = not any(len(access.when.loops) > 1 for access in trace.accesses)
         if any((profit.estimate(one.trips) or float("inf")) > 2 * trips for one in inner) or (
-            light and profit.is_literal(facts.trips)
+            _is_light(trace) and profit.is_literal(facts.trips)
         ):
             raise UndecomposableError(f"it has only {trips:g} iterations")
-    if not any(len(access.when.loops) > 1 for access in trace.accesses):
+    if _is_light(trace):
         arrays = [access for access in trace.accesses if access.place.level and not trace.is_local(access.place)]
         deciding = [access for access in arrays if access.write] or arrays
         if moves_with_outer_loops(scene, facts.function, loop, deciding):
             raise UndecomposableError("it is one short pass inside a serial loop, so messages would cost more than it")
+
+
+def _is_light(trace: Trace) -> bool:
+    """Whether an iteration holds no long loop."""
+    lengths = ((scope.last - scope.first).constant for access in trace.accesses for scope in access.when.loops[1:])
+    return all(length is not None and abs(length) < _FEW_TRIPS for length in lengths)
 
 
 def _follows(inner: LoopFacts, outer: t.Loop) -> bool:
@@ -252,11 +257,22 @@ def split_of(scene: Scene, chosen: Chosen) -> Split:
 
 def _guarded(scene: Scene, split: Split, facts: LoopFacts) -> Split:
     """Arrays of two classes cannot overlap, and the runtime can compare those that it is told about."""
-    apart, distinct = [], {}
+    apart, distinct, accesses = [], {}, scene.region(split.function, split.statement).trace.accesses
+    accesses = tuple(
+        access for access in accesses if not isinstance(access.type, t.Pointer) and DESCRIPTOR not in access.place.steps
+    )
     for pair in facts.guard.apart:
-        cells = [scene.objects.holding(side.first) for side in (pair.left, pair.right)]
+        cells = [
+            {scene.cell_of(a) for a in accesses if display_name(a.place) == side.name}
+            for side in (pair.left, pair.right)
+        ]
         left, right = (_only_base(split, facts, side.name) for side in (pair.left, pair.right))
-        if cells[0] is not cells[1] and any(cell in scene.distributed for cell in cells):
+        if (
+            all(cells)
+            and None not in cells[0] | cells[1]
+            and not cells[0] & cells[1]
+            and any(one <= {*scene.distributed} for one in cells)
+        ):
             continue
         if left is None or right is None:
             apart.append(pair)
@@ -272,7 +288,7 @@ def _only_base(split: Split, facts: LoopFacts, name: str) -> t.Expr | None:
     numbers = all(isinstance(element_type(getattr(use.base.type, "target", use.base.type)), t.Scalar) for use in uses)
     if (
         not numbers
-        or any(use.kind == "writes replicated" for use in uses)
+        or any(use.kind == "writes replicated" or use.columns for use in uses)
         or any(one.startswith(name) for one in copied)
     ):
         return None

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from portwright.analysis.facts import Guard, LoopFacts
+from portwright.analysis.trace import Place
 from portwright.ir import tree as t
 from portwright.plan.sweeps import Section
 from portwright.source.files import Span
@@ -48,6 +49,7 @@ class Use:
     dim: int | None = None
     plane: t.Expr | None = None
     face: tuple[t.Expr, ...] = ()  # in its halo, the first and last of one or two further subscripts, slowest first
+    path: Place | None = None  # to its elements, where `base` may name them by a method
 
     @property
     def expressions(self) -> list[t.Expr]:
@@ -74,6 +76,7 @@ class Gather:
     ends: tuple[t.Expr, t.Expr] | None = None
     rows: bool = False
     streams: bool = False
+    path: Place | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,11 +124,12 @@ class Birth:
 
     after    `subject` is declared, allocated or resized by `statement`
     entry    `subject` is a local variable of a Fortran `function`
+    first    `subject` is a member that the constructor `function` makes in its list, by `statement`
     static   `subject` lasts as long as the program
     call     `subject` is the call that allocates it
     """
 
-    kind: Literal["after", "entry", "static", "call"]
+    kind: Literal["after", "entry", "first", "static", "call"]
     subject: t.Expr
     function: t.Function | None = None
     statement: t.Stmt | None = None

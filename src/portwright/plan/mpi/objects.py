@@ -19,6 +19,7 @@ from portwright.analysis.values import is_place
 from portwright.ir import tree as t
 from portwright.ir.sizes import constant_value
 from portwright.ir.walk import Node, children
+from portwright.plan.mpi import records
 from portwright.plan.mpi.model import Birth
 from portwright.source.files import Language
 
@@ -89,12 +90,10 @@ def _leads_elsewhere(type_: t.Type) -> bool:
     return isinstance(type_, t.Pointer | t.Array)
 
 
-def has_unseen_callers(function: t.Function) -> bool:
-    """Library templates call operators, constructors and lambdas without a call that the tree shows."""
-    if function.language is not Language.CPP:
-        return function.address_taken
-    name, owner = (text.rpartition("::")[2].partition("<")[0] for text in (function.name, function.module))
-    return function.address_taken or bool(function.host) or name.startswith(("operator", "~")) or name == owner
+def is_table(type_: t.Type) -> bool:
+    """A vector of vectors of numbers."""
+    row = getattr(type_, "element", t.VOID)
+    return is_vector(type_) and is_vector(row) and isinstance(getattr(row, "element", None), t.Scalar)
 
 
 def is_contiguous(actual: t.Expr) -> bool:
@@ -126,10 +125,13 @@ class Objects:
         self._cells: dict[object, Cell] = {}
         self._variables: dict[t.Var, t.Var] = {}
         self._declared: set[t.Var] = set()
+        self.called_unseen = records.called_unseen(program)
         for declare in program.statics:
             self._initialise(declare.var, declare.value)
+            if declare.value and isinstance(record := element_type(declare.var.type), t.Record):
+                self._doubt_members(record, f"`{declare.var.name}` is made before the program starts", set())
         for function in program.functions:
-            if has_unseen_callers(function) or function.is_main:
+            if function in self.called_unseen or function.is_main:
                 why = f"it is an argument of `{function.name}`, whose callers are not all visible"
                 for parameter in function.parameters:
                     own = self._variable(parameter)
@@ -137,6 +139,8 @@ class Objects:
                 self._named(("result", function.key)).doubted(why, leaks=True)
             for statement, node in with_statements(function):
                 self._visit(function, statement, node)
+                for record in records.copied_by(program, function, node):
+                    self._doubt_members(record, f"line {node.span.line} copies the structure that holds it", set())
         self._overlay()
         for var in self._variables.values():
             self._give_birth(var)
@@ -162,6 +166,22 @@ class Objects:
         if isinstance(expr.type, t.Pointer):
             return self._value(expr)
         return self.holding(expr).inner if is_vector(expr.type) else self.holding(expr)
+
+    def of_numbers(self, expr: t.Expr) -> Cell:
+        """As `of_array`; for a vector of vectors, the elements of its rows."""
+        return self.of_array(expr).inner if is_table(expr.type) else self.of_array(expr)
+
+    def _born(self, subject: t.Expr, function: t.Function | None, statement: t.Stmt | None) -> None:
+        """What a constructor's list makes is announced at the start of its body."""
+        listed = function and statement and records.constructs(function) and not statement.span.exact
+        self.of_numbers(subject).births.append(Birth("first" if listed else "after", subject, function, statement))
+
+    def _doubt_members(self, record: t.Record, why: str, seen: set[str]) -> None:
+        for name, member in () if record.key in seen else self._program.records.get(record.key, ()):
+            if isinstance(inner := element_type(member), t.Record):
+                self._doubt_members(inner, why, seen | {record.key})
+            if _leads_elsewhere(member) and not isinstance(inner, t.Pointer):
+                self._named(("field", name)).doubted(why, leaks=True)
 
     def holding(self, place: t.Expr) -> Cell:
         match place:
@@ -192,7 +212,11 @@ class Objects:
         if isinstance(member.type, t.Array) and not isinstance(element_type(member.type), t.Pointer):
             if member.type.shape == "allocatable":
                 self._named(("component", member.name))
-            cell.doubted(f"it is the member `{member.name}` of a structure, which copies it unseen", leaks=True)
+            elif not is_vector(member.type) or (_leads_elsewhere(member.type.element) and not is_table(member.type)):
+                cell.doubted(f"it is one of the arrays in `{member.name}`", leaks=True)
+            elif ("checked", member.name) not in self._cells and self._named(("checked", member.name)):
+                why = f"the member `{member.name}` gets its first value where it is declared"
+                cell.doubted(why * records.has_default_value(self._program, member.name), leaks=True)
         return cell
 
     def _value(self, expr: t.Expr) -> Cell:
@@ -245,11 +269,11 @@ class Objects:
                 self._declared.add(node.var)
                 if isinstance(node.var.type, t.Array | t.Record) and node.var.storage is t.Storage.LOCAL:
                     subject = t.Ref(node.var.type, node.var.span, node.var)
-                    self.of_array(subject).births.append(Birth("after", subject, function, node))
+                    self.of_numbers(subject).births.append(Birth("after", subject, function, node))
             case t.Assign(target=t.Expr(type=t.Pointer()), op=""):
                 self._value(node.target).join(self._value(node.value))
             case t.Assign() if is_vector(node.target.type):
-                self.of_array(node.target).births.append(Birth("after", node.target, function, statement))
+                self._born(node.target, function, statement)
             case t.Jump(value=t.Expr(type=t.Pointer()) as value) if function:
                 self._named(("result", function.key)).join(self._value(value))
             case t.Aggregate(type=t.Record() as record):
@@ -341,7 +365,7 @@ class Objects:
                     self.of_array(part).births.append(Birth("after", part, function, statement))
         else:
             for part in (part for part in node.writes if is_vector(part.type) and not isinstance(statement, t.Jump)):
-                self.of_array(part).births.append(Birth("after", part, function, statement))
+                self._born(part, function, statement)
             # What it makes or changes may keep any pointer that it was given, and what it returns may be one.
             made = [] if node.type == t.VOID or isinstance(node.type, t.Pointer) else [node]
             kept = any(not isinstance(element_type(one.type), t.Scalar) for one in (*node.writes, *made))
@@ -364,8 +388,12 @@ class Objects:
         subject, kind = t.Ref(var.type, var.span, var), var.type
         if var.by_reference or isinstance(kind, t.Pointer):
             return
-        cell = self.of_array(subject)
-        if isinstance(kind, t.Array) and (_leads_elsewhere if is_vector(kind) else _holds_vectors)(kind.element):
+        cell = self.of_numbers(subject)
+        if (
+            isinstance(kind, t.Array)
+            and not is_table(kind)
+            and (_leads_elsewhere if is_vector(kind) else _holds_vectors)(kind.element)
+        ):
             cell.doubted(f"it is one of the arrays in `{var.name}`", leaks=True)
         if not isinstance(kind, t.Array | t.Record):
             cell.doubted(f"it may be the single variable `{var.name}`")

@@ -11,7 +11,7 @@ from portwright.ir.walk import Node, children, loops_in, walk
 from portwright.plan.mpi import statements
 from portwright.plan.mpi.loops import Chosen, Objection, Written, choose_loops, split_of
 from portwright.plan.mpi.model import Birth, Decomposition, Placement, Split, UndecomposableError, Use
-from portwright.plan.mpi.objects import Cell, is_vector
+from portwright.plan.mpi.objects import Cell, is_table, is_vector
 from portwright.plan.mpi.outside import Outside
 from portwright.plan.mpi.scene import DemotionError, Editable, Scene
 from portwright.plan.mpi.serial import Serial
@@ -121,7 +121,8 @@ class Planner:
 
     def _births(self, cell: Cell, plan: Decomposition) -> Iterator[Birth]:
         live = self.scene.live_functions()
-        replaced = {*(move.statement for move in plan.moves), *walk(*(split.statement for split in plan.splits))}
+        whole = (split for split in plan.splits if not isinstance(split.statement, t.If))
+        replaced = {*(move.statement for move in plan.moves), *walk(*(one.statement for one in whole))}
         for birth in cell.births:
             if birth.statement in replaced or (birth.function is not None and birth.function not in live):
                 continue
@@ -177,15 +178,17 @@ class Planner:
 
     def _placements(self, written: Sequence[tuple[Written, Span]], plan: Decomposition) -> list[Placement]:
         """What is needed whole under a name that nothing writes may be any array of its class."""
-        scene, cell_of = self.scene, self.scene.objects.of_array
+        scene = self.scene
         passes = [one for one in plan.gathers if not one.streams and (not one.ends or any(loops_in(one.statement)))]
-        needs = [(one.name, cell_of(one.base), one.rows, one.statement.span) for one in passes]
+        needs = [(one.name, scene.cell_used(one), one.statement.span) for one in passes]
         for split in plan.splits:
             fixed = (use for use in split.uses if use.stride is None and not _is_one_row(use))
-            needs += [(use.name, cell_of(use.base), bool(use.columns), split.statement.span) for use in fixed]
+            needs += [(use.name, scene.cell_used(use), split.statement.span) for use in fixed]
+        tables = (birth.subject for birth in plan.births if is_table(birth.subject.type))
+        needs += [("", scene.objects.of_numbers(table), table.span) for table in tables]
         names, found = {one.name for one, _ in written}, dict[tuple[str, Cell], Placement]()
         for one, span in written:
-            same_class = ((name, at) for name, cell, rows, at in needs if (cell.inner if rows else cell) is one.cell)
+            same_class = ((name, at) for name, cell, at in needs if cell is one.cell)
             at = next((at for name, at in same_class if name == one.name or name not in names), None)
             found.setdefault((one.name, one.cell), Placement(one.name, span, scene.why_replicated(one.cell), at))
         return list(found.values())

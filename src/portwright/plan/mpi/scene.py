@@ -11,7 +11,8 @@ from portwright.analysis.values import is_place
 from portwright.ir import tree as t
 from portwright.ir.walk import Node, walk
 from portwright.plan.mpi.footprints import elements_of
-from portwright.plan.mpi.objects import Cell, Objects, has_unseen_callers, is_vector
+from portwright.plan.mpi.model import Gather, Use
+from portwright.plan.mpi.objects import Cell, Objects, is_vector
 
 Editable = Callable[[t.Function, t.Stmt | None], bool]
 """Whether calls can be put before and after a statement; without one, at the start of the function."""
@@ -58,7 +59,7 @@ class Scene:
 
     def live_functions(self) -> list[t.Function]:
         """Those that the program may run."""
-        roots = [one for one in self.program.functions if one.is_main or has_unseen_callers(one)]
+        roots = [one for one in self.program.functions if one.is_main or one in self.objects.called_unseen]
         live = set(roots).union(*map(self.callees, (*roots, *self.program.statics)))
         return [function for function in self.program.functions if function in live]
 
@@ -76,6 +77,9 @@ class Scene:
 
     def cell_of(self, access: Access) -> Cell | None:
         return self.objects.of_place(elements_of(access))
+
+    def cell_used(self, one: Use | Gather) -> Cell:
+        return (one.path and self.objects.of_place(one.path)) or self.objects.of_array(one.base)
 
     def is_distributed(self, access: Access) -> bool:
         """Whether it may touch a number that a split statement writes. A pointer that is lost may."""
@@ -102,7 +106,7 @@ class Scene:
         roots: Sequence[Node] = node.body if isinstance(node, t.Function) else (node,)
         places = [one for one in walk(*roots) if isinstance(one, t.Expr) and is_place(one)]
         leading = [one for one in places if isinstance(one.type, t.Pointer) or is_vector(one.type)]
-        return frozenset([*map(self.objects.holding, places), *map(self.objects.of_array, leading)])
+        return frozenset([*map(self.objects.holding, places), *map(self.objects.of_numbers, leading)])
 
 
 def _family(scalar: t.Scalar) -> tuple[str, int]:

@@ -23,7 +23,7 @@ from portwright.ir.walk import loops_in, walk
 from portwright.plan.directives import stored_type
 from portwright.plan.mpi.footprints import Footprints, Reach
 from portwright.plan.mpi.model import Gather, Move, Split
-from portwright.plan.mpi.objects import Cell, has_unseen_callers, is_search, is_swap
+from portwright.plan.mpi.objects import Cell, is_search, is_swap
 from portwright.plan.mpi.scene import DemotionError, Scene
 from portwright.source.files import Language
 
@@ -65,18 +65,16 @@ class Serial:
         self._live = live = scene.live_functions()
         self._writes: dict[t.Function, set[Cell]] = {}
         for split in splits:
-            written = (scene.objects.of_array(use.base) for use in split.uses if use.kind == "writes")
-            self._writes.setdefault(split.function, set()).update(
-                cell.inner if cell not in scene.distributed else cell for cell in written
-            )
+            written = (scene.cell_used(use) for use in split.uses if use.kind == "writes")
+            self._writes.setdefault(split.function, set()).update(written)
         for move in moves:
-            self._writes.setdefault(move.function, set()).add(scene.objects.of_array(move.operands[0]))
+            self._writes.setdefault(move.function, set()).add(scene.objects.of_numbers(move.operands[0]))
         own = {*self._writes, *(function for function in live if any(map(is_swap, walk(*function.body))))}
         self._active = self._with_callers(own)
-        self._hidden_activity = any(map(has_unseen_callers, self._active))
+        self._hidden_activity = bool(self._active & scene.objects.called_unseen)
         asking = {function for function in live if self._prints_in_a_loop(function)}
         asking |= {function for function in live if not function.library and self._releases(function)}
-        unseen = {one for one in live if one.is_main or has_unseen_callers(one) or one in scene.callees(one)}
+        unseen = {one for one in live if one.is_main or one in scene.objects.called_unseen or one in scene.callees(one)}
         self._covering = self._with_callers({*self._active, *asking, *unseen})
         self._failed_callees: list[t.Function] = []
 
@@ -113,7 +111,8 @@ class Serial:
         if not self._scene.touched_by(statement):
             return []
         if split := self._splits.get(statement):
-            return self._around_split(split)
+            branches = [one for block in blocks_of(statement) for one in block] if isinstance(statement, t.If) else []
+            return [*self._around_split(split), *self._block(function, branches, streams=False)]
         if move := self._moves.get(statement):
             parts = getattr(move.call, "args", ()) or getattr(move.call, "reads", ()) or move.operands[1:]
             return self._simple(function, statement, [_address(one) if one in move.operands else one for one in parts])
@@ -171,18 +170,13 @@ class Serial:
         header = [loop.start, loop.stop, loop.step] if isinstance(loop, t.Loop) else [*filter(None, [loop.condition])]
         found = self._simple(function, loop, header)
         if found and self._is_active(function, loop):
-            cells = [self._cell(gather) for gather in found]
+            cells = [self._scene.cell_used(gather) for gather in found]
             raise DemotionError(cells, f"the loop at line {loop.span.line} tests it while split loops change it")
         if not found:
             return []
         region = self._scene.region(function, loop)
         reads = [access for access in region.trace.accesses if access.statements[-1:] == (loop,)]
         return self._asked(function, loop, region, reads, whole=True)
-
-    def _cell(self, gather: Gather) -> Cell:
-        base = gather.base
-        cell = self._scene.objects.of_array(base)
-        return cell.inner if gather.rows else cell
 
     def _around_split(self, split: Split) -> list[Gather]:
         """What its description reads, and what it uses in other ways than the description says."""
@@ -208,8 +202,9 @@ class Serial:
             return _evaluating(expr, handled[expr].subscripts) if expr in handled else None
 
         rest = statement.body[-1] if isinstance(statement, t.Block) else statement
-        assert isinstance(rest, t.Eval)
-        value = rest.expr.value if isinstance(rest.expr, t.Assign) and not split.sums else rest.expr
+        assert isinstance(rest, t.Eval | t.If)
+        value = rest.condition if isinstance(rest, t.If) else rest.expr
+        value = value.value if isinstance(value, t.Assign) and not split.sums else value
         subscripts = [one for section in handled.values() for one in section.subscripts]
         return self._simple(split.function, statement, [*parts, *subscripts, rewritten(value, without_operands)])
 
@@ -275,7 +270,10 @@ class Serial:
             return
         rest = rewritten(written, lambda e: _evaluating(e, ()) if e is call else self._without_covered(e))
         region = self._region_of(function, statement, rest)
-        cells = {self._cell(one) for one in self._asked(function, statement, region, region.trace.accesses, whole=True)}
+        cells = {
+            self._scene.cell_used(one)
+            for one in self._asked(function, statement, region, region.trace.accesses, whole=True)
+        }
         if cells := {cell for cell in cells if swaps or any(cell in self._writes.get(one, ()) for one in reachable)}:
             raise DemotionError(cells, f"line {statement.span.line} both reads it and calls `{call.name}` to change it")
 
@@ -314,7 +312,9 @@ class Serial:
         many = {one.base for one in reaches if sum(one.base == other.base for other in reaches) > _MOST_PARTS}
         reaches = [self._widened(footprints, one, whole=one.base in many) for one in reaches]
         uses = [footprints.use("reads", reach) for reach in footprints.merged(reaches, written=False)]
-        return [Gather(function, statement, use.name, use.base, use.ends, bool(use.columns)) for use in uses]
+        return [
+            Gather(function, statement, use.name, use.base, use.ends, bool(use.columns), path=use.path) for use in uses
+        ]
 
     @staticmethod
     def _widened(footprints: Footprints, reach: Reach, *, whole: bool) -> Reach:
@@ -327,7 +327,7 @@ class Serial:
 
     def _streaming(self, gathers: Sequence[Gather]) -> list[Gather]:
         """Asking for one part gives up the one before, so no array may be asked for twice."""
-        cells = [self._cell(gather) for gather in gathers]
+        cells = [self._scene.cell_used(gather) for gather in gathers]
         return [
             replace(one, streams=bool(one.ends) and not one.rows and cells.count(cell) == 1 and self._is_uniform(cell))
             for one, cell in zip(gathers, cells, strict=True)

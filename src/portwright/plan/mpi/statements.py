@@ -39,7 +39,8 @@ def statements_outside(statements: Sequence[t.Stmt], split: Collection[t.Stmt]) 
     for statement in statements:
         if statement not in split and getattr(statement, "form", "") != "concurrent":
             yield statement
-            inner = dict.fromkeys(one for block in blocks_of(statement) for one in block if one.span.exact)
+            action = isinstance(statement, t.If) and len(statement.then) == 1
+            inner = dict.fromkeys(one for block in blocks_of(statement) for one in block if one.span.exact or action)
             yield from statements_outside(tuple(inner), split)
 
 
@@ -110,11 +111,15 @@ def _has_own_storage(array: t.Expr) -> bool:
 
 def split_sums(scene: Scene, function: t.Function, statement: t.Stmt) -> Split | None:
     """The reductions over distributed arrays in a statement, as far as they run over the same range."""
-    nodes = list(walk(statement))
-    calls = any(isinstance(node, t.Call | t.Select) for node in nodes)
-    if function.language is not Language.FORTRAN or not isinstance(statement, t.Eval) or calls:
+    if function.language is not Language.FORTRAN or not isinstance(statement, t.Eval | t.If):
         return None
-    if isinstance(statement.expr, t.Opaque) and ("READ" in statement.expr.reason or statement.expr.writes):
+    expr = statement.expr if isinstance(statement, t.Eval) else statement.condition
+    nodes = list(walk(expr))
+    if any(isinstance(node, t.Call | t.Select) or (isinstance(node, t.Opaque) and node.writes) for node in nodes):
+        return None
+    # The condition and the action of a one-line IF cannot both be rewritten.
+    actions = (one for one in getattr(statement, "then", ()) if one.span.start == statement.span.start)
+    if any(scene.touched_by(one) or _does_more_than_print(one) for one in actions):
         return None
     found: Split | None = None
     for node in (node for node in nodes if isinstance(node, t.Intrinsic) and node.name in _SUMS):
@@ -133,6 +138,13 @@ def split_sums(scene: Scene, function: t.Function, statement: t.Stmt) -> Split |
                 joined = {"uses": found.uses + split.uses, "operands": found.operands + split.operands}
                 found = replace(found, sums=(*found.sums, node), **joined)  # type: ignore[arg-type]
     return found
+
+
+def _does_more_than_print(statement: t.Stmt) -> bool:
+    return any(
+        isinstance(node, t.Opaque) and "PRINT" not in node.reason and "WRITE" not in node.reason
+        for node in walk(statement)
+    )
 
 
 def _running(section: Section) -> list[int]:
@@ -178,7 +190,7 @@ def move_in(scene: Scene, function: t.Function, statement: t.Stmt) -> Move | Non
         return None
     types = [uncast(operand).type for operand in move.operands]
     elements = [element_type(kind.target if isinstance(kind, t.Pointer) else kind) for kind in types]
-    cells = [scene.objects.of_array(operand) for operand in move.operands]
+    cells = [scene.objects.of_numbers(operand) for operand in move.operands]
     numbers = [scene.numbers_in(element) for element in elements]
     held = all(own and own <= scene.distributed.get(cell, set()) for cell, own in zip(cells, numbers, strict=True))
     return move if held and len(set(elements)) == 1 else None
@@ -189,7 +201,7 @@ def copies_from(scene: Scene, function: t.Function, statement: t.Stmt) -> Writte
     move = _move(function, statement)
     if move is None or len(move.operands) < 2:
         return None
-    target, source = map(scene.objects.of_array, move.operands)
+    target, source = map(scene.objects.of_numbers, move.operands)
     named = next((node.var.name for node in walk(move.operands[0]) if isinstance(node, t.Ref)), "an array")
     return Written(target, named, frozenset(scene.distributed[source])) if source in scene.distributed else None
 

@@ -110,7 +110,7 @@ class _Job:
         return profile
 
     def _leave_out(self, split: Split, why: str) -> None:
-        self._left_out |= {split.id: why, **{loop.id: why for loop in loops_in(split.statement)}}
+        self._left_out |= {split.id: why, **dict.fromkeys(_loops_of(split), why)}
 
     def _without_idle(
         self, planner: Planner, plan: Decomposition, sightings: Mapping[Split, Sighting] | None, profile: Profile
@@ -141,7 +141,7 @@ class _Job:
 
         def fault(some: Sequence[Split]) -> str:
             others = [split for split in plan.splits if split not in some]
-            dropped = {name: "" for one in others for name in (one.id, *(loop.id for loop in loops_in(one.statement)))}
+            dropped = {name: "" for one in others for name in (one.id, *_loops_of(one))}
             part = planner.plan(self._left_out | dropped) if others else plan
             if (key := frozenset(split.id for split in part.splits)) not in judged:
                 judged[key] = checker.judge(part)
@@ -210,6 +210,10 @@ class _Job:
             notes=self._notes,
             withdrawn=self._withdrawn,
         )
+
+
+def _loops_of(split: Split) -> list[str]:
+    return [loop.id for loop in loops_in(split.statement)] if split.facts else []
 
 
 def _share(plan: Decomposition, profile: Profile, reference: Reference) -> float:

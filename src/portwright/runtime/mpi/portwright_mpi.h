@@ -107,9 +107,12 @@ PW_API void pw_in_order(void) { pw_mpi.in_order = 1; }
 #define pw_reads_all(a) pw_note(PW_READ_FIXED, a, 1, 0, -PW_FAR, PW_FAR)
 /* An array that is not distributed: every rank gets the others' blocks after the loop. */
 #define pw_writes_replicated(a, stride, low, high) pw_note(PW_WRITE_REPLICATED, a, sizeof *(a), stride, low, high)
-/* An array of pointers: iteration i uses elements `left` to `right` of the rows a[i + low] to a[i + high]. */
-#define pw_reads_rows(a, low, high, left, right) pw_note_rows(PW_READ, a, sizeof **(a), low, high, left, right)
-#define pw_writes_rows(a, low, high, left, right) pw_note_rows(PW_WRITE, a, sizeof **(a), low, high, left, right)
+/* An array of pointers or vectors: iteration i uses elements `left` to `right` of the rows a[i + low] to a[i + high]. */
+#define pw_reads_rows(a, low, high, left, right) pw_note_rows(PW_READ, PW_ROWS(a), sizeof (a)[0][0], low, high, left, right)
+#define pw_writes_rows(a, low, high, left, right) pw_note_rows(PW_WRITE, PW_ROWS(a), sizeof (a)[0][0], low, high, left, right)
+#ifndef __cplusplus
+#define PW_ROWS(a) a, pw_pointer_at
+#endif
 
 /* The last use is made again in each of these planes, which lie `bytes` apart. */
 PW_API void pw_planes(pw_long first, pw_long last, pw_long bytes)
@@ -256,7 +259,7 @@ PW_API void pw_pass_turn_array(void *data, size_t bytes)
 /* For one pass over an array, as to print it: what was brought before is given up, so no rank holds all of it. */
 #define pw_stream(a, low, high) pw_bring(a, PW_BYTES(a, low), PW_BYTES(a, (high) + 1), 1)
 #define PW_BYTES(a, index) ((pw_long)(index) * (pw_long)sizeof *(a))
-#define pw_gather_rows(a, low, high) pw_bring_rows(a, low, high)
+#define pw_gather_rows(a, low, high) pw_bring_rows(PW_ROWS(a), low, high)
 
 /* memcpy and memset for distributed arrays: each rank does its own block. */
 PW_API void *pw_copy_bytes(void *to, const void *from, size_t bytes)

@@ -2,10 +2,29 @@
 
 #include <algorithm>
 #include <iterator>
+#include <vector>
+
+template <class Row> pw_long pw_vector_at(const void *rows, pw_long number)
+{
+    const Row &row = static_cast<const Row *>(rows)[number];
+    return row.empty() ? 0 : PW_ADDRESS(row.data());
+}
+template <class Element> pw_row_finder *pw_finder_of(Element *const *) { return pw_pointer_at; }
+template <class Element> pw_row_finder *pw_finder_of(const std::vector<Element> *) { return pw_vector_at<std::vector<Element>>; }
+#define PW_ROWS(a) a, pw_finder_of(a)
+
+/* To find where an object keeps its elements. */
+template <class Object> Object &pw_mutable(const Object &object) { return const_cast<Object &>(object); }
 
 template <class Vector> void pw_distribute_vector(const Vector &vector)
 {
     pw_enter(vector.data(), (vector.size() ? vector.size() : vector.capacity()) * sizeof *vector.data());
+}
+
+template <class Table> void pw_distribute_rows(const Table &table)
+{
+    for (const auto &row : table)
+        pw_distribute_vector(row);
 }
 
 template <class Element> Element *pw_distribute_new(Element *elements, size_t count)
@@ -38,6 +57,24 @@ template <class Vector> void pw_assign(Vector &to, const Vector &from)
         to = pw_zero_vector(from.size()).operator Vector();
     if (&to != &from && from.size())
         pw_copy_bytes(to.data(), from.data(), from.size() * sizeof *from.data());
+}
+
+template <class Element> void pw_assign(std::vector<std::vector<Element>> &to, const std::vector<std::vector<Element>> &from)
+{
+    bool conforms = !pw_mpi.looping && to.size() == from.size();
+    for (size_t row = 0; conforms && row < to.size(); row++)
+        conforms = to[row].size() == from[row].size();
+    if (!conforms) {
+        pw_gather_rows(from.data(), 0, (pw_long)from.size() - 1);
+        to = from;
+        return pw_distribute_rows(to);
+    }
+    pw_split(0, to.size());
+    pw_writes_rows(to.data(), 0, 0, 0, PW_FAR / 64);
+    pw_reads_rows(from.data(), 0, 0, 0, PW_FAR / 64);
+    pw_exchange();
+    PW_EACH_PART(part)
+        std::copy(from.begin() + part.first, from.begin() + part.end, to.begin() + part.first);
 }
 
 template <class Vector> Vector pw_copy_of(const Vector &from)

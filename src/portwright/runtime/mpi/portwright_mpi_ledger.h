@@ -28,6 +28,7 @@ typedef struct {
     int count, room, order, scattered;
 } pw_array;
 
+typedef pw_long pw_row_finder(const void *rows, pw_long number);
 enum { PW_READ, PW_READ_FIXED, PW_WRITE, PW_WRITE_REPLICATED };
 /* Iteration k, counted from the lowest, uses the bytes from stride * k + low up to stride * k + high. With `rows`,
  * those are offsets into each of rows[step * k + first_row] to rows[step * k + last_row].
@@ -38,7 +39,8 @@ typedef struct {
     pw_array *array;
     pw_long base, stride, low, high, planes, distance, floor, ceiling, first_row, last_row;
     pw_long slab, below, above, line, face[4];
-    char *const *rows;
+    const void *rows;
+    pw_row_finder *row_at;
 } pw_use;
 typedef struct { pw_array *array; pw_long start, end; } pw_range;
 typedef struct { int peer, sends, order, writer; pw_long start, end; } pw_piece;
@@ -313,10 +315,13 @@ PW_API pw_use *pw_note(int kind, const volatile void *base, size_t each, pw_long
     return use;
 }
 
-PW_API void pw_note_rows(int kind, const void *rows, size_t each, pw_long low, pw_long high, pw_long left, pw_long right)
+PW_API pw_long pw_pointer_at(const void *rows, pw_long number) { return PW_ADDRESS(((char *const *)rows)[number]); }
+
+PW_API void pw_note_rows(int kind, const void *rows, pw_row_finder *row_at, size_t each,
+                         pw_long low, pw_long high, pw_long left, pw_long right)
 {
     pw_use *use = pw_note(kind, NULL, each, 1, 0, 0);
-    use->rows = (char *const *)rows, use->first_row = pw_mpi.lowest + low, use->last_row = pw_mpi.lowest + high;
+    use->rows = rows, use->row_at = row_at, use->first_row = pw_mpi.lowest + low, use->last_row = pw_mpi.lowest + high;
     use->low = left * (pw_long)each, use->high = (right + 1) * (pw_long)each, use->stride = 0;
     use->planes = rows && pw_mpi.trips && left <= right;
 }
@@ -336,7 +341,7 @@ PW_API pw_range pw_range_of(const pw_use *use, pw_long from, pw_long to, pw_long
         range.array = use->array;
         range.start = pw_greater(use->stride * from + use->low + n * use->distance, use->floor);
         range.end = pw_lesser(use->stride * (to - 1) + use->high + n * use->distance, use->ceiling);
-    } else if ((n = PW_ADDRESS(use->rows[pw_mpi.step * from + use->first_row + n]))) {
+    } else if ((n = use->row_at(use->rows, pw_mpi.step * from + use->first_row + n))) {
         range.array = pw_array_at(n);
         range.start = pw_greater(n + use->low, range.array->start);
         range.end = pw_lesser(n + use->high, range.array->end);
@@ -607,10 +612,10 @@ PW_API void pw_bring(const volatile void *base, pw_long low, pw_long high, int s
     pw_wait();
 }
 
-PW_API void pw_bring_rows(const void *rows, pw_long first, pw_long last)
+PW_API void pw_bring_rows(const void *rows, pw_row_finder *row_at, pw_long first, pw_long last)
 {
     for (; rows && !pw_mpi.inside && first <= last; first++) {
-        pw_array *array = pw_find(PW_ADDRESS(((char *const *)rows)[first]));
+        pw_array *array = pw_find(row_at(rows, first));
         if (array)
             pw_fetch_for_all(array, 0, PW_FAR, 0);
     }

@@ -50,6 +50,51 @@ private:
     Field cells;
 };
 
+class Grid {
+public:
+    explicit Grid(int n) : side(n), values(n * n, 0.0), weights(n, 2.0) {}
+    double& operator()(int i, int j) { return values[i * side + j]; }
+    double operator()(int i, int j) const { return values[i * side + j]; }
+    int size() const { return side; }
+    void weigh()
+    {
+        for (int i = 0; i < side; ++i) // split
+            weights[i] += values[i * side + 1];
+        show("weights", weights);
+    }
+
+private:
+    int side;
+    Field values, weights;
+};
+
+static void advance(const Grid& from, Grid& to)
+{
+    for (int i = 1; i < from.size() - 1; ++i) // split
+        for (int j = 0; j < from.size(); ++j)
+            to(i, j) = from(i - 1, j) + from(i + 1, j) + i;
+}
+
+static void classes_and_tables(int n)
+{
+    Grid now(n), next(n);
+    now(0, 1) = 5;
+    std::vector<Field> table(n, Field(n, 1.0)), older = table;
+    for (int t = 0; t < 3; ++t) {
+        advance(now, next);
+        std::swap(now, next);
+        for (int i = 1; i < n - 1; ++i) // split
+            for (int j = 1; j < n; ++j)
+                table[i][j] = older[i - 1][j - 1] - older[i + 1][j] + now(i, j);
+        older = table;
+        table.swap(older);
+    }
+    now.weigh();
+    std::cout << now(n / 2, 1) << '\n';
+    for (const Field& row : table)
+        show("row", row);
+}
+
 int main()
 {
     int n, offset;
@@ -96,6 +141,8 @@ int main()
     delete[] force;
     Line line(n);
     line.fill();
-    output << particles.back().x << ' ' << counts[0] << ' ' << counts[2] << ' ' << line.last() + offset << '\n';
+    const Line copy = line;
+    classes_and_tables(n);
+    output << particles.back().x << ' ' << counts[0] << ' ' << counts[2] << ' ' << copy.last() + offset << '\n';
     return std::chrono::steady_clock::now() < start;
 }

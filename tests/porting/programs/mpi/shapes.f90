@@ -6,7 +6,34 @@ module fields
   type body
     real(dp) :: x, v
   end type
+  type field
+    real(dp), allocatable :: cells(:, :)
+  end type
 contains
+  subroutine relax(old, new, n)
+    type(field), intent(inout) :: old, new
+    integer, intent(in) :: n
+    real(dp), allocatable :: spare(:, :)
+    integer :: i, j
+    if (.not. allocated(old%cells)) allocate (old%cells(n, 0:n + 1), source=1.0_dp)
+    if (.not. allocated(new%cells)) allocate (new%cells(n, 0:n + 1), source=2.0_dp)
+    do j = 1, n ! split
+      do i = 1, n
+        new%cells(i, j) = old%cells(i, j - 1) + old%cells(i, j + 1)
+      end do
+    end do
+    if (n > 4) print *, 'sum', sum(new%cells) ! split
+    if (n < 4) print *, new%cells(1, n)
+    if (maxval(new%cells) > 1.0e6_dp) return ! split
+    if (sum(new%cells - old%cells) > 0) then ! split
+      new%cells(:, 1) = new%cells(:, n) ! split
+      print *, new%cells(2, 1)
+    end if
+    call move_alloc(old%cells, spare)
+    call move_alloc(new%cells, old%cells)
+    call move_alloc(spare, new%cells)
+  end subroutine
+
   subroutine smooth(from, to, change)
     real(dp), intent(in) :: from(0:, 0:)
     real(dp), intent(inout) :: to(0:, 0:), change
@@ -43,6 +70,7 @@ program shapes
   implicit none
   real(dp), allocatable :: u(:, :), v(:, :), w(:, :), f(:, :, :), g(:, :, :), a(:), b(:), c(:, :, :), d(:, :, :)
   real(dp), pointer :: p(:), q(:), r(:)
+  type(field) :: one, other
   type(body), allocatable :: bodies(:)
   real(dp) :: change, started, now, noise, totals(3)
   integer :: n, offset, i, j, k, step, largest, unit
@@ -62,6 +90,7 @@ program shapes
   change = 3
   do step = 1, 3
     call smooth(u, v, change)
+    call relax(one, other, n)
     v(:, 0) = v(:, n) ! split
     v(0, :) = v(1, :) + step ! split
     call move_alloc(u, w)
