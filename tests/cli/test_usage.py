@@ -22,7 +22,7 @@ FILES = {"a.c": "int main(void) { return 0; }\n", "lib/b.c": "", "notes.txt": ""
         ("analyze a.c --config nothing.toml", "nothing.toml: cannot be read"),
         ("analyze a.c --args 'open", "no closing quotation"),
         ("port a.c", "add --to openmp"),
-        ("port a.c --to cuda", "cannot port to cuda"),
+        ("port a.c --to cpp", "translates Fortran"),
         ("port a.c --to opnemp", "`opnemp` is not a target"),
         ("port a.c --to openmp --engine both", "needs a model"),
         ("port a.c --to openmp --engine model --model m --base-url u", "not an HTTP address"),

@@ -1,6 +1,6 @@
 """`port`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,15 +8,18 @@ from typing import Any
 
 from portwright.analysis.program import Analysis
 from portwright.api.opening import PathLike, Progress, load_sources, opened, settle, shown_path, silent, skipped_files
+from portwright.front.load import Loaded
 from portwright.porting import delivery, selection
 from portwright.porting.results import PortReport
+from portwright.porting.translation import Translated
 from portwright.run import toolchain
+from portwright.run.project import Project
 from portwright.source.errors import InputError, PortwrightError
 from portwright.source.files import decode
 from portwright.source.options import Options
 
-_LATER_TARGETS = ("cpp",)
-_TARGETS = ("openmp", "offload", "cuda", "mpi", "cpu")
+_TARGETS = ("openmp", "offload", "cuda", "mpi", "cpp", "cpu")
+_CHAINS = ({"cpp", "openmp"}, {"mpi", "openmp"})
 
 
 def port(
@@ -25,7 +28,7 @@ def port(
     """Ports to the target `to`. A verified port is in the report's `diff`, and is written if `output` or `in_place`."""
     named, settings = settle(paths, config, options)
     _check_supported(settings)
-    job = _translate if "cpu" in settings.to else _port
+    job = _translate if {"cpu", "cpp"} & set(settings.to) else _port
     if settings.engine != "compiler":
         from portwright.api.modelling import port_with_model
 
@@ -50,11 +53,9 @@ def _check_supported(options: Options) -> None:
         raise InputError("no target was given", "add --to openmp")
     for target in options.to:
         if target not in _TARGETS:
-            problem = (
-                f"this version cannot port to {target}" if target in _LATER_TARGETS else f"`{target}` is not a target"
-            )
-            raise InputError(problem, "use --to openmp, offload, cuda or mpi, or --to cpu for CUDA")
-    if len(set(options.to)) > 1 and set(options.to) != {"mpi", "openmp"}:
+            remedy = "use --to openmp, offload, cuda or mpi; cpp for Fortran; or cpu for CUDA"
+            raise InputError(f"`{target}` is not a target", remedy)
+    if len(set(options.to)) > 1 and set(options.to) not in _CHAINS:
         raise InputError("these targets cannot be combined", "port to one, and then port its output")
 
 
@@ -69,11 +70,7 @@ def _port(
     with opened(named, options, progress, with_cuda=False) as project:
         if folder:
             folder.check_free(project.files)
-        loaded = load_sources(project, progress)
-        progress("Analysing the loops")
-        out_of_reach = selection.loops_out_of_reach(loaded.program, project)
-        options = options.model_copy(update={"exclude": (*options.exclude, *out_of_reach)})
-        analysis = Analysis(loaded.program, options)
+        loaded, analysis, out_of_reach = _analysed(project, progress)
         if "mpi" in options.to:
             ported = port_to_mpi(project, analysis, progress)
         elif "offload" in options.to:
@@ -81,7 +78,7 @@ def _port(
         elif "cuda" in options.to:
             ported = port_to_device(project, analysis, cuda.Cuda(project, loaded.program), progress)
         else:
-            ported = port_program(project, loaded, analysis, options, progress)
+            ported = port_program(project, loaded, analysis, analysis.options, progress)
         verified = ported.report.status == "verified"
         changed = {Path(name): data for name, data in ported.files.items()} if verified else {}
         kept = {name: data for name, data in project.files.items() if name not in ported.replaced}
@@ -105,13 +102,33 @@ def _port(
         return report
 
 
+def _analysed(project: Project, progress: Progress) -> tuple[Loaded, Analysis, Mapping[str, str]]:
+    """The last gives the file of each loop that may not be changed."""
+    loaded = load_sources(project, progress)
+    progress("Analysing the loops")
+    out_of_reach = selection.loops_out_of_reach(loaded.program, project)
+    options = project.options.model_copy(update={"exclude": (*project.options.exclude, *out_of_reach)})
+    return loaded, Analysis(loaded.program, options), out_of_reach
+
+
+def _to_cpp(project: Project, progress: Progress) -> Translated:
+    from portwright.porting.cpp import chains, job
+
+    job.require_fortran(project)
+    if "openmp" in project.options.to:
+        return chains.port_to_openmp_cpp(project, *_analysed(project, progress)[:2], progress)
+    return job.port_to_cpp(project, lambda: _analysed(project, progress)[1], progress)
+
+
 def _translate(
     named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
 ) -> PortReport:
+    from portwright.porting.cpp.building import with_port_build
     from portwright.porting.cuda.job import port_to_cpu
 
-    with opened(named, options, progress) as project:
-        translated = port_to_cpu(project, progress)
+    is_cuda = "cpu" in options.to
+    with opened(named, options if is_cuda else with_port_build(options), progress, with_cuda=is_cuda) as project:
+        translated = (port_to_cpu if is_cuda else _to_cpp)(project, progress)
         verified = translated.report.status == "verified"
         files = translated.translation.files if verified else {}
         removed = translated.translation.replaced if verified else ()

@@ -90,7 +90,10 @@ def analyze(
 def port(
     context: typer.Context,
     paths: Paths,
-    to: Annotated[list[str] | None, Option(metavar="TARGET", help="openmp, offload, or cpu for CUDA.")] = None,
+    to: Annotated[
+        list[str] | None,
+        Option(metavar="TARGET", help="openmp, offload, cuda, mpi; cpp for Fortran; cpu for CUDA. May repeat."),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Write the port to this folder.")
     ] = None,

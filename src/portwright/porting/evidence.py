@@ -7,7 +7,7 @@ from portwright.porting.results import Check
 from portwright.verify.comparison import CEILING
 from portwright.verify.overlay import Choice
 from portwright.verify.races import THREADS
-from portwright.verify.reference import Reference
+from portwright.verify.reference import Comparison, Reference
 from portwright.verify.snapshots import Outcome
 from portwright.verify.transcript import FAILURE, ignored_lines, shown, streams, tokens
 
@@ -32,27 +32,32 @@ def passed_checks(judge: Judge, choice: Choice) -> list[Check]:
 
 def _output(judge: Judge) -> Check:
     assert judge.whole
-    found, reference = judge.whole.agreement, judge.reference
+    detail = agreement_detail(judge.reference, judge.whole)
+    if not prints_results(judge.reference):
+        detail += "; the program prints no results, so the evidence is what its regions write with contraction off"
+    return Check(name="output", status="passed", detail=detail)
+
+
+def agreement_detail(reference: Reference, whole: Comparison) -> str:
+    found = whole.agreement
     what = ", ".join(["output", *reference.project.options.compare]) + " and exit status"
-    threads = ", ".join(map(str, sorted(judge.whole.threads)))
+    threads = ", ".join(map(str, sorted(whole.threads)))
     detail = f"{what} are identical"
     if found.moved:
         detail = f"{what} agree, but for rounding in {count(found.moved, 'value')},"
-    detail += f" at {threads} threads, on {count(len(reference.cases), 'input')}"
+    detail += f" at {threads} threads," * (whole.threads != (1,)) + f" on {count(len(reference.cases), 'input')}"
     if found.deviation:
         detail += (
             f"; the largest relative change is {found.deviation:.1e}, and the tolerance up to {found.tolerance:.1e}"
         )
     if found.noise:
         detail += f"; {count(found.noise, 'tiny value is', 'tiny values are')} rounding noise in the original too"
-    if judge.whole.identical_without_contraction:
+    if whole.identical_without_contraction:
         detail += "; with contraction off on both sides they are identical"
-    if not _prints_results(reference):
-        detail += "; the program prints no results, so the evidence is what its regions write with contraction off"
-    return Check(name="output", status="passed", detail=detail)
+    return detail
 
 
-def _prints_results(reference: Reference) -> bool:
+def prints_results(reference: Reference) -> bool:
     for case, result in reference.first.items():
         masks = reference.masking[case].masks
         for stream, data in streams(result).items():

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from portwright.porting.results import PortReport
-from portwright.run.plain import PlainBuilder
 from portwright.run.project import Build, Project, Recipe
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit
@@ -38,13 +37,4 @@ def build_translation(project: Project, translation: Translation, recipe: Recipe
     recipe = replace(recipe, side="port")
     if project.own_build:
         return project.build(translation.files, recipe)
-    builder = PlainBuilder(
-        project.root,
-        translation.units,
-        translation.files,
-        project.libraries,
-        project.cases,
-        project.options,
-        project.scratch,
-    )
-    return builder.build({}, recipe)
+    return project.with_units(translation.units, translation.files).build({}, recipe)

@@ -70,6 +70,12 @@ class Project:
         files = {self.relative(os.path.normpath(path)): data for path, data in (overlay or {}).items()}
         return self.builder.build(files, recipe or Recipe())
 
+    def with_units(self, units: Iterable[CompileUnit], files: Mapping[Path, bytes]) -> "Project":
+        """Other sources, built without the project's own commands, and run with the same inputs and data files."""
+        units = tuple(units)
+        builder = PlainBuilder(self.root, units, files, self.libraries, self.cases, self.options, self.scratch)
+        return replace(self, units=units, files=files, builder=builder, own_build=False)
+
     def with_main(
         self,
         name: Path | str,
@@ -88,10 +94,7 @@ class Project:
         units = (*(unit for unit in self.units if unit.path not in gone), CompileUnit(path, language, (*usual, *flags)))
         files = {**self.files, self.relative(path): text}
         options = self.options.model_copy(update={"compare": tuple(compare), "args": (), "stdin": None})
-        builder = PlainBuilder(self.root, units, files, self.libraries, (Case(),), options, self.scratch)
-        return replace(
-            self, units=units, files=files, cases=(Case(),), options=options, builder=builder, own_build=False
-        )
+        return replace(self, cases=(Case(),), options=options).with_units(units, files)
 
 
 def open_project(

@@ -92,7 +92,7 @@ class Reference:
         ]
         self.first = {case: self._first_run(case) for case in self.cases}
         self.masking: dict[Case, Masking] = {}
-        self._latest: tuple[Overlay, Recipe, Executable] | None = None
+        self._latest: tuple[Project, Overlay, Recipe, Executable] | None = None
 
     @property
     def seconds(self) -> float:
@@ -137,12 +137,14 @@ class Reference:
         counts += [1] * (self.seconds < _SLOW_SECONDS) + [7] * (self.seconds < 0.5)
         return tuple(dict.fromkeys(counts))
 
-    def _port(self, overlay: Overlay, recipe: Recipe) -> Executable:
-        if self._latest is None or self._latest[:2] != (overlay, recipe):
+    def port(self, overlay: Overlay, recipe: Recipe, project: Project | None = None) -> Executable:
+        """The latest one is kept built. A translation is a `project` of its own."""
+        wanted = project or self.project, overlay, recipe
+        if self._latest is None or self._latest[:3] != wanted:
             if self._latest:
-                self._latest[2].discard()
-            self._latest = overlay, recipe, Executable(self.project, overlay, recipe)
-        return self._latest[2]
+                self._latest[3].discard()
+            self._latest = *wanted, Executable(*wanted)
+        return self._latest[3]
 
     def _compare_runs(
         self, port: Executable, threads: Sequence[int], expected: Callable[[Case], Result], rounded: Rounded | None
@@ -161,13 +163,20 @@ class Reference:
         return combine(each())
 
     def compare(
-        self, overlay: Overlay, recipe: Recipe, *, reorders: bool, more_rounding: Rounded | None = None
+        self,
+        overlay: Overlay,
+        recipe: Recipe,
+        *,
+        reorders: bool,
+        more_rounding: Rounded | None = None,
+        project: Project | None = None,
+        threads: tuple[int, ...] = (),
     ) -> Comparison:
         """Judges the port as the user will build it. Raises `BuildError` if it does not build."""
-        threads = self.thread_counts()
+        threads = threads or self.thread_counts()
         uncontracted = without_contraction(self.project, recipe)
-        port = self._port(overlay, recipe)
-        exact_port = Executable(self.project, overlay, uncontracted)
+        port = self.port(overlay, recipe, project)
+        exact_port = Executable(port.project, overlay, uncontracted)
 
         def rounded(case: Case) -> Iterable[Result]:
             return self.rounded(case, more_rounding)
@@ -192,9 +201,11 @@ class Reference:
         finally:
             exact_port.discard()
 
-    def time(self, overlay: Overlay, recipe: Recipe, cases: Sequence[Case]) -> tuple[Durations, Durations]:
+    def time(
+        self, overlay: Overlay, recipe: Recipe, cases: Sequence[Case], project: Project | None = None
+    ) -> tuple[Durations, Durations]:
         """The original's and the port's times for `cases`, from runs in turn. The first runs are those compared."""
-        port = self._port(overlay, recipe)
+        port = self.port(overlay, recipe, project)
         seconds = sum(self.first[case].seconds for case in cases)
         runs = max(1 + (seconds < 2 * _SLOW_SECONDS), min(_MOST_TIMING_RUNS, int(_TIMING_SECONDS / seconds)))
         settings = thread_settings(cores())

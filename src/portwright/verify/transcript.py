@@ -12,8 +12,12 @@ _NUMBER = re.compile(rb"[-+]?(?:\d+(?:\.(\d*))?|\.(\d+))(?:[eEdD]([-+]?\d+))?")
 FAILURE = re.compile(rb"\b(FAIL(ED|URE)?|UNSUCCESSFUL)\b")
 """How programs say that their own check failed."""
 _TOKEN = re.compile(_HEXADECIMAL + rb"|[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?|[A-Za-z_]\w*|\*+|\S")
-# Exception flags belong to threads, so this remark of gfortran's changes with their number.
-_FLAGS_REMARK = re.compile(rb"^Note: The following floating-point exceptions are signalling:.*\n", re.MULTILINE)
+# gfortran's own remarks: exception flags change with the number of threads, and a backtrace with the build.
+_REMARKS = re.compile(
+    rb"^Note: The following floating-point exceptions are signalling:.*\n"
+    rb"|\nError termination\. Backtrace:\n(?:(?:#\d|\tat |Could not print backtrace|\n).*\n?)*",
+    re.MULTILINE,
+)
 
 Place = tuple[str, int]
 """A stream and a line in it, from 0."""
@@ -31,7 +35,7 @@ class Number:
 
 
 def _whole_streams(result: Result) -> dict[str, bytes | None]:
-    return {"standard output": result.stdout, "standard error": _FLAGS_REMARK.sub(b"", result.stderr), **result.files}
+    return {"standard output": result.stdout, "standard error": _REMARKS.sub(b"", result.stderr), **result.files}
 
 
 def streams(result: Result) -> dict[str, bytes | None]:

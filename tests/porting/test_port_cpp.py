@@ -1,0 +1,113 @@
+"""`port --to cpp`, from the Fortran to a folder that builds by itself."""
+
+import subprocess
+
+import pytest
+
+import portwright
+from portwright.porting.cpp import drafts
+from support.folders import write_files
+
+pytestmark = pytest.mark.slow
+
+GRIDS = """\
+module grids
+contains
+  ! One sweep.
+  subroutine smooth(n, old, new, total)
+    integer, intent(in) :: n
+    real(8), intent(in) :: old(0:n + 1)
+    real(8), intent(out) :: new(n), total
+    integer :: i
+    total = 0
+    do i = 1, n
+      new(i) = old(i - 1) + old(i + 1)
+      total = total + new(i)
+    end do
+  end subroutine
+  subroutine unused(x)
+    real :: x
+    x = 2 * x
+  end subroutine
+end module
+"""
+MAIN = """\
+program heat
+  use grids
+  real(8) :: u(0:5001), v(5000), total
+  integer :: i
+  do i = 0, 5001
+    u(i) = mod(i, 7)
+  end do
+  call smooth(5000, u, v, total)
+  print '(a, f9.1, f6.2)', 'total', total, v(3)
+end program
+"""
+PRINTED = b"total  29991.0  6.00\n"
+FILES = {"src/grids.f90": GRIDS, "heat.f90": MAIN}
+
+
+def run(folder, command):
+    return subprocess.run(command, shell=True, cwd=folder, capture_output=True, check=True).stdout
+
+
+def checks(report):
+    return {check.name: check for check in report.checks}
+
+
+def test_a_project_gets_a_cmake_build_that_prints_the_same(tmp_path):
+    report = portwright.port(write_files(tmp_path / "in", FILES), to=["cpp"], output=tmp_path / "out", flags=["-O0"])
+    assert (report.status, report.target) == ("verified", "cpp")
+    assert {"CMakeLists.txt", "heat.cpp", "src/grids.cpp", "src/grids.hpp"} <= set(report.files)
+    assert not list((tmp_path / "out").rglob("*.f90"))
+    assert "translated but untested: unused" in checks(report)["coverage"].detail
+    assert run(tmp_path / "out", "(cmake -B build && cmake --build build) >&2 && build/heat") == PRINTED
+
+
+def test_a_project_with_its_own_build_needs_no_other_command(tmp_path):
+    folder = write_files(tmp_path, {**FILES, "Makefile": "heat:\n\tgfortran src/grids.f90 heat.f90 -o heat\n"})
+    report = portwright.port(folder, to=["cpp"], build="make", run="./heat")
+    assert report.status == "verified"
+    assert "+++ b/src/grids.cpp" in report.diff
+
+
+def test_a_library_is_called_by_a_generated_program_that_is_not_delivered(tmp_path):
+    source = write_files(tmp_path, {"grids.f90": GRIDS}) / "grids.f90"
+    report = portwright.port(source, to=["cpp"], output=tmp_path / "out", flags=["-O0"])
+    assert report.status == "verified"
+    assert [name for name in report.files if "/" not in name] == ["CMakeLists.txt", "grids.cpp", "grids.hpp"]
+    assert "2 of 2 procedures ran" in checks(report)["coverage"].detail
+    run(tmp_path / "out", "g++ -std=c++17 -c grids.cpp")
+
+
+def test_fortran_becomes_parallel_cpp_without_a_guard_against_overlap(tmp_path):
+    folder = write_files(tmp_path / "in", FILES)
+    options = {"keep": "all", "directives_only": True, "budget": 0, "flags": ["-O0"]}
+    report = portwright.port(folder, to=["cpp", "openmp"], output=tmp_path / "out", **options)
+    assert (report.status, report.withdrawn) == ("verified", [])
+    assert checks(report)["races"].status == "passed"
+    assert [loop.line for loop in report.loops if loop.changed and loop.function == "smooth"] == [10]
+    text = (tmp_path / "out/src/grids.cpp").read_text()
+    assert "#pragma omp parallel for" in text and text.count("for (") == 1
+    assert run(tmp_path / "out", "g++ -std=c++17 -fopenmp heat.cpp src/grids.cpp && ./a.out") == PRINTED
+
+
+@pytest.mark.parametrize(("right", "wrong"), [(b"old(i + 1)", b"old(i)"), (b"f6.2", b"f7.2")])
+def test_a_wrong_translation_is_not_delivered(tmp_path, monkeypatch, right, wrong):
+    def spoilt(*args, translate=drafts.translate, **more):
+        return {name: data.replace(right, wrong) for name, data in translate(*args, **more).items()}
+
+    monkeypatch.setattr(drafts, "translate", spoilt)
+    report = portwright.port(write_files(tmp_path / "in", FILES), to=["cpp"], output=tmp_path / "out", flags=["-O0"])
+    assert (report.status, report.files) == ("differs", [])
+
+
+@pytest.mark.parametrize(("ending", "status"), [("", "inconclusive"), ("if (k /= 5) error stop 3", "verified")])
+def test_a_silent_program_shows_nothing_unless_it_checks_itself(tmp_path, ending, status):
+    folder = write_files(tmp_path, {"quiet.f90": f"k = 2 + 3\n{ending}\nend\n"})
+    assert portwright.port(folder, to=["cpp"], flags=["-O0"]).status == status
+
+
+def test_an_error_stop_is_compared_without_its_backtrace(tmp_path):
+    folder = write_files(tmp_path, {"halt.f90": "print *, 1\nerror stop 'no'\nend\n"})
+    assert portwright.port(folder, to=["cpp"], flags=["-O0"]).status == "verified"
