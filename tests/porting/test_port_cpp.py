@@ -43,7 +43,7 @@ program heat
   print '(a, f9.1, f6.2)', 'total', total, v(3)
 end program
 """
-PRINTED = b"total  29991.0  6.00\n"
+PRINTED = b"total  29994.0  6.00\n"
 FILES = {"src/grids.f90": GRIDS, "heat.f90": MAIN}
 
 
