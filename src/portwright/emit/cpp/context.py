@@ -39,11 +39,13 @@ class Facts:
 
     `written` has each variable that a statement or a callee may change. `signatures` gives, for a dummy procedure
     without an interface, one that fits its calls. `wide_logicals` says that the size of a LOGICAL can be observed,
-    and `puns` that some bytes are used under two types.
+    and `puns` that some bytes are used under two types. `stateful` has the keys of procedures that change more than
+    their result.
     """
 
     written: set[f.Variable] = field(default_factory=set)
     signatures: dict[f.Variable, f.Procedure] = field(default_factory=dict)
+    stateful: set[str] = field(default_factory=set)
     wide_logicals: bool = False
     puns: bool = False
 
@@ -139,6 +141,8 @@ class Context:
             yield
         except UncoveredError as error:
             self.gaps.append(f.Gap(span, str(error)))
+        except f.FAULTS as error:
+            self.gaps.append(f.Gap.of_fault(span, error))
 
     def fresh(self, wish: str) -> str:
         """A name for a temporary, free until the end of the present statement."""

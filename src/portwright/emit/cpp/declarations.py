@@ -7,7 +7,7 @@ from portwright.emit.cpp import commons, objects, scalars, signatures, statement
 from portwright.emit.cpp.context import Context, is_plain
 from portwright.emit.cpp.names import identifier
 from portwright.ir.fortran import tree as f
-from portwright.ir.fortran.constants import count, evaluated, fold
+from portwright.ir.fortran.constants import count, fold
 from portwright.ir.fortran.walk import family, mentioned, var, walk
 
 _CONSTEXPR_INTRINSICS = ("min", "max", "mod", "huge", "tiny", "epsilon", "cmplx", "iand", "ior", "ieor", "ishft")
@@ -146,15 +146,7 @@ def _scalar(cx: Context, variable: f.Variable, value: f.Expr | None, prefix: str
 
 
 def initial(cx: Context, value: f.Expr) -> str:
-    """As one expression, even if it needs statements."""
-    with cx.captured() as lines:
-        text = scalars.bare(cx, scalars.widened(value))
-    if not lines:
-        return text
-    if isinstance(number := evaluated(value), float):
-        return cx.expr(f.Constant(value.type, 0, repr(number)))
-    body = " ".join(line.strip() for line in lines)
-    return f"[{'&' * (cx.unit is not None)}] {{ {body} return {text}; }}()"
+    return scalars.deferred(cx, scalars.widened(value)).text
 
 
 def is_constexpr(value: f.Expr) -> bool:

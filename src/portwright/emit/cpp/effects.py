@@ -12,6 +12,7 @@ _IO_RESULTS = ("iostat", "iomsg", "size", "newunit")
 _CHANGING_FUNCTIONS = ("etime", "dtime", "c_loc", "omp_test_lock")
 _SHAPE_INQUIRIES = ("size", "lbound", "ubound", "len")
 _SIZE_OBSERVERS = ("transfer", "sizeof", "c_sizeof", "c_loc", "c_f_pointer")
+_RANDOM = ("rand", "irand", "ran", "random_number")
 _ALIASED = ("pointer", "target", "associate", "volatile")
 
 
@@ -103,8 +104,43 @@ def facts_of(program: f.Program) -> Facts:
             facts.written.add(variable)
             waiting += flows.get(variable, ())
     facts.puns |= any(map(commons.is_punned, program.blocks.values()))
+    _find_stateful(program, facts)
     facts.wide_logicals |= _sees_logicals(program, nodes)
     return facts
+
+
+def _find_stateful(program: f.Program, facts: Facts) -> None:
+    callers: dict[str, list[str]] = {}
+    waiting = []
+    for key, one in program.procedures.items():
+        nodes = list(walk(one.body))
+        changed = [variable for node in nodes for variable in _changed(node)]
+        for call in (node for node in nodes if isinstance(node, f.Call)):
+            pairs = _pairs(program, facts, call)
+            changed += [own for value, dummy in pairs if (own := root(value)) and dummy in facts.written]
+            callers.setdefault(call.callee.key if isinstance(call.callee, f.Named) else "", []).append(key)
+        lasting = (
+            one for one in changed if one.place or one.has("save", "dummy") or one.owner.partition("#")[0] != key
+        )
+        if "pure" not in one.attributes and (any(lasting) or any(map(_has_state, nodes))):
+            waiting.append(key)
+    waiting += [key for key in callers if key and key not in program.procedures]
+    while waiting:
+        if (key := waiting.pop()) not in facts.stateful:
+            facts.stateful.add(key)
+            waiting += callers.get(key, ())
+
+
+def _has_state(node: object) -> bool:
+    return isinstance(node, f.Io) or (isinstance(node, f.Intrinsic) and node.name in _RANDOM)
+
+
+def is_stateful(cx: Context, value: f.Expr | None) -> bool:
+    """Whether evaluating it is known to change something."""
+    return any(
+        _has_state(node) or (isinstance(node, f.Named | f.Bound) and node.key in cx.facts.stateful)
+        for node in walk(value)
+    )
 
 
 def _sees_logicals(program: f.Program, nodes: list[object]) -> bool:
@@ -177,7 +213,7 @@ def may_change(cx: Context, body: f.Body, value: f.Expr) -> bool:
     }
     parts = [node for node in walk(value) if id(node) not in fixed]
     read = {node.variable for node in parts if isinstance(node, f.Var) and not node.variable.has("parameter")}
-    if any(isinstance(node, f.Intrinsic) and node.name in ("rand", "irand", "ran") for node in parts):
+    if any(isinstance(node, f.Intrinsic) and node.name in _RANDOM for node in parts):
         return True
     if not read:
         return False

@@ -39,6 +39,8 @@ def intrinsic(cx: Context, value: f.Intrinsic) -> Code:
         return openmp.intrinsic(cx, value)
     if name in commands.INTRINSICS:
         return commands.intrinsic(cx, value)
+    if name in ("selected_int_kind", "selected_real_kind"):
+        return Code(f"pw::{name}({', '.join(cx.expr(one) if one else '0' for one in value.args[:2])})")
     if name == "present" and (dummy := declared(given[0])):
         is_simple = is_plain(dummy) or isinstance(dummy.type, f.Routine)
         return Code(f"{cx.name(dummy)}.present()" if is_simple else objects.present(cx, dummy))

@@ -107,7 +107,9 @@ class _Project:
         for unit in file.units:
             if isinstance(unit, f.Module):
                 self._module(cx, unit)
-            for record in self._local_records(unit):
+            own = self._local_records(unit)
+            cx.lines += [f"struct {cx.type_name(record.key)};" for record in own if len(own) > 1]
+            for record in own:
                 with cx.noting(record.span):
                     structs.define(cx, record)
                     structs.implement(cx, record)

@@ -1,13 +1,14 @@
 """Expressions: numbers and logicals here, and the way to the other kinds."""
 
+from dataclasses import replace
 from decimal import Decimal
 
-from portwright.emit.cpp import arrays, calls, functions, objects, records, strings
+from portwright.emit.cpp import arrays, calls, effects, functions, objects, records, strings, types
 from portwright.emit.cpp import context as c
 from portwright.emit.cpp.context import Code, Context, UncoveredError, is_plain
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import evaluated, fold
-from portwright.ir.fortran.walk import family
+from portwright.ir.fortran.walk import family, root
 
 OPERATORS = {
     "+": ("+", c.SUM), "-": ("-", c.SUM), "*": ("*", c.PRODUCT), "/": ("/", c.PRODUCT),
@@ -20,6 +21,7 @@ _MOST_UNROLLED_POWER = 50
 
 
 def expression(cx: Context, value: f.Expr) -> Code:
+    value = _sequenced(cx, value)
     match value:
         case f.Verbatim():
             return Code(value.text)
@@ -50,6 +52,37 @@ def expression(cx: Context, value: f.Expr) -> Code:
         case f.Binary():
             return _narrowed(cx, _binary(cx, value), value.type)
     raise UncoveredError(f"a {type(value).__name__} where a value is needed")
+
+
+def _sequenced(cx: Context, value: f.Expr) -> f.Expr:
+    """Operands that change something run from left to right, as with gfortran. C++ leaves their order open."""
+    if isinstance(value, f.Binary) and value.op not in ("and", "or"):
+        operands: list[f.Expr | None] = [value.right, value.left]
+        if not all(effects.is_stateful(cx, one) for one in operands):
+            return value
+        operands.reverse()
+    elif isinstance(value, f.Call | f.Intrinsic) and len(value.args) > 1:
+        operands = list(value.args)
+    else:
+        return value
+    numbers = [(at, one) for at, one in enumerate(operands) if one and not one.rank and isinstance(one.type, f.Number)]
+    for at, one in [(at, one) for at, one in numbers if not root(one) and effects.is_stateful(cx, one)][:-1]:
+        text, name = bare(cx, one), cx.fresh("operand")
+        cx.declare(f"{types.element(cx, one.type)} {name} = {text};")
+        operands[at] = f.Verbatim(one.type, 0, name)
+    if isinstance(value, f.Binary):
+        return replace(value, left=operands[0] or value.left)
+    return replace(value, args=tuple(operands))
+
+
+def deferred(cx: Context, value: f.Expr) -> Code:
+    """As one expression, even if it needs statements, so that they run only when it is evaluated."""
+    with cx.captured() as lines:
+        code = cx.code(value)
+    if not lines:
+        return code
+    body = " ".join(line.strip() for line in lines)
+    return Code(f"[{'&' * (cx.unit is not None)}] {{ {body} return {code.text}; }}()")
 
 
 def is_elemental(cx: Context, call: f.Call) -> bool:
@@ -161,5 +194,5 @@ def _binary(cx: Context, value: f.Binary) -> Code:
     least = {c.OR: c.BITS, c.EQUAL: c.SUM}.get(binding, binding)
     first = cx.code(left)
     is_chain = first.binding == binding == c.OR
-    second = cx.operand(right, max(least, binding + 1))
+    second = (deferred(cx, right) if binding <= c.AND else cx.code(right)).at_least(max(least, binding + 1))
     return Code(f"{first.text if is_chain else first.at_least(least)} {symbol} {second}", binding)

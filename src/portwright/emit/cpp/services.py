@@ -7,7 +7,7 @@ from portwright.emit.cpp.context import Context
 from portwright.ir.fortran import tree as f
 
 _RANDOM = ("random_number", "random_seed", "random_init", "rand", "ran", "irand", "srand")
-_CLOCKS = ("cpu_time", "system_clock", "second", "etime", "time", "mclock", "omp_get_wtime", "omp_get_wtick")
+_CLOCKS = ("cpu_time", "system_clock", "second", "etime", "time", "mclock", "omp_get_wtime")
 NAMES = frozenset((*_RANDOM, *_CLOCKS))
 
 

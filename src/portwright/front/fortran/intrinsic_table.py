@@ -57,6 +57,7 @@ _SPECIFICS = {
     "log": "alog dlog clog cdlog zlog", "log10": "alog10 dlog10", "sin": "dsin csin cdsin zsin",
     "cos": "dcos ccos cdcos zcos", "tan": "dtan", "asin": "dasin", "acos": "dacos", "atan": "datan",
     "atan2": "datan2", "sinh": "dsinh", "cosh": "dcosh", "tanh": "dtanh", "erf": "derf", "erfc": "derfc",
+    "asinh": "dasinh", "acosh": "dacosh", "atanh": "datanh",
     "gamma": "dgamma", "log_gamma": "algama dlgama lgamma", "mod": "amod dmod", "sign": "isign dsign",
     "dim": "idim ddim", "aint": "dint", "anint": "dnint", "nint": "idnint", "int": "ifix idint",
     "real": "float sngl dreal realpart", "dble": "dfloat", "aimag": "dimag imag imagpart", "conjg": "dconjg",

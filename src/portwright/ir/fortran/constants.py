@@ -126,7 +126,7 @@ def _raw(value: f.Expr, known: Known) -> Any:
             start = _value(value.lower, known) - 1 if value.lower else 0
             return text[start : _value(value.upper, known) if value.upper else None]
         case f.Intrinsic() if value.name in _OPERATIONS:
-            if value.rank or (not value.elemental and value.args[1:] and value.name != "repeat" and value.args[0].rank):  # type: ignore[union-attr]
+            if value.rank or (value.name in ("sum", "product", "maxval", "minval") and value.args[1:]):
                 return None
             return _OPERATIONS[value.name](*(arg and _value(arg, known) for arg in value.args))
         case f.Intrinsic(args=(f.Expr() as subject, *rest)):

@@ -603,6 +603,15 @@ class Gap:
     span: Span
     what: str
 
+    @staticmethod
+    def of_fault(span: Span, error: Exception) -> Gap:
+        cause = f"{type(error).__name__}: {str(error)[:80]}"
+        return Gap(span, f"a statement on which the translator failed ({cause}); report it if gfortran accepts it")
+
+
+# What invalid Fortran, or a bug, raises while one statement is read or written. The other statements are still listed.
+FAULTS = (AssertionError, AttributeError, LookupError, StopIteration, TypeError, ValueError)
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Program:

@@ -27,7 +27,6 @@ inline void second(float& seconds) { seconds = second(); }
 inline int mclock() { return int(clock()); }
 inline int time() { return int(::time(nullptr)); }
 inline double omp_get_wtime() { return detail::nanoseconds(CLOCK_MONOTONIC) * 1e-9; }
-inline double omp_get_wtick() { return 1e-9; }
 
 // Gives the user's and the system's time, and their sum.
 template <class A> float etime(A&& times) {

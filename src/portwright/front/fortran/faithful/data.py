@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from portwright.front.fortran import syntax as s
@@ -13,7 +13,7 @@ from portwright.front.fortran.faithful.conversions import convert, zero
 from portwright.front.fortran.faithful.table import Site
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import Known, count, extent, fold, position, trips
-from portwright.ir.fortran.walk import declared, integer, rebuilt, var
+from portwright.ir.fortran.walk import declared, integer, rebuilt, root, var
 from portwright.source.files import Span
 
 _MOST_GAPS = 100  # elements without a value that an initial value may fill with zeros
@@ -44,6 +44,10 @@ class Data:
                     self.elements.setdefault(target, {})[place] = _converted(value, target.type)
                     self.spans[target] = span
                 else:
+                    whole = declared(target.base) if isinstance(target, f.Substring) else None
+                    if whole and whole is root(target) and not whole.place:  # gfortran makes the rest blank
+                        self.elements.setdefault(whole, {0: zero(whole.type)})
+                        self.spans[whole] = span
                     self.rest.append(f.Assign(span, target, _converted(value, target.type)))
         except (ValueError, LookupError, TypeError):
             raise NotUnderstoodError("DATA with subscripts that could not be worked out") from None
@@ -121,12 +125,25 @@ def _targets(item: f.Expr, known: Known) -> Iterator[tuple[f.Variable | f.Expr, 
             ranges = [_indexes(one, dim, known) for one, dim in zip(item.subscripts, array.dims, strict=True)]
             for subscripts in itertools.product(*reversed(ranges)):
                 yield array, position(array, tuple(map(integer, reversed(subscripts))), {})
-        case f.Component() if item.field.rank:
-            yield from ((_element(rebuilt(item, settled), place), 0) for place in range(count(item) or 0))
-        case _ if item.rank:
-            raise ValueError
         case _:
-            yield rebuilt(item, settled), 0
+            yield from ((one, 0) for one in _scalars(rebuilt(item, settled)))
+
+
+def _scalars(item: f.Expr) -> Iterator[f.Expr]:
+    """The designator of each element, in storage order."""
+    array = declared(item.base if isinstance(item, f.Index) else item)
+    if not item.rank:
+        yield item
+    elif isinstance(item, f.Index) and array and isinstance(item.base, f.Component) and item.base.base.rank:
+        yield from (replace(item, rank=0, base=replace(item.base, base=one)) for one in _scalars(item.base.base))
+    elif isinstance(item, f.Index) and array:
+        ranges = [_indexes(one, dim, {}) for one, dim in zip(item.subscripts, array.dims, strict=True)]
+        for subscripts in itertools.product(*reversed(ranges)):
+            yield replace(item, rank=0, subscripts=tuple(map(integer, reversed(subscripts))))
+    elif array and array.rank:
+        yield from (_element(item, place) for place in range(count(item) or 0))
+    elif isinstance(item, f.Component | f.Substring):
+        yield from (replace(item, rank=0, base=one) for one in _scalars(item.base))
 
 
 def _indexes(subscript: f.Expr | f.Triplet, dim: f.Dim, known: Known) -> range:

@@ -41,12 +41,10 @@ def record_blocks(site: Site) -> None:
         elif key.startswith("/"):
             table.blocks[key] = f.Storage(key, key.strip("/"), size, (tuple(layout),))
         else:
-            saved = any(member.has("save") for member in layout)
-            is_global = scope.kind in ("module", "submodule", "blockdata", "program") or (
-                saved and scope in table.entries
-            )
+            saved = scope.kind == "program" or any(member.has("save") for member in layout)
+            is_global = scope.kind in ("module", "submodule", "blockdata") or (saved and scope in table.entries)
             unit = scope.unit.name.text if scope.unit else ""
-            name = f"{unit or 'main'}_{layout[0].name.lower()}" if is_global else f"{layout[0].name.lower()}_storage"
+            name = f"{unit or 'data'}_{layout[0].name.lower()}" if is_global else f"{layout[0].name.lower()}_storage"
             owner = "" if is_global else scope.procedure.key
             table.blocks[key] = f.Storage(key, name, size, (tuple(layout),), owner, saved or is_global)
 

@@ -40,6 +40,8 @@ class Table:
             yield
         except NotUnderstoodError as error:
             self.gaps.append(f.Gap(span, str(error)))
+        except f.FAULTS as error:
+            self.gaps.append(f.Gap.of_fault(span, error))
 
 
 @dataclass(frozen=True, slots=True)
