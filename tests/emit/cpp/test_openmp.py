@@ -6,16 +6,23 @@ import pytest
 from portwright.source.errors import InputError
 from support.translated import agree, translated
 
-THREADS = (Path(__file__).parent / "io" / "threads.f90").read_text()
+PROGRAMS = Path(__file__).parent / "io"
 
 
 @pytest.mark.slow
 def test_directives_keep_fortrans_sharing(tmp_path):
-    made = agree(tmp_path, {"threads.f90": THREADS}, ["-fopenmp"], ["-fopenmp"])["threads.cpp"]
+    made = agree(tmp_path, {"threads.f90": (PROGRAMS / "threads.f90").read_text()}, ["-fopenmp"], ["-fopenmp"])[
+        "threads.cpp"
+    ]
     # A missing one of these is a race, which a run need not show.
     assert "#pragma omp parallel for private(j, scratch_index)" in made
     assert "#pragma omp single copyprivate(last)" in made
     assert "auto my_work = pw::shaped_like(work);" in made
+
+
+@pytest.mark.slow
+def test_clauses_name_any_kind_of_variable(tmp_path):
+    agree(tmp_path, {"inside.f90": (PROGRAMS / "threads_inside.f90").read_text()}, ["-fopenmp"], ["-fopenmp"])
 
 
 @pytest.mark.slow

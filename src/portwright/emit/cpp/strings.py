@@ -1,6 +1,6 @@
 """CHARACTER scalars: their declarations, substrings, operators and intrinsics."""
 
-from portwright.emit.cpp.context import EQUAL, ORDER, SUM, Code, Context
+from portwright.emit.cpp.context import EQUAL, ORDER, SUM, Code, Context, UncoveredError
 from portwright.emit.cpp.literals import quoted
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import evaluated, fold
@@ -58,6 +58,8 @@ def result(cx: Context, variable: f.Variable) -> str:
 def parameter(cx: Context, variable: f.Variable) -> str:
     if variable.has("value") and is_fixed(variable.type):
         return f"{result(cx, variable)} {cx.name(variable)}"
+    if variable.has("value") and cx.is_written(variable):
+        raise UncoveredError(f"the string `{variable.name}`, which has VALUE and no constant length")
     return f"{'pw::chars' if cx.is_written(variable) else 'pw::text'} {cx.name(variable)}"
 
 
@@ -87,7 +89,10 @@ def overlay(cx: Context, variable: f.Variable, address: str) -> None:
 
 
 def actual(cx: Context, value: f.Expr | None, dummy: f.Variable) -> str:
-    return "pw::absent" if value is None else cx.expr(value)
+    if value is None:
+        return "pw::absent"
+    # Old programs pass an array for its first element.
+    return f"pw::nth({cx.expr(value)}, 0)" if value.rank else cx.expr(value)
 
 
 def assign(cx: Context, stmt: f.Assign) -> None:

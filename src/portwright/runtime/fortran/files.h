@@ -200,7 +200,7 @@ public:
 
     bool endfile() {
         Unit& unit = *unit_;
-        if (!unit.open_implicitly(*this, true)) return false;
+        if (!unit.file && !(unit.formless = unit.open_implicitly(*this, true))) return false;
         if (unit.access == Access::direct)
             return fail(option_conflict, "Cannot perform ENDFILE on a file opened for DIRECT access");
         if (unit.after_endfile && unit.access == Access::sequential)

@@ -71,6 +71,8 @@ struct Connection {
     bool formatted = true, scratch = false, preconnected = false, regular = false, swaps_bytes = false, utf8 = false;
     long long record_length = default_record_length, next_record = 1;
 
+    // Opened by ENDFILE, so that the first transfer decides whether it is formatted.
+    bool formless = false;
     bool writing = false;
     // Nothing follows this place in the file, so a write need not cut the file short.
     bool at_tail = false;
@@ -133,6 +135,8 @@ struct Unit : Connection {
 
     // A unit that no OPEN has connected stands for the file fort.N.
     PW_IO_ROUTINE bool open_implicitly(Status& status, bool for_text) {
+        if (formless) formatted = for_text;
+        formless = false;
         if (file) return true;
         if (number < 0)
             return status.fail(bad_option,

@@ -16,6 +16,9 @@ program files
   call failures
   call internal
   call namelists
+  endfile 21
+  rewind 21
+  write (21) 1
   write (20, '(a)', advance='no') 'left open'
   stop 3
 contains

@@ -6,6 +6,8 @@ No rewrite adds a flag or copies a statement other than a jump, so what cannot b
 from portwright.emit.cpp.flow import branches, jumps, loops, lowering, paths
 from portwright.ir.fortran import tree as f
 
+_ROUNDS_PER_JUMP = 20
+
 
 def structured(body: f.Body) -> f.Body:
     """The same statements with fewer jumps. The variables that ERR=, END= and EOR= set are declared first."""
@@ -22,8 +24,10 @@ def structured(body: f.Body) -> f.Body:
         loops.with_shared_exits,
         branches.with_moved_blocks,
     )
-    while True:
+    # Each rewrite keeps the meaning, so it is safe to stop early should they ever undo each other.
+    for _ in range(_ROUNDS_PER_JUMP * (1 + paths.references(body).total())):
         changed = next((made for rewrite in rewrites if (made := rewrite(body)) != body), None)
         if changed is None:
-            return (*flags, *loops.with_tests(body))
+            break
         body = changed
+    return (*flags, *loops.with_tests(body))

@@ -40,7 +40,7 @@ def _is_fork(body: list[f.Stmt], at: int, end: int, everywhere: Counter[int]) ->
     first, rest = _lone_jump(body[at]), paths.acting(body[at + 1 : end])
     if not first or len(rest) != 2 or not _lone_jump(rest[0]) or not isinstance(rest[1], f.Goto):
         return False
-    return next(_moves(tuple(body), first[1], everywhere.copy(), False), None) is not None and everywhere[first[1]] == 1
+    return next(_moves(tuple(body), first[1], everywhere.copy(), False), None) is not None
 
 
 def _lone_jump(stmt: f.Stmt | None) -> tuple[f.Expr, int] | None:
@@ -122,7 +122,7 @@ def _moved(body: f.Body, everywhere: Counter[int], only_guards: bool) -> f.Body:
 
 def _moves(body: f.Body, label: int, everywhere: Counter[int], only_guards: bool) -> Iterator[f.Body]:
     at = next((at for at, stmt in enumerate(body) if isinstance(stmt, f.Label) and stmt.label == label), 0)
-    if paths.falls_through(body[:at]):
+    if everywhere[label] != 1 or paths.falls_through(body[:at]):
         return
     end = next((end for end in range(at + 1, len(body)) if isinstance(body[end], f.Label)), len(body))
     onward = tuple(f.Goto(stmt.span, stmt.label) for stmt in body[end : end + 1] if isinstance(stmt, f.Label))

@@ -80,9 +80,13 @@ def with_shared_exits(body: f.Body) -> f.Body:
         inside = paths.defined(stmt.body)
         own = (one.label for one in paths.statements(stmt.body, into_loops=False) if isinstance(one, f.Goto))
         leaving = Counter(label for label in own if label not in inside)
-        return next(((stmt, f.Goto(stmt.span, label)) for label, _ in leaving.most_common(1)), None)
+        if not leaving:
+            return None
+        label = leaving.most_common(1)[0][0]
+        leave = partial(_leaving, stmt.name, frozenset([label]), frozenset())
+        return replace(stmt, body=paths.replaced(stmt.body, leave, into_loops=False)), f.Goto(stmt.span, label)
 
-    return with_exits(paths.replaced(body, rewrite))
+    return paths.replaced(body, rewrite)
 
 
 def with_tests(body: f.Body) -> f.Body:

@@ -53,9 +53,16 @@ def _settled(cx: Context, loop: f.Do) -> tuple[f.Do, f.Body]:
     return f.Do(loop.span, loop.name, trip, integer(0), held(last, "last_trip", True), None, loop.body), (index,)
 
 
-def write(cx: Context, body: f.Body) -> None:
-    with cx.captured() as lines:
-        cx.statements(body)
+def write(cx: Context, construct: Construct) -> None:
+    """An index that is private to its loop is declared there, so that it is a local whatever the Fortran's was."""
+    lasting = (clause for clause in construct.clauses if clause.name in ("lastprivate", "linear"))
+    kept = {variable for clause in lasting for variable in construct.variables(clause)}
+    own = set() if "simd" in construct.names else {loop.index for loop in construct.loops()} - kept - cx.loop_indexes
+    names = {index: cx.fresh(index.name) for index in own if not cx.name(index).isidentifier()}
+    cx.loop_indexes |= own
+    with cx.captured() as lines, cx.replacing(names):
+        cx.statements(construct.body)
+    cx.loop_indexes -= own
     if not is_header(next((line for line in lines if line and not line.startswith("//")), "")):
         raise UncoveredError("an OpenMP loop whose index or bounds have no canonical form in C++")
     for line in lines:

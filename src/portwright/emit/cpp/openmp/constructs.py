@@ -59,7 +59,7 @@ def _write(cx: Context, construct: Construct) -> None:
         for line in pragma:
             cx.line(line)
         if LOOP_NAMES & set(construct.names):
-            canonical.write(cx, construct.body)
+            canonical.write(cx, construct)
         elif construct.body or construct.names[0] not in ("barrier", "flush", "taskwait", "taskyield", "ordered"):
             with cx.block():
                 if forks:
