@@ -8,6 +8,7 @@ import pytest
 import portwright
 from portwright.audit.codes import CODES
 from portwright.verify.cuda import REMEDIES
+from portwright.verify.mpi import inspecting
 from support.auditing import assert_compiles, certain_faults, git_apply
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -25,7 +26,7 @@ def example(code, folder):
 
 
 def test_every_code_has_a_page_that_the_manual_links():
-    codes = {*CODES, *REMEDIES}
+    codes = {*CODES, *REMEDIES, *inspecting.REMEDIES}
     assert {page.stem for page in (DOCS / "codes").iterdir()} == codes
     assert set(re.findall(r"\(codes/([\w-]+)\.md\)", (DOCS / "check.md").read_text())) == codes
 
@@ -51,3 +52,13 @@ def test_the_example_gives_one_finding_and_its_fix_removes_it(code, tmp_path, mo
     if finding.fix:
         git_apply(tmp_path, finding.fix.encode())
         assert portwright.check(path).status == "clean"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", sorted(inspecting.REMEDIES))
+def test_each_mpi_example_gives_its_finding_at_its_call(code, tmp_path):
+    path, _ = example(code, tmp_path)
+    (finding,) = portwright.check(path, ranks=2).findings
+    assert (finding.code, finding.found_by) == (code, ["ranks"])
+    call = {"deadlock": "MPI_Recv", "mismatched-collective": "mpi_reduce"}.get(code, "MPI_Send")
+    assert ("MPI_Init" if code in ("missing-finalize", "rank-crash") else call) in finding.text

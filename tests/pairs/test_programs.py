@@ -100,14 +100,18 @@ def test_the_command_shows_the_smallest_input_both_values_and_the_loop(tmp_path)
     assert [found["original"], found["port"]] == [f"{value:.2f}" for value in wanted]
 
 
-def test_bad_usage_and_a_crashing_original_have_status_2_and_mpi_3(tmp_path):
-    files = {"a.c": SERIAL, "crash.c": "int main(void) { __builtin_abort(); }", "m.c": "int main() { MPI_Init(0, 0); }"}
+def test_bad_usage_and_a_crashing_original_have_status_2_and_openacc_3(tmp_path):
+    files = {
+        "a.c": SERIAL,
+        "crash.c": "int main(void) { __builtin_abort(); }",
+        "m.c": "#pragma acc routine\nint main() {}",
+    }
     write_files(tmp_path, files)
     for words, status, said in (
         (["a.c", "missing.c"], 2, b"missing.c"),
         (["a.c", "a.c", "--ignore", "("], 2, b"regular expression"),
         (["crash.c", "a.c"], 2, b"crash.c"),
-        (["a.c", "m.c"], 3, b"MPI"),
+        (["a.c", "m.c"], 3, b"OpenACC"),
     ):
         done = command(tmp_path, "verify", *words)
         assert (done.returncode, said in done.stderr + done.stdout) == (status, True)

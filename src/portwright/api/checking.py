@@ -12,8 +12,9 @@ from portwright.audit.results import CheckReport
 def check(
     *paths: PathLike | Iterable[PathLike], config: PathLike | None = None, progress: Progress = silent, **options: Any
 ) -> CheckReport:
-    """Audits existing OpenMP or CUDA. It builds and runs the program in a scratch folder, and changes no file."""
+    """Audits existing OpenMP, CUDA or MPI. It builds and runs the program in a scratch folder, and changes no file."""
     from portwright.audit.kernels import check_kernels
+    from portwright.audit.mpi import check_ranks, mpi_start
     from portwright.audit.openmp import check_openmp
     from portwright.verify.cuda import uses_cuda
 
@@ -21,6 +22,8 @@ def check(
     with opened(named, settings, progress) as project:
         if uses_cuda(project):
             return check_kernels(project, progress).model_copy(update={"root": str(project.home)})
+        if start := mpi_start(project):
+            return check_ranks(project, start, progress).model_copy(update={"root": str(project.home)})
         awake = replace(project, units=tuple(replace(unit, flags=(*unit.flags, "-fopenmp")) for unit in project.units))
         loaded = load_sources(awake, progress)
         report = check_openmp(awake, Analysis(loaded.program, settings), progress)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from portwright.porting.results import Check, Place, Skipped
 
-Finder = Literal["analysis", "detector", "device", "emulator"]
+Finder = Literal["analysis", "detector", "device", "emulator", "ranks"]
 
 
 class Finding(BaseModel):

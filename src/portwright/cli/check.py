@@ -10,7 +10,9 @@ from portwright.cli.parameters import (
     Args,
     Build,
     Config,
+    Launcher,
     Paths,
+    Ranks,
     Run,
     Sandbox,
     SandboxMemory,
@@ -32,12 +34,14 @@ def check(
     build: Build = None,
     run: Run = None,
     timeout: Timeout = None,
+    ranks: Ranks = None,
+    launcher: Launcher = None,
     sandbox: Sandbox = None,
     sandbox_read: SandboxRead = None,
     sandbox_memory: SandboxMemory = None,
     config: Config = None,
 ) -> None:
-    """Find races and wrong clauses in existing OpenMP, and faults in CUDA. It runs the program, and changes no file."""
+    """Find races and wrong clauses in existing OpenMP, and faults in CUDA and MPI. It changes no file."""
     import sys
 
     from portwright import api

@@ -20,6 +20,7 @@ from portwright.cli.parameters import (
     Exclude,
     Format,
     Ignore,
+    Launcher,
     Only,
     Paths,
     PortBuild,
@@ -128,9 +129,7 @@ def port(
     extent: Annotated[
         list[str] | None, Option(metavar="NAME=COUNT", help="An array's number of elements, for a device.")
     ] = None,
-    launcher: Annotated[
-        str | None, Option(metavar="COMMAND", help="What starts MPI ranks, such as srun. Default: mpiexec.")
-    ] = None,
+    launcher: Launcher = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="A model at --base-url; or openai:NAME, anthropic:NAME, local:NAME.")
     ] = None,

@@ -38,6 +38,12 @@ Only = Annotated[list[str] | None, Option(metavar="ID", help="Consider this loop
 Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this loop out; repeat it for more.")]
 Pure = Annotated[list[str] | None, Option(metavar="NAME", help="Assume that this function has no side effects.")]
 Safe = Annotated[list[str] | None, Option(metavar="ID", help="Assume that this loop's iterations are independent.")]
+Launcher = Annotated[
+    str | None, Option(metavar="COMMAND", help="What starts MPI ranks, such as srun. Default: mpiexec.")
+]
+Ranks = Annotated[
+    list[int] | None, Option(metavar="N", help="Run MPI on this many ranks; repeat it for more.  [default: 1, 2, 3, 5]")
+]
 Sandbox = Annotated[bool | None, Option(help="Build and run without network, home folder or writing outside scratch.")]
 SandboxRead = Annotated[
     list[Path] | None, Option(metavar="PATH", help="Let the sandbox read this; repeat it for more.")

@@ -170,7 +170,7 @@ class Judge:
 
     def _examine(self, port: Side, changes: Mapping[Path, bytes], timed: bool) -> Judgement:
         session = Session(self.original, port, self._progress)
-        if log := self._build_log(port):
+        if log := self._build_log(session.port):
             return Judgement("build", f"it does not build:\n{log}")
         verdict = Verdict()
         try:
@@ -197,7 +197,7 @@ class Judge:
         if error is None or (not self.original.has_main and error.message.startswith("linking")):
             return ""
         if not isinstance(ours := target_for(self.project, self.original.model, is_original=True), str):
-            with Runner(self.project, ours, {}) as runner:
+            with Runner(self.original.runnable.project, ours, {}) as runner:
                 own = runner.build_error(ours.host)
             if own and (self.original.has_main or not own.message.startswith("linking")):
                 raise own

@@ -1,13 +1,16 @@
 """The whole program's time, the port's beside the original's."""
 
+from dataclasses import replace
 from statistics import median
 
 from portwright.pairs.runner import Runner
 from portwright.pairs.targets import Model
 from portwright.pairs.trial import Trial
 from portwright.porting.results import Timing, Timings
+from portwright.run.project import Recipe
 from portwright.run.workers import cores
 from portwright.verify.executable import thread_settings
+from portwright.verify.mpi.launching import UNWATCHED
 
 CLEAR_GAIN = 1.05
 _RUNS, _FEWEST_RUNS = 5, 3
@@ -20,9 +23,9 @@ def time_pair(trial: Trial) -> Timings | None:
     if trial.inputs.made_up or target.ran_on != "cpu" or trial.baseline.runner.target.ran_on != "cpu":
         return None
     if trial.port.model is Model.MPI:
-        fitting = (each for each in target.settings if each.threads <= cores())
-        setting = max(fitting, key=lambda each: each.threads, default=target.calm)
-        threads, env = setting.threads, dict(setting.env)
+        fitting = (each for each in target.settings if each.ranks <= cores())
+        setting = max(fitting, key=lambda each: each.ranks, default=target.calm)
+        threads, env = setting.ranks, {**setting.env, "OMP_NUM_THREADS": "1"}
     else:
         threads = cores() if trial.port.model is Model.OPENMP else 1
         env = thread_settings(threads)
@@ -38,7 +41,7 @@ def time_pair(trial: Trial) -> Timings | None:
             total += result.seconds
         return total
 
-    builds = {runner: runner.project.build(runner.overlay, runner.recipe()) for runner, _ in sides}
+    builds = {runner: runner.project.build(runner.overlay, _unwatched(runner)) for runner, _ in sides}
     samples: tuple[list[float], list[float]] = [], []
     try:
         while len(samples[0]) < (_FEWEST_RUNS if samples[0] and samples[0][0] > _LONG_SECONDS else _RUNS):
@@ -51,6 +54,11 @@ def time_pair(trial: Trial) -> Timings | None:
             build.discard()
     original, port = (Timing(seconds=median(each), spread=max(each) - min(each), runs=len(each)) for each in samples)
     return Timings(original=original, port=port, speedup=original.seconds / port.seconds, threads=threads)
+
+
+def _unwatched(runner: Runner) -> Recipe:
+    recipe = runner.recipe()
+    return replace(recipe, flags=(*recipe.flags, UNWATCHED)) if runner.target.calm.ranks else recipe
 
 
 def is_faster(new: Timing, old: Timing) -> bool:

@@ -93,16 +93,15 @@ def _idle(trial: Trial, target: str) -> Trial:
 
 
 def _share_of_ranks(trial: Trial) -> float | None:
-    """By Amdahl's law, from how much less the busiest rank does than a rank that is alone."""
-    busiest: dict[int, int] = {}
-    for setting in (trial.runner.target.calm, *trial.runner.target.settings):
-        if not (1 in busiest and len(busiest) > 1):
-            if (counts := _counts(trial, trial.runner, trial.runner.target.recipe, setting)) is None:
-                return None
-            busiest[len(counts[0])] = sum(max(row[0] for row in run) for run in counts)
-    if 1 not in busiest or (ranks := max(busiest)) == 1:
+    """By Amdahl's law, from how much less the busiest rank does on the most ranks than on the fewest."""
+    target = trial.runner.target
+    few, many = target.calm, max(target.settings, key=lambda each: each.ranks)
+    runs = [_counts(trial, trial.runner, target.recipe, setting) for setting in (few, many)]
+    if few is many or not (runs[0] and runs[1]):
         return None
-    return max(0.0, min(1.0, (1 - busiest[ranks] / max(1, busiest[1])) / (1 - 1 / ranks)))
+    before, after = (sum(max(row[0] for row in run) for run in counts or ()) for counts in runs)
+    # One rank that does all while the others wait also leaves the busiest as busy.
+    return max(0.0, min(1.0, (1 - after / max(1, before)) / (1 - few.ranks / many.ranks)))
 
 
 def _share_of_kernels(trial: Trial, verdict: Verdict) -> float | None:

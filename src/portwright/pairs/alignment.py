@@ -14,6 +14,7 @@ from portwright.verify.transcript import Masks, Number
 _NOT_FINITE = re.compile(rb"(?i)[-+]?(nan|inf|infinity)")
 _TRUTH = {b"T": (b"1", b"true"), b"F": (b"0", b"false")}
 _THREADS = re.compile(rb"(?i)thread|\bcores?\b|processors")
+_RANKS = re.compile(rb"(?i)\b(ranks|n?procs|processes|processors|tasks)\b")
 _ALARM = re.compile(rb"(?i)fail|error|wrong|bad|invalid|mismatch|\bnot?\b|unsucc|incorrect|diverge|warn")
 _ONLY_ABOUT_TIME = re.compile(
     rb"(?i)tim(e|ing)|(run|wall|cpu)time|elapsed|total|wall|clock|cpu|run|execution|comput\w+|kernel|serial|sequential"
@@ -30,11 +31,12 @@ class Word(NamedTuple):
 @dataclass(frozen=True)
 class Manner:
     """How two sides' output is read. `across_languages`: one is Fortran, whose formats are not C's. `threads` is
-    the count that the port ran on. `timings` tells which of the port's tokens follow the clock."""
+    the count that the port ran on, or `ranks` for MPI. `timings` tells which of its tokens follow the clock."""
 
     across_languages: bool = False
     threads: int = 1
     timings: Callable[[], Masks] = dict
+    ranks: int = 0
 
 
 @dataclass
@@ -134,14 +136,16 @@ class _Aligner:
 
     def _is_thread_count(self, word: Word) -> bool:
         """A number that has the word "threads" within two tokens, and is their count."""
-        if word.text not in (b"%d" % self._manner.threads, b"%d" % cores()):
+        ranks = self._manner.ranks
+        if word.text not in ([b"%d" % ranks] if ranks else [b"%d" % self._manner.threads, b"%d" % cores()]):
             return False
         near = transcript.tokens(self._theirs.lines[word.row])[max(0, word.position - 3) : word.position + 3]
-        return any(map(_THREADS.search, near))
+        return any(map((_RANKS if ranks else _THREADS).search, near))
 
     def _is_remark(self, line: bytes) -> bool:
         """A line that the port adds, in which every number is a timing or the count of threads."""
-        if _ALARM.search(line) or not (TIME_WORDS.search(line) or _THREADS.search(line)):
+        counted = _RANKS if self._manner.ranks else _THREADS
+        if _ALARM.search(line) or not (TIME_WORDS.search(line) or counted.search(line)):
             return False
         numbers = [word for word in self._theirs.words() if value_of(word.text)]
         others = [word for word in numbers if not self._is_thread_count(word)]

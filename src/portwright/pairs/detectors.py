@@ -6,7 +6,7 @@ from pathlib import Path
 
 from portwright.pairs.sides import Side
 from portwright.pairs.targets import Model
-from portwright.pairs.text import bare_lines
+from portwright.pairs.text import bare_lines, directives
 from portwright.pairs.trial import Trial
 from portwright.pairs.verdict import Cause, Verdict
 from portwright.runtime.cuda import FOLDER
@@ -38,6 +38,10 @@ def check_memory(trial: Trial, verdict: Verdict) -> None:
 def check_races(trial: Trial, verdict: Verdict) -> None:
     if (inspect := trial.runner.target.inspect) is None:
         return
+    if trial.port.model is Model.MPI:
+        if any(directives(*file) for file in trial.files.items()):
+            verdict.record("races", "not-run", "the threads of an MPI program are not watched")
+        return
     if _uses_fibers(trial):
         return verdict.record("races", "not-run", "ThreadSanitizer cannot follow CUDA threads")
     runner, cases = trial.rescheduled or trial.runner, trial.inputs.cases
@@ -48,6 +52,25 @@ def check_races(trial: Trial, verdict: Verdict) -> None:
     elif not _share_out(trial, verdict, "races", "race", found.faults, lambda: trial.baseline.races(cases)):
         none = "no race that the original does not have" if found.faults else "no race"
         verdict.record("races", "passed", f"{none}; {found.detail}")
+
+
+def check_ranks(trial: Trial, verdict: Verdict) -> bool:
+    """Whether the port's results are worth comparing."""
+    runner, cases = trial.runner, trial.inputs.cases
+    assert runner.target.inspect
+    found = runner.target.inspect(runner.project, runner.overlay, cases, max(map(trial.limit, cases)))
+    if found.not_run:
+        verdict.record("ranks", "not-run", found.detail)
+        return True
+
+    def olds() -> Sequence[Fault]:
+        return trial.baseline.races(cases) if trial.original.model is Model.MPI else ()
+
+    if _share_out(trial, verdict, "ranks", "race", found.faults, olds):
+        return False
+    detail = "no fault that the original does not have" if found.faults else f"no fault {found.detail}"
+    verdict.record("ranks", "passed", detail)
+    return True
 
 
 def _uses_fibers(trial: Trial) -> bool:

@@ -12,10 +12,15 @@ from portwright.run import toolchain
 from portwright.verify import transcript
 from portwright.verify.comparison import Answer
 from portwright.verify.faults import Fault
+from portwright.verify.mpi import inspecting
 from portwright.verify.transcript import FAILURE
 
 _MOST_LINES = 40
-_FINDERS: dict[str, Finder] = {"the offload device": "device", "the CUDA emulator": "emulator"}
+_FINDERS: dict[str, Finder] = {
+    "the offload device": "device",
+    "the CUDA emulator": "emulator",
+    inspecting.TOOL: "ranks",
+}
 
 
 def report_of(session: Session, verdict: Verdict) -> VerifyReport:

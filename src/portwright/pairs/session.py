@@ -8,7 +8,7 @@ from pathlib import Path
 from portwright.pairs import blame, coverage, evidence
 from portwright.pairs.benches import Bench, Benches, program_bench
 from portwright.pairs.calls.preparing import function_benches
-from portwright.pairs.detectors import check_memory, check_races, told
+from portwright.pairs.detectors import check_memory, check_races, check_ranks, told
 from portwright.pairs.inputs import Failure
 from portwright.pairs.outline import Extent, Outline
 from portwright.pairs.results import Difference
@@ -27,7 +27,7 @@ from portwright.verify.probe import complaint
 
 class Session:
     def __init__(self, original: Side, port: Side, progress: Callable[[str], None]) -> None:
-        self.original, self.port = original, port
+        self.original, self.port = original, port = original.runnable, port.runnable
         self._progress = progress
         self._targets = (
             target_for(original.project, original.model, is_original=True),
@@ -46,10 +46,16 @@ class Session:
         ours, theirs = self._targets
         if isinstance(ours, str) or isinstance(theirs, str):
             return Benches(obstacles=[target for target in self._targets if isinstance(target, str)])
+        if Model.MPI in (self.original.model, self.port.model) and not self._are_programs:
+            return Benches(obstacles=["MPI code is compared only as a whole program; give a main program with --link"])
         self._progress("Building and running the original")
-        if self.original.function or self.port.function or not (self.original.has_main and self.port.has_main):
+        if not self._are_programs:
             return function_benches(self.original, self.port, ours, theirs)
         return Benches([program_bench(self.original, self.port, ours, theirs)])
+
+    @property
+    def _are_programs(self) -> bool:
+        return self.original.has_main and self.port.has_main and not (self.original.function or self.port.function)
 
     @cached_property
     def _outline(self) -> Outline:
@@ -97,6 +103,10 @@ class Session:
         say = self._progress if not quick else lambda _: None
         if not _can_be_compared(trial, verdict):
             return
+        if self.port.model is Model.MPI and detectors:
+            say("Looking for deadlocks and for messages that do not match")
+            if not check_ranks(trial, verdict):
+                return
         changed = {} if quick else coverage.affected_lines(trial, self._outline, bench.entries)
         counts = coverage.measure(trial, changed) if bench.entries and not quick else None
         say("Comparing the results")
@@ -186,6 +196,8 @@ class Session:
     def _compare_function(self, trial: Trial, verdict: Verdict, extent: Extent) -> bool:
         """Where the program's output says too little about a function, the function's own results may."""
         ours, theirs = self._targets
+        if Model.MPI in (self.original.model, self.port.model):
+            return False
         if extent.function.is_main or isinstance(ours, str) or isinstance(theirs, str):
             return False
         benches = function_benches(self.original, self.port, ours, theirs, extent.function.name)

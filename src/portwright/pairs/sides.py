@@ -26,6 +26,7 @@ from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, Language
 from portwright.source.includes import language_of
 from portwright.source.options import Options
+from portwright.verify.mpi.launching import launched, why_no_mpi
 
 PathLike = str | os.PathLike[str]
 _FUNCTION = re.compile(r"(.+?):([A-Za-z_][\w:$]*)")
@@ -69,6 +70,13 @@ class Side:
     @cached_property
     def model(self) -> Model:
         return recognise(self.project, self.files)
+
+    @cached_property
+    def runnable(self) -> "Side":
+        """With MPI's flags and launcher, if it needs them."""
+        if self.model is not Model.MPI or why_no_mpi(self.project):
+            return self
+        return replace(self, project=launched(self.project))
 
     @property
     def languages(self) -> set[Language]:

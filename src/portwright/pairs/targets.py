@@ -15,6 +15,9 @@ from portwright.verify.detector import detect_races
 from portwright.verify.devices import find_device
 from portwright.verify.executable import Overlay
 from portwright.verify.faults import Fault, Site
+from portwright.verify.mpi.inspecting import inspect_ranks
+from portwright.verify.mpi.launching import rank_counts, why_no_mpi
+from portwright.verify.mpi.ranks import rank_settings
 
 RanOn = Literal["cpu", "emulator", "host-device", "gpu"]
 
@@ -58,6 +61,7 @@ class Setting:
     env: Mapping[str, str] = field(default_factory=dict)
     threads: int = 1
     costly: bool = False
+    ranks: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,8 @@ class Target:
     @property
     def watched(self) -> Setting:
         """For the `host` build."""
+        if self.calm.ranks:
+            return self.settings[0]
         return on_threads(self.settings[0].threads) if self.settings and self.settings[0].threads > 1 else self.calm
 
 
@@ -128,10 +134,24 @@ def target_for(project: Project, model: Model, *, is_original: bool) -> Target |
             names = ("ascending", "descending", "shuffled") if place == "emulator" else ("their own",)
             orders = tuple(Setting(f"CUDA threads in {name} order", cuda.order_env(k)) for k, name in enumerate(names))
             return Target(Recipe(), Recipe(cuda="emulator"), orders, orders[0], place, _kernel_faults)
-    return f"this version cannot run {_NAMES[model]} programs"
+        case Model.MPI:
+            return _mpi_target(project)
+    return "this version cannot run OpenACC programs"
 
 
-_NAMES = {Model.MPI: "MPI", Model.OPENACC: "OpenACC"}
+def _mpi_target(project: Project) -> Target | str:
+    """For a project that is `launched`. The first setting splits sizes unevenly, if one does."""
+    if obstacle := why_no_mpi(project):
+        return obstacle
+    counts = sorted(rank_counts(project), key=lambda count: (count != 3, count == 1))
+    settings = tuple(Setting(f"{n} rank{'s' * (n > 1)}", rank_settings(project.options, n), ranks=n) for n in counts)
+    recipe = Recipe(flags=("-fopenmp",))
+    return Target(recipe, recipe, settings, min(settings, key=lambda each: each.ranks), inspect=_rank_faults)
+
+
+def _rank_faults(project: Project, overlay: Overlay, cases: Sequence[Case], limit: float) -> Inspection:
+    found = inspect_ranks(project, overlay, cases, limit, Recipe(flags=("-fopenmp",)))
+    return Inspection(tuple(found.faults), found.describe(), not found.faults and (found.timed_out or not found.passed))
 
 
 def _races(project: Project, overlay: Overlay, cases: Sequence[Case], limit: float) -> Inspection:

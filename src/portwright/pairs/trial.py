@@ -90,7 +90,7 @@ class Trial:
             return None
         result = runner.run(recipe, case, way.setting.env, self.limit(case))
         timings = functools.cache(lambda: self._timings(runner, case, way, result))
-        manner = Manner(self.across_languages, way.setting.threads, timings)
+        manner = Manner(self.across_languages, way.setting.threads, timings, way.setting.ranks)
         found = compare_outputs(replace(expected, decoder=self.inputs.decoder(case)), result, manner)
         if found.coarse and not way.wide:
             finer = self.attempt(case, replace(way, wide=True))

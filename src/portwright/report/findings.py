@@ -10,7 +10,12 @@ from portwright.report.plain import from_here
 from portwright.report.text import line, skipped_lines
 
 _STYLES = {"clean": "green", "passed": "green", "findings": "red", "failed": "red"}
-_FINDERS = {"analysis": "the analysis", "detector": "the race detector", "device": "a run on the device"}
+_FINDERS = {
+    "ranks": "a run on several ranks",
+    "analysis": "the analysis",
+    "detector": "the race detector",
+    "device": "a run on the device",
+}
 _DIFF_STYLES = {"+": "green", "-": "red"}
 _INDENT = " " * 4
 

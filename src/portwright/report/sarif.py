@@ -34,7 +34,7 @@ def findings_to_sarif(report: CheckReport) -> str:
     rules = [
         {
             "id": code,
-            "shortDescription": _message(CODES[code].meaning if code in CODES else f"A CUDA fault: {code}."),
+            "shortDescription": _message(CODES[code].meaning if code in CODES else f"A fault seen in a run: {code}."),
             "help": _message(remedy),
         }
         for code, remedy in remedies.items()

@@ -24,6 +24,7 @@ SYSTEM = tuple(
 )
 REMEDY = "install bubblewrap 0.8 or later and util-linux, and allow user namespaces; nothing ran outside the sandbox"
 _DEVICE_CODE_BYTES = 128 * 2**20
+_MESSAGE_BYTES = 512 * 2**20
 _SPARE_TASKS = 16  # so that the watchdog, which can name the limit, sees it passed before the kernel refuses
 
 
@@ -77,7 +78,9 @@ class Sandbox:
             words += ["--symlink", str(place.readlink())] if is_link else ["--ro-bind-try", str(place)]
             words.append(str(place))
         words += ["--proc", "/proc", "--dev", "/dev"]
-        words += ["--size", str(2**20), "--tmpfs", "/dev/shm"]  # LLVM's OpenMP library complains without it
+        # LLVM's OpenMP library complains without it, and MPI passes messages through it.
+        words += ["--size", str(_MESSAGE_BYTES if "RANKS" in env else 2**20), "--tmpfs", "/dev/shm"]
+        words += ["--dir", "/sys/class/net"]  # UCX, under MPICH, prints an error if it cannot list the interfaces
         if "OMP_TARGET_OFFLOAD" in env:
             # LLVM's offload library loads a device's code through a file in /tmp, whatever TMPDIR says.
             words += ["--size", str(_DEVICE_CODE_BYTES), "--tmpfs", "/tmp"]

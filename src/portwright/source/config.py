@@ -118,6 +118,8 @@ def _as_list(name: str, value: object) -> object:
         return value
     if isinstance(value, str | os.PathLike):
         return shlex.split(os.fspath(value)) if name.endswith("flags") else [os.fspath(value)]
+    if name == "ranks" and isinstance(value, int):
+        return [value]
     if isinstance(value, list | tuple):
         return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
     return value

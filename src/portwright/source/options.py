@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -33,6 +33,7 @@ class Options(BaseModel):
     overlap: bool = False
     allow_unrun: bool = False
     extent: tuple[str, ...] = ()
+    ranks: tuple[Annotated[int, Field(ge=1, le=64)], ...] = ()
     launcher: str = "mpiexec"
     strength: bool = False
     faults: int = Field(default=20, gt=0)

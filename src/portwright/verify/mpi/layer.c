@@ -1,8 +1,10 @@
 /* Linked into an MPI program, this counts its messages and finds its faults, through the profiling interface.
  *
  * PW_MPI_LOG names a file with one record for each rank. With PW_MPI_SYNCHRONOUS, no send is buffered.
+ * PW_MPI_PLACE names a file for the source lines of the call that is at fault.
  * Every blocking call polls and sleeps, so ranks can outnumber cores, and a deadlock shows as all of them polling. */
 #define _DEFAULT_SOURCE 1
+#include <execinfo.h>
 #include <fcntl.h>
 #include <mpi.h>
 #include <sched.h>
@@ -22,8 +24,32 @@ typedef struct {
 static record unlogged, *records, *own = &unlogged;
 static int rank, ranks, synchronous;
 
+static void note_place(void)
+{
+    extern const char __executable_start[], etext[];
+    void *frames[24];
+    char command[800];
+    /* A position-independent program's debug information counts from its start. */
+    const char *base = ((const unsigned short *)__executable_start)[8] == 3 ? __executable_start : NULL;
+    int n, depth = backtrace(frames, 24), length = sprintf(command, "addr2line -i -e /proc/%d/exe", (int)getpid());
+    for (n = 0; n < depth; n++)
+        if ((char *)frames[n] > __executable_start && (char *)frames[n] <= etext)
+            length += sprintf(command + length, " %lx", (unsigned long)frames[n] - (unsigned long)base - 1);
+    strcat(command, " </dev/null >>\"$PW_MPI_PLACE\"");
+    if (system(command))
+        return;
+}
+
+static void note_early_exit(int status, void *unused)
+{
+    if (!status && own->state != FINISHED && !unused)
+        snprintf(own->fault, sizeof own->fault, "rank %d ends without MPI_Finalize", rank);
+}
+
 static void stop(const char *fault)
 {
+    if (getenv("PW_MPI_PLACE"))
+        note_place();
     snprintf(own->fault, sizeof own->fault, "%s", fault);
     if (records)
         msync(records, MOST_RANKS * sizeof *records, MS_SYNC);
@@ -42,6 +68,8 @@ static void begin(void)
         records = NULL;
     own = records ? &records[rank] : own;
     own->state = RUNNING, own->ranks = ranks;
+    if (getenv("PW_MPI_PLACE"))
+        on_exit(note_early_exit, NULL);
 }
 
 /* A deadlock: since this rank last looked, each has stayed in one call and has polled long enough for any message. */
@@ -58,30 +86,39 @@ static void look_for_deadlock(void)
             calls[r] = records[r].calls, polls[r] = records[r].polls, since = time(NULL);
         stuck &= records[r].polls - polls[r] > QUIET_POLLS;
     }
-    if (!stuck || time(NULL) - since < 3)
+    /* The fault is not in MPI_Finalize, so a rank that waits there lets another tell its place first. */
+    if (!stuck || time(NULL) - since < (strcmp(own->call, "MPI_Finalize") ? 3 : 60))
         return;
     for (r = 0; r < ranks && r < 8; r++)
         snprintf(fault + strlen(fault), sizeof fault - strlen(fault), "%s rank %d waits in %s", r ? "," : "", r, records[r].call);
     stop(fault);
 }
 
+static void rest(int tries)
+{
+    __atomic_add_fetch(&own->polls, 1, __ATOMIC_SEQ_CST);
+    if (tries < 4) {
+        sched_yield();
+        return;
+    }
+    usleep(tries < 99 ? 30 : 300);
+    if (records)
+        look_for_deadlock();
+}
+
+/* The body of a blocking call: repeats `test` until it sets `done`. */
+#define POLL(name, test) \
+    int done = 0, error, tries; \
+    snprintf(own->call, sizeof own->call, "%s", name); \
+    own->calls++, own->state = WAITING; \
+    for (tries = 0; !(error = test) && !done; tries += tries < 99) \
+        rest(tries); \
+    own->state = RUNNING; \
+    return error
+
 static int await(const char *call, int count, MPI_Request *requests, MPI_Status *statuses)
 {
-    int done = 0, error, tries;
-    snprintf(own->call, sizeof own->call, "%s", call);
-    own->calls++, own->state = WAITING;
-    for (tries = 0; !(error = PMPI_Testall(count, requests, &done, statuses)) && !done; tries += tries < 99) {
-        __atomic_add_fetch(&own->polls, 1, __ATOMIC_SEQ_CST);
-        if (tries < 4) {
-            sched_yield();
-            continue;
-        }
-        usleep(tries < 99 ? 30 : 300);
-        if (records)
-            look_for_deadlock();
-    }
-    own->state = RUNNING;
-    return error;
+    POLL(call, PMPI_Testall(count, requests, &done, statuses));
 }
 
 static int await_one(const char *call, MPI_Request *request, MPI_Status *status)
@@ -103,7 +140,10 @@ static void agree(const char *call, MPI_Comm comm, int root, int op, long long b
     const char *letter, *what[] = {"another collective", "another root", "another operation", "another size"};
     char fault[200];
     MPI_Request request;
-    int n;
+    int n, two_groups = 0;
+    PMPI_Comm_test_inter(comm, &two_groups);
+    if (two_groups) /* each names the root in its own way */
+        mine[1] = mine[3] = 0;
     for (letter = call; *letter; letter++)
         mine[0] = mine[0] * 31 % 1000000007 + *letter;
     for (n = 0; n < 4; n++)
@@ -113,6 +153,8 @@ static void agree(const char *call, MPI_Comm comm, int root, int op, long long b
     for (n = 0; n < 4; n++)
         if (most[n] != -most[4 + n]) {
             snprintf(fault, sizeof fault, "mismatched collectives: rank %d calls %s, and a second rank has %s", rank, call, what[n]);
+            if (!strcmp(call, "MPI_Finalize") && getenv("PW_MPI_PLACE"))
+                sleep(60); /* until the other rank has told its place */
             stop(fault);
         }
 }
@@ -185,6 +227,47 @@ int MPI_Ssend(SENT) { THEN_WAIT(MPI_Issend(data, count, type, to, tag, comm, &re
 int MPI_Recv(RECEIVED, MPI_Status *status) { THEN_WAIT(MPI_Irecv(data, count, type, from, tag, comm, &request), status); }
 int MPI_Wait(MPI_Request *request, MPI_Status *status) { return await_one(__func__, request, status); }
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) { return await(__func__, count, requests, statuses); }
+int MPI_Rsend(SENT) { return MPI_Send(data, count, type, to, tag, comm); }
+int MPI_Irsend(SENT, MPI_Request *request) { return MPI_Isend(data, count, type, to, tag, comm, request); }
+int MPI_Probe(int from, int tag, MPI_Comm comm, MPI_Status *status) { POLL(__func__, PMPI_Iprobe(from, tag, comm, &done, status)); }
+
+int MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
+{
+    POLL(__func__, PMPI_Testany(count, requests, index, &done, status));
+}
+
+int MPI_Waitsome(int count, MPI_Request requests[], int *ended, int indices[], MPI_Status statuses[])
+{
+    POLL(__func__, (error = PMPI_Testsome(count, requests, ended, indices, statuses), done = *ended, error));
+}
+
+int MPI_Ibsend(SENT, MPI_Request *request)
+{
+    if (to != MPI_PROC_NULL)
+        own->messages++, own->bytes += bytes_in(count, type);
+    return PMPI_Ibsend(data, count, type, to, tag, comm, request);
+}
+
+int MPI_Bsend(SENT) { THEN_WAIT(MPI_Ibsend(data, count, type, to, tag, comm, &request), MPI_STATUS_IGNORE); }
+
+/* Messages of these kinds are not followed, so sends and receives can no longer be told to match. */
+#define UNCOUNTED(call) return own->receives = -(1LL << 50), call
+int MPI_Start(MPI_Request *request) { UNCOUNTED(PMPI_Start(request)); }
+int MPI_Startall(int count, MPI_Request requests[]) { UNCOUNTED(PMPI_Startall(count, requests)); }
+int MPI_Cancel(MPI_Request *request) { UNCOUNTED(PMPI_Cancel(request)); }
+int MPI_Mrecv(void *data, int count, MPI_Datatype type, MPI_Message *one, MPI_Status *status) { UNCOUNTED(PMPI_Mrecv(data, count, type, one, status)); }
+int MPI_Imrecv(void *data, int count, MPI_Datatype type, MPI_Message *one, MPI_Request *request) { UNCOUNTED(PMPI_Imrecv(data, count, type, one, request)); }
+
+int MPI_Sendrecv_replace(void *data, int count, MPI_Datatype type, int to, int out_tag, int from, int in_tag, MPI_Comm comm,
+                         MPI_Status *status)
+{
+    int size = 0, length = 0, error = PMPI_Pack_size(count, type, comm, &size);
+    void *copy = malloc(size + 1);
+    error = error ? error : PMPI_Pack(data, count, type, copy, size, &length, comm);
+    error = error ? error : MPI_Sendrecv(copy, length, MPI_PACKED, to, out_tag, data, count, type, from, in_tag, comm, status);
+    free(copy);
+    return error;
+}
 
 int MPI_Sendrecv(const void *out, int out_count, MPI_Datatype out_type, int to, int out_tag, void *in, int in_count,
                  MPI_Datatype in_type, int from, int in_tag, MPI_Comm comm, MPI_Status *status)
@@ -244,3 +327,12 @@ int MPI_Allgatherv(OUT, IN_PARTS, MPI_Comm comm)
 {
     return AGREE(0, 0, 0), PMPI_Allgatherv(out, out_count, out_type, in, in_counts, in_offsets, in_type, comm);
 }
+
+int MPI_Alltoallv(OUT_PARTS, IN_PARTS, MPI_Comm comm)
+{
+    return AGREE(0, 0, 0), PMPI_Alltoallv(out, out_counts, out_offsets, out_type, in, in_counts, in_offsets, in_type, comm);
+}
+
+#define COMBINED const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm
+int MPI_Scan(COMBINED) { return AGREE(0, number_of(op), bytes_in(count, type)), PMPI_Scan(in, out, count, type, op, comm); }
+int MPI_Exscan(COMBINED) { return AGREE(0, number_of(op), bytes_in(count, type)), PMPI_Exscan(in, out, count, type, op, comm); }

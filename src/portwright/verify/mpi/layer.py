@@ -47,6 +47,6 @@ def read_counts(log: bytes) -> Counts | None:
     fault = next((text for one in faults if (text := one.partition(b"\0")[0].decode(errors="replace"))), "")
     if not fault and (len(records) < ranks[0] or any(state != _FINISHED for state in states)):
         fault = "a rank ended without MPI_Finalize"
-    elif not fault and sum(messages) != sum(receives):
+    elif not fault and min(receives) >= 0 and sum(messages) != sum(receives):
         fault = f"unmatched messages: {sum(messages):,} sends and {sum(receives):,} receives"
     return Counts(ranks[0], sum(messages), sum(sent), collectives[0], collected[0], max(peaks), fault)

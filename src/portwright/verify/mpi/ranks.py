@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from portwright.run import mpi
 from portwright.run.project import Case, Project, Recipe, Result
 from portwright.source.files import Language
+from portwright.source.options import Options
 from portwright.verify.comparison import Agreement, Answer, combine, compare
 from portwright.verify.executable import Executable, Overlay, Run
 from portwright.verify.mpi import layer
@@ -16,8 +17,12 @@ from portwright.verify.reference import Reference
 RANKS = (1, 2, 3, 5)
 SYNCHRONOUS_RANKS = (2, 5)
 _SLOWDOWN = 100
-_LAUNCHED = re.compile(r"\b(mpiexec|mpirun|srun)\b")
+LAUNCHED = re.compile(r"\b(mpiexec|mpirun|srun)\b")
 _THREADS = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive", "OMP_PROC_BIND": "false"}
+
+
+def rank_settings(options: Options, ranks: int) -> dict[str, str]:
+    return {**_THREADS, "RANKS": str(ranks), "PW_LAUNCHER": options.launcher}
 
 
 class Launchable:
@@ -38,9 +43,9 @@ class Launchable:
         repeat: int = 0,
     ) -> Run:
         """A run command that has its own launcher finds the number of ranks in `RANKS`."""
-        own = _LAUNCHED.search(self._options.port_run or "")
+        own = LAUNCHED.search(self._options.port_run or "")
         prefix = () if own else mpi.launch_prefix(self._options, ranks)
-        settings = {**_THREADS, "RANKS": str(ranks), "PW_LAUNCHER": self._options.launcher, **(env or {})}
+        settings = {**rank_settings(self._options, ranks), **(env or {})}
         files = {**({layer.LOG: b""} if self._watched else {}), **(exchange or {})}
         return self.executable.run(
             case, settings, timeout, exchange=files, prefix=prefix, repeat=repeat, timed=not self._watched
