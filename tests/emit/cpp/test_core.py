@@ -87,3 +87,7 @@ def test_what_no_file_defines_is_called_as_gfortran_would(tmp_path):
     main = "real v(3)\nlogical done\nv = 2\nx = weigh(v(2), 1 + 1, 'four', done)\nprint *, x, v, done\nend\n"
     kept = [str(tmp_path / "kept.o")]
     agree(tmp_path, {"main.f90": main}, kept, kept)
+
+
+def test_units_and_the_order_of_effects(tmp_path):
+    agree(tmp_path, program("units.f90"))

@@ -4,6 +4,7 @@ from portwright.emit.cpp import effects, objects, records, signatures, strings, 
 from portwright.emit.cpp.context import Code, Context, UncoveredError, is_plain
 from portwright.emit.cpp.names import global_identifier
 from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.constants import fold
 from portwright.ir.fortran.walk import declared, family, root, walk
 
 
@@ -108,8 +109,10 @@ def _address(cx: Context, value: f.Expr, written: bool) -> str:
 def _reinterpreted(cx: Context, value: f.Expr, dummy: f.Variable, written: bool) -> str:
     """Old code passes one type where another is declared, and means the same bytes."""
     is_address = is_plain(dummy) or dummy.shape in ("explicit", "assumed-size")
+    if isinstance(dummy.type, f.Text) and is_plain(dummy) and (length := fold(dummy.type.length)):
+        return f"pw::chars(pw::as<char>({_address(cx, value, written)}), {length})"
     if isinstance(dummy.type, f.Text) or not is_address:
-        raise UncoveredError(f"a {family(value.type)} argument for `{dummy.name}`, which is {family(dummy.type)}")
+        raise UncoveredError(f"an argument of another type for the {family(dummy.type)} dummy `{dummy.name}`")
     pointer = f"pw::as<{types.element(cx, dummy.type)}>({_address(cx, value, written)})"
     return pointer if dummy.rank else f"*{pointer}"
 

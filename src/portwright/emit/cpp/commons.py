@@ -56,15 +56,18 @@ def define(cx: Context, block: f.Storage) -> None:
     """A block that the whole program shares."""
     per_thread = any(one.has("threadprivate") for layout in block.layouts for one in layout)
     prefix = "inline thread_local" if per_thread else "inline"
+    name = _name(block)
+    if cx.program.beside_fortran:  # the block stays Fortran's, under gfortran's symbol
+        prefix, name = prefix.replace("inline", "extern"), f'{name} __asm__("{block.name or "__BLNK_"}_")'
     if not is_uniform(block):
-        cx.line(f"{prefix} pw::Storage<{block.size}> {_name(block)};")
+        cx.line(f"{prefix} pw::Storage<{block.size}> {name};")
         return
     with cx.block(f"struct {_name(block)}_block", "};"):
         for member in block.layouts[0]:
             field = replace(member, type=_element(member), dims=_dims(member), owner=block.key, place=None)
             with cx.noting(member.span):
                 declarations.member(cx, replace(field, attributes=frozenset()), None)
-    cx.line(f"{prefix} {_name(block)}_block {_name(block)};")
+    cx.line(f"{prefix} {_name(block)}_block {name};")
 
 
 def declare_own(cx: Context, block: f.Storage) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from portwright.emit.cpp import commons, objects, scalars, signatures, statements, strings, types
+from portwright.emit.cpp import bridges, commons, holders, objects, scalars, signatures, statements, strings, types
 from portwright.emit.cpp.context import Context, is_plain
 from portwright.emit.cpp.names import identifier
 from portwright.ir.fortran import tree as f
@@ -67,6 +67,8 @@ class _Writer:
         with cx.noting(stmt.span):
             if variable.place:
                 self._placed(variable, cx.program.blocks[variable.place.block])
+            elif cx.program.beside_fortran and cx.unit is None and not variable.has("parameter"):
+                bridges.share(cx, variable)
             elif variable.has("dummy"):
                 _enter(cx, variable)
             else:
@@ -84,8 +86,13 @@ class _Writer:
 
     def _own(self, stmt: f.Declare, prefix: str) -> None:
         cx, variable = self.cx, stmt.variable
+        is_bare = is_plain(variable) and not (prefix or stmt.value or variable.value)
         if variable.has("result") and cx.unit and signatures.takes_length(cx.unit):
             cx.line(f"pw::automatic {cx.name(variable)}({signatures.RESULT_LENGTH});")
+        elif is_bare and family(variable.type) == "record" and holders.is_large(cx, variable):
+            cx.line(f"const pw::Heap<{types.element(cx, variable.type)}> {cx.name(variable)}_;")
+            cx.line(f"auto& {cx.name(variable)} = *{cx.name(variable)}_;")
+            objects.finalize_at_exit(cx, variable)
         elif parts := _scalar(cx, variable, stmt.value or variable.value, prefix, cx.name(variable)):
             head, declarator = parts
             group = (stmt.span, head, len(cx.lines))

@@ -73,7 +73,7 @@ def _pairs(program: f.Program, facts: Facts, call: f.Call) -> Iterator[tuple[f.E
 
 
 def facts_of(program: f.Program) -> Facts:
-    facts = Facts()
+    facts = Facts(wide_logicals=program.beside_fortran)
     nodes = [node for one in program.procedures.values() for node in walk(one.body, one.data)]
     calls = [node for node in nodes if isinstance(node, f.Call)]
     _infer_signatures(program, facts, nodes, calls)
@@ -242,7 +242,7 @@ def may_change(cx: Context, body: f.Body, value: f.Expr) -> bool:
 
 def _is_exposed(cx: Context, variable: f.Variable) -> bool:
     """Whether a callee may change it without getting it as an argument."""
-    if variable.place:
+    if variable.place or (cx.program.beside_fortran and variable.has("save")):
         return True
     if not cx.is_written(variable):
         return False

@@ -11,7 +11,7 @@ from portwright.emit.cpp.linear import Linear, linear
 from portwright.emit.cpp.overlap import bytes_of, is_whole
 from portwright.emit.cpp.survey import is_polymorphic, survey
 from portwright.ir.fortran import tree as f
-from portwright.ir.fortran.constants import count, fold
+from portwright.ir.fortran.constants import count, fold, size_in_bytes
 from portwright.ir.fortran.walk import declared, var, walk
 
 # gfortran keeps larger arrays off the stack too.
@@ -44,7 +44,8 @@ def holder(variable: f.Variable) -> Holder:
         return Holder.SEQUENCE
     if count(var(variable)) is None or is_loose(variable.type):
         return Holder.AUTOMATIC
-    returnable = not is_large(variable) and all(fold(dim.lower) == 1 for dim in variable.dims)
+    size = bytes_of(variable) or _RECORD_BYTES * (count(var(variable)) or 0)
+    returnable = size <= STACK_BYTES and all(fold(dim.lower) == 1 for dim in variable.dims)
     return Holder.AUTOMATIC if variable.has("result") and not returnable else Holder.FIXED
 
 
@@ -61,8 +62,18 @@ def is_unlimited(of: f.Type) -> bool:
     return isinstance(of, f.Record) and of.key == "*"
 
 
-def is_large(variable: f.Variable) -> bool:
-    return (bytes_of(variable) or _RECORD_BYTES * (count(var(variable)) or 0)) > STACK_BYTES
+def is_large(cx: Context, variable: f.Variable) -> bool:
+    return (count(var(variable)) or 0) * _rough_bytes(cx, variable.type) > STACK_BYTES
+
+
+def _rough_bytes(cx: Context, of: f.Type) -> int:
+    record = cx.program.types.get(of.key) if isinstance(of, f.Record) else None
+    if record is None:
+        return size_in_bytes(of) or _RECORD_BYTES
+    held = (one for one in record.fields if not one.has("pointer", "allocatable"))
+    return _rough_bytes(cx, f.Record(record.parent)) + sum(
+        (count(var(one)) or 0) * _rough_bytes(cx, one.type) for one in held
+    )
 
 
 def is_text_array(variable: f.Variable) -> bool:

@@ -107,7 +107,7 @@ def declare(cx: Context, variable: f.Variable, value: f.Expr | None, prefix: str
             storage = (storage or "static ") + ("constexpr " if is_literal else "const ")
         initial = constructors.self_contained(cx, lambda: constructors.fixed_value(cx, variable, value), spelled)
         cx.line(f"{storage}{spelled} {name} = {initial};")
-    elif not prefix and holders.is_large(variable):
+    elif not prefix and holders.is_large(cx, variable):
         cx.line(f"const pw::Heap<{holders.fixed_type(cx, variable)}> {name}_;")
         cx.line(f"auto& {name} = *{name}_;")
     else:

@@ -45,7 +45,7 @@ def define(cx: Context, procedure: f.Procedure) -> None:
 
 
 def _inside(cx: Context, procedure: f.Procedure, names: Names) -> Context:
-    things = _things(procedure)
+    things = things_of(procedure)
     own = [one.variable for one in procedure.declarations if isinstance(one, f.Declare) and one.variable in things]
     names.reserve([*procedure.dummies, *own], [one.key for one in procedure.contained])
     ordered = [thing for thing in things if isinstance(thing, f.Variable) and not thing.owner.endswith("#index")]
@@ -56,13 +56,13 @@ def _inside(cx: Context, procedure: f.Procedure, names: Names) -> Context:
     return replace(cx, names=names, unit=procedure, breakable=[], jump_targets=set(), loop_indexes=set(), replaced={})
 
 
-def _things(procedure: f.Procedure) -> dict[object, None]:
+def things_of(procedure: f.Procedure) -> dict[object, None]:
     """The variables that it needs and the keys of the procedures that it names, with its internal procedures'."""
     values = {one.variable: one.value for one in procedure.declarations if isinstance(one, f.Declare)}
     waiting: list[object] = [*mentioned(procedure.body, procedure.data), *filter(None, [procedure.result])]
     waiting += [dummy for dummy in procedure.dummies if dummy.has("out")]
     waiting += [node.key for node in walk(procedure.body) if isinstance(node, f.Named)]
-    waiting += [thing for inner in procedure.contained for thing in _things(inner)]
+    waiting += [thing for inner in procedure.contained for thing in things_of(inner)]
     for stmt in walk(procedure.body):
         waiting += declarations.needs(stmt.variable, stmt.value) if isinstance(stmt, f.Declare) else ()
     found: dict[object, None] = {}
@@ -78,8 +78,8 @@ def _things(procedure: f.Procedure) -> dict[object, None]:
 def _body(cx: Context, procedure: f.Procedure) -> None:
     top, body = len(cx.lines), flow.structured(procedure.body)
     flags = tuple(one for one in body if isinstance(one, f.Declare))
-    wanted = {thing for thing in _things(procedure) if isinstance(thing, f.Variable)}
-    shared = {thing for inner in procedure.contained for thing in _things(inner)}
+    wanted = {thing for thing in things_of(procedure) if isinstance(thing, f.Variable)}
+    shared = {thing for inner in procedure.contained for thing in things_of(inner)}
     own = [one.variable for one in walk(procedure.declarations, body) if isinstance(one, f.Declare)]
     free = {one for one in own if not (one.place or one in shared or one.has("dummy", "result", "save", "target"))}
     cx.loop_indexes = loops.own_indexes(body, free)
@@ -117,7 +117,7 @@ def _internals(cx: Context, host: f.Procedure) -> None:
 
     def write(inner: f.Procedure) -> None:
         started.add(inner.key)
-        things = _things(inner)
+        things = things_of(inner)
         for key in (key for key in list(waiting) if key in things):
             if key in waiting and key not in started:
                 write(waiting[key])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from portwright.emit.cpp import commons, declarations, effects, procedures, scalars, statements, structs
+from portwright.emit.cpp import bridges, commons, declarations, effects, procedures, scalars, statements, structs
 from portwright.emit.cpp.context import Context, Facts, Needs
 from portwright.emit.cpp.names import Names
 from portwright.emit.cpp.wrapping import wrapped
@@ -127,7 +127,10 @@ class _Project:
         cx.lines += [f"namespace {name} {{", ""]
         defined = [one for one in module.declarations if isinstance(one, f.DefineType)]
         cx.lines += [f"struct {cx.type_name(record.key)};" for record in defined if len(defined) > 1]
-        for is_record, group in itertools.groupby(module.declarations, lambda one: isinstance(one, f.DefineType)):
+        # A pointer that starts at a procedure follows the prototypes.
+        late = [one for one in module.declarations if isinstance(one, f.Declare) and isinstance(one.value, f.Named)]
+        early = [one for one in module.declarations if one not in late]
+        for is_record, group in itertools.groupby(early, lambda one: isinstance(one, f.DefineType)):
             stmts = tuple(group)
             if not is_record:
                 declarations.write(cx, stmts, None)
@@ -141,6 +144,7 @@ class _Project:
             cx.lines += ["", *["// Private to the module."] * is_private] if own else []
             for procedure in own:
                 procedures.prototype(cx, procedure)
+        declarations.write(cx, tuple(late), None)
         for record in defined:
             with cx.noting(record.span):
                 structs.implement(cx, record)
@@ -155,6 +159,10 @@ class _Project:
             for procedure in _defined(unit):
                 procedures.define(inner, procedure)
                 cx.line()
+                if self.program.beside_fortran:
+                    with cx.noting(procedure.span):
+                        bridges.entry(inner, procedure)
+                    cx.line()
             cx.lines += [f"}}  // namespace {name}", ""] if name else []
         for comment in file.comments:
             statements.comment(cx, comment)

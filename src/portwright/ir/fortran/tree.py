@@ -536,6 +536,7 @@ class Procedure:
     its host's `contained`. A "data" unit runs before the program does, as BLOCK DATA.
     `declarations` has Declare, DefineType and Comment, for dummies too; `data` is what remains of DATA, and runs once.
     `attributes` may hold: pure, elemental, recursive, private, alternate (it has alternate returns).
+    `code` is the lines between its declarations and its END, where other code could take their place.
     """
 
     key: str
@@ -553,6 +554,7 @@ class Procedure:
     c_name: str = ""
     formats: Mapping[int, str] = field(default_factory=dict)
     comments: tuple[Comment, ...] = ()
+    code: Span | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -615,8 +617,11 @@ FAULTS = (AssertionError, AttributeError, LookupError, StopIteration, TypeError,
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Program:
+    """With `beside_fortran` it is part of a program, whose other procedures and whose data stay in Fortran."""
+
     files: tuple[File, ...]
     procedures: Mapping[str, Procedure]
     types: Mapping[str, DefineType]
     blocks: Mapping[str, Storage]
     gaps: tuple[Gap, ...] = ()
+    beside_fortran: bool = False

@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from portwright.emit.cpp.migration import chosen_part
 from portwright.emit.cpp.project import PUNNING, translate
 from portwright.front.fortran.faithful.program import read_program
 from portwright.ir.fortran import tree as f
+from portwright.porting.cpp.mixing import forwarding_sources
 from portwright.porting.translation import Translation
 from portwright.run import trees
 from portwright.run.project import Project
@@ -54,11 +56,14 @@ def write_draft(project: Project, changed: Mapping[str, bytes]) -> Draft:
     """`changed` replaces some of the Fortran first. Raises `InputError` for what is not covered."""
     units = fortran_units(project)
     program = _read(project, units, changed)
-    new = {Path(name): data for name, data in translate(program).items()}
+    part = chosen_part(program, project.options.only) if _is_partial(project) else program
+    new = {Path(name): data for name, data in translate(part).items()}
     flags = [*NEEDED_FLAGS, *filter(_SHARED_FLAG.fullmatch, units[0].flags)]
     flags += ["-fno-strict-aliasing"] * any(name.name == PUNNING for name in new)
     sources = [name for name in new if name.suffix in (".cpp", ".cu")]
     mains = [name for name in sources if re.search(rb"(?m)^int main\(", new[name])]
+    if part.beside_fortran:
+        return _mixed(project, program, part, new, tuple(flags))
     others = [unit for unit in project.units if unit not in units]
     # Beside a Fortran program, a main program in C is a tool of the build.
     starts = [unit for unit in others if _C_MAIN.search(project.files.get(project.relative(unit.path), b""))]
@@ -71,6 +76,23 @@ def write_draft(project: Project, changed: Mapping[str, bytes]) -> Draft:
     made = (CompileUnit(project.root / name, Language.CPP, tuple(flags)) for name in sources)
     translation = Translation({**kept, **new}, (*made, *others), tuple(sorted(fortran - project.fixed)))
     return Draft(translation, program, tuple(flags), tuple(mains))
+
+
+def _is_partial(project: Project) -> bool:
+    """Beside a parallel target, --only names loops."""
+    return bool(project.options.only) and set(project.options.to) == {"cpp"}
+
+
+def _mixed(
+    project: Project, program: f.Program, part: f.Program, new: dict[Path, bytes], flags: tuple[str, ...]
+) -> Draft:
+    if taken := sorted(new.keys() & project.files.keys()):
+        raise InputError("the translation needs this name for a file", "rename it", project.home / taken[0])
+    made = (CompileUnit(project.root / name, Language.CPP, flags) for name in new if name.suffix == ".cpp")
+    files = {**project.files, **forwarding_sources(project, part), **new}
+    starts = (file for file in program.files if any(getattr(unit, "kind", "") == "program" for unit in file.units))
+    mains = tuple(Path(file.path) for file in starts)
+    return Draft(Translation(files, (*project.units, *made), ()), part, flags, mains)
 
 
 def without_harness(draft: Draft, harness: Project, project: Project) -> Draft:

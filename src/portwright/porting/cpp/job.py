@@ -82,6 +82,9 @@ class _Job:
         if whole.generated:
             draft = without_harness(tested, whole.project, self._project)
         count = evidence.count(len(fortran_units(self._project)), "file")
+        if draft.program.beside_fortran:
+            moved = [one for one in draft.program.procedures.values() if one.kind != "interface" and one.code]
+            count = evidence.count(len(moved), "procedure")
         report = self.report("verified", f"{count} translated to C++")
         timings = None if whole.generated else self._time(reference, port)
         report = report.model_copy(update={"timings": timings, "build_flags": [*draft.flags, *flags]})

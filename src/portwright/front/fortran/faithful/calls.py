@@ -181,7 +181,8 @@ def _formula(site: Site, entity: Entity) -> f.Procedure:
 
 def _dummy(entity: Entity, name: str, of: f.Type) -> f.Variable:
     owner = f"{entity.scope.key}::{entity.name}"
-    return f.Variable(name, of, owner, entity.clause.statement.span, attributes=frozenset(("dummy", "in")))
+    copied = ["value"] * bool(isinstance(of, f.Text) and of.length)  # so that a shorter string is padded
+    return f.Variable(name, of, owner, entity.clause.statement.span, attributes=frozenset(("dummy", "in", *copied)))
 
 
 def _add_formula(site: Site, entity: Entity, dummies: list[f.Variable], of: f.Type, value: f.Expr) -> f.Procedure:

@@ -11,6 +11,7 @@ from portwright.front.fortran.scanner import Statement
 from portwright.front.fortran.structure import Unit, descend
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.walk import root
+from portwright.source.files import Span
 
 
 def read_unit(site: Site, unit: Unit) -> list[f.Module | f.Procedure]:
@@ -135,6 +136,7 @@ def _procedure(
         body=body,
         contained=(*table.formulas.get(scope, {}).values(), *contained),
         formats=reader.formats,
+        code=_code_span(unit, code[0].statement if code else closer) if entry is None else None,
         comments=_leading(unit.first) if not entry and (unit.name or heading.kind == "data") else (),
     )
     known = table.procedures.get(made.key)
@@ -142,6 +144,19 @@ def _procedure(
         raise NotUnderstoodError(f"a second definition of `{made.name}` (the first is in {known.span.file})")
     table.procedures[made.key] = made
     return made
+
+
+def _code_span(unit: Unit, first: Statement) -> Span | None:
+    start, end = first.span, unit.end.span
+    if not (start.exact and end.exact and start.file == end.file == unit.first.span.file):
+        return None
+    offset = min([start.start, *(mark.span.start for mark in first.marks if mark.kind == "openmp")])
+    # A conditional that opens among the declarations would lose its end.
+    later = [one for one in unit.statements if one.span.file == start.file and one.span.start > start.start]
+    words = [mark.text.lstrip("# ") for one in later for mark in one.marks if mark.kind == "conditional"]
+    if sum(word.startswith("if") for word in words) != sum(word.startswith("endif") for word in words):
+        return None
+    return Span(start.file, offset, end.start, start.line)
 
 
 def _is_global(site: Site, stmt: f.Stmt) -> bool:
