@@ -111,3 +111,71 @@ def test_a_silent_program_shows_nothing_unless_it_checks_itself(tmp_path, ending
 def test_an_error_stop_is_compared_without_its_backtrace(tmp_path):
     folder = write_files(tmp_path, {"halt.f90": "print *, 1\nerror stop 'no'\nend\n"})
     assert portwright.port(folder, to=["cpp"], flags=["-O0"]).status == "verified"
+
+
+DEVICE = """\
+module physics
+  type field
+    integer :: n
+    real(8), allocatable :: v(:)
+  end type
+contains
+  pure real(8) function twice(x)
+    real(8), intent(in) :: x
+    twice = 2 * x
+  end function
+  subroutine step(a, b, c, m)
+    real(8) :: a(:, :), b(0:m, *), c(2)
+    integer :: m, i, j, k
+    real(8) :: w(3)
+    do j = 1, size(a, 2)
+      do i = 1, m
+        do k = 1, 3
+          w(k) = b(i - 1, j) + k
+        end do
+        a(i, j) = twice(w(1)) + w(3) * c(2)
+      end do
+    end do
+  end subroutine
+end module
+program device
+  use physics
+  integer, parameter :: n = 300
+  type(field) :: g
+  real(8) :: a(n, 4), b(0:n, 4), c(2), top, t
+  integer :: bins(5), i, j
+  common /shared/ b, c
+  c = 3
+  bins = 0
+  g%n = n
+  allocate(g%v(n))
+  do j = 1, 4
+    do i = 0, n
+      b(i, j) = mod(i * j, 11)
+    end do
+  end do
+  call step(a, b, c, n)
+  top = -1
+  do i = n, 1, -2
+    t = a(i, 3) + i
+    g%v(i) = t
+    g%v(i - 1) = -t
+    top = max(top, t)
+  end do
+  print *, top, t, i, g%v(7)
+  do i = 1, n
+    bins(1 + mod(int(a(i, 2)), 5)) = bins(1 + mod(int(a(i, 2)), 5)) + 1
+  end do
+  print *, bins
+end program
+"""
+
+
+def test_fortran_becomes_cuda_with_the_plan_made_for_the_fortran(tmp_path):
+    source = write_files(tmp_path, {"device.f90": DEVICE}) / "device.f90"
+    report = portwright.port(source, to=["cpp", "cuda"], output=tmp_path / "out", flags=["-O0"])
+    assert (report.status, report.target, report.withdrawn) == ("verified", "cuda", [])
+    assert {15, 36, 43, 50} <= {kernel.line for kernel in report.device.kernels}
+    assert checks(report)["faults"].status == checks(report)["output"].status == "passed"
+    assert report.device.traffic.launches == len(report.device.kernels)
+    assert "device.cu" in report.files and "device.f90" not in report.files

@@ -19,7 +19,7 @@ from portwright.source.files import decode
 from portwright.source.options import Options
 
 _TARGETS = ("openmp", "offload", "cuda", "mpi", "cpp", "cpu")
-_CHAINS = ({"cpp", "openmp"}, {"mpi", "openmp"})
+_CHAINS = ({"cpp", "openmp"}, {"cpp", "cuda"}, {"mpi", "openmp"})
 
 
 def port(
@@ -28,7 +28,11 @@ def port(
     """Ports to the target `to`. A verified port is in the report's `diff`, and is written if `output` or `in_place`."""
     named, settings = settle(paths, config, options)
     _check_supported(settings)
-    job = _translate if {"cpu", "cpp"} & set(settings.to) else _port
+    if "cpp" in settings.to and settings.engine == "compiler":
+        from portwright.porting.cpp.building import with_port_build
+
+        settings = with_port_build(settings)
+    job = _translate if {"cpu", "cpp"} & set(settings.to) and "cuda" not in settings.to else _port
     if settings.engine != "compiler":
         from portwright.api.modelling import port_with_model
 
@@ -62,6 +66,7 @@ def _check_supported(options: Options) -> None:
 def _port(
     named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
 ) -> PortReport:
+    from portwright.porting.cpp.cuda import TranslatedCuda
     from portwright.porting.device import cuda, offload
     from portwright.porting.device.job import port_to_device
     from portwright.porting.mpi.job import port_to_mpi
@@ -75,6 +80,8 @@ def _port(
             ported = port_to_mpi(project, analysis, progress)
         elif "offload" in options.to:
             ported = port_to_device(project, analysis, offload.Offload(project, loaded.program), progress)
+        elif "cpp" in options.to:
+            ported = port_to_device(project, analysis, TranslatedCuda(project, loaded.program), progress)
         elif "cuda" in options.to:
             ported = port_to_device(project, analysis, cuda.Cuda(project, loaded.program), progress)
         else:
@@ -114,7 +121,6 @@ def _analysed(project: Project, progress: Progress) -> tuple[Loaded, Analysis, M
 def _to_cpp(project: Project, progress: Progress) -> Translated:
     from portwright.porting.cpp import chains, job
 
-    job.require_fortran(project)
     if "openmp" in project.options.to:
         return chains.port_to_openmp_cpp(project, *_analysed(project, progress)[:2], progress)
     return job.port_to_cpp(project, lambda: _analysed(project, progress)[1], progress)
@@ -123,11 +129,10 @@ def _to_cpp(project: Project, progress: Progress) -> Translated:
 def _translate(
     named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
 ) -> PortReport:
-    from portwright.porting.cpp.building import with_port_build
     from portwright.porting.cuda.job import port_to_cpu
 
     is_cuda = "cpu" in options.to
-    with opened(named, options if is_cuda else with_port_build(options), progress, with_cuda=is_cuda) as project:
+    with opened(named, options, progress, with_cuda=is_cuda) as project:
         translated = (port_to_cpu if is_cuda else _to_cpp)(project, progress)
         verified = translated.report.status == "verified"
         files = translated.translation.files if verified else {}

@@ -40,7 +40,7 @@ class Facts:
     `written` has each variable that a statement or a callee may change. `signatures` gives, for a dummy procedure
     without an interface, one that fits its calls. `wide_logicals` says that the size of a LOGICAL can be observed,
     and `puns` that some bytes are used under two types. `stateful` has the keys of procedures that change more than
-    their result.
+    their result, and in CUDA `on_device` has those that kernels call.
     """
 
     written: set[f.Variable] = field(default_factory=set)
@@ -48,14 +48,16 @@ class Facts:
     stateful: set[str] = field(default_factory=set)
     wide_logicals: bool = False
     puns: bool = False
+    on_device: set[str] | None = None
 
 
 @dataclass(slots=True)
 class Needs:
-    """What one output file must include or declare: the owners of names, and foreign prototypes."""
+    """What one output file must include or declare: the owners of names, foreign prototypes, and kernels."""
 
     owners: set[str] = field(default_factory=set)
     prototypes: dict[str, str] = field(default_factory=dict)
+    kernels: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -73,6 +75,7 @@ class Context:
     lines: list[str] = field(default_factory=list)
     depth: int = 0
     declared_here: bool = False
+    in_kernel: bool = False
     # The enclosing constructs that `break` would leave, innermost last; "" stands for a switch.
     breakable: list[str] = field(default_factory=list)
     jump_targets: set[str] = field(default_factory=set)

@@ -18,7 +18,8 @@ def _heading(cx: Context, procedure: f.Procedure) -> str:
     if procedure.kind == "program":
         return "int main()"
     listed = ", ".join(signatures.parameters(cx, procedure))
-    return f"{signatures.result(cx, procedure)} {_own_name(cx, procedure)}({listed})"
+    place = "PW_HD " * (procedure.key in (cx.facts.on_device or ()))
+    return f"{place}{signatures.result(cx, procedure)} {_own_name(cx, procedure)}({listed})"
 
 
 def prototype(cx: Context, procedure: f.Procedure) -> None:
@@ -30,6 +31,7 @@ def prototype(cx: Context, procedure: f.Procedure) -> None:
 
 
 def define(cx: Context, procedure: f.Procedure) -> None:
+    top = len(cx.lines)
     for comment in procedure.comments:
         statements.comment(cx, comment)
     inner = _inside(cx, procedure, Names(cx.program, cx.names.namespace, imports=True))
@@ -42,6 +44,7 @@ def define(cx: Context, procedure: f.Procedure) -> None:
             _body(inner, procedure)
             if opening:
                 inner.line("return true;")
+    cx.lines[top:top], cx.needs.kernels = cx.needs.kernels, []
 
 
 def _inside(cx: Context, procedure: f.Procedure, names: Names) -> Context:

@@ -2,31 +2,38 @@
 
 import itertools
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from portwright.emit.cpp import bridges, commons, declarations, effects, procedures, scalars, statements, structs
 from portwright.emit.cpp.context import Context, Facts, Needs
+from portwright.emit.cpp.cuda import device_procedures
 from portwright.emit.cpp.names import Names
 from portwright.emit.cpp.wrapping import wrapped
 from portwright.ir.fortran import tree as f
+from portwright.runtime import header
 from portwright.runtime.fortran import FOLDER, headers_for, runtime_files
 from portwright.source.errors import InputError
 
 COMMONS = "commons.hpp"
 PUNNING = "punning.h"
+_DEVICE = "portwright_device.h"
 
 
-def translate(program: f.Program) -> dict[str, bytes]:
-    """By relative path, with the runtime headers that they use. Raises InputError listing all that is not covered."""
+def translate(program: f.Program, *, cuda: bool = False) -> dict[str, bytes]:
+    """By relative path, with the runtime headers that they use. Raises InputError listing all that is not covered.
+    With `cuda`, target directives become kernels and copies."""
     _refuse(program.gaps if any(block not in program.blocks for block in _blocks_named(program)) else ())
     project = _Project(program, effects.facts_of(program), list(program.gaps))
+    project.facts.on_device = device_procedures(program) if cuda else None
     project.write()
     _refuse(project.gaps)
-    return {path: text.encode("utf-8", "surrogateescape") for path, text in project.texts.items()} | runtime_files(
-        project.runtime
-    )
+    files = {path: text.encode("utf-8", "surrogateescape") for path, text in project.texts.items()}
+    if cuda:
+        files = {re.sub(r"\.cpp$", ".cu", path): data for path, data in files.items()} | {_DEVICE: header(_DEVICE)}
+    return files | runtime_files(project.runtime)
 
 
 def _blocks_named(program: f.Program) -> set[str]:

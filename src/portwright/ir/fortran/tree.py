@@ -28,7 +28,7 @@ class Text:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """`key` is in `Program.types`, or is "*" for CLASS(*), "c_ptr" or "c_funptr"."""
+    """`key` is in `Program.types`, or is "*" for CLASS(*), "(assumed)" for TYPE(*), "c_ptr" or "c_funptr"."""
 
     key: str
     polymorphic: bool = False

@@ -4,22 +4,23 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from portwright.porting.cpp.drafts import Draft
+from portwright.porting.translation import Translation
 from portwright.run.project import Project, Recipe
-from portwright.source.commands import map_paths
+from portwright.source.commands import is_cuda_unit, map_paths
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, Language
 from portwright.source.options import Options
 from portwright.verify.executable import Overlay
 
-CMAKE_LISTS = Path("CMakeLists.txt")
-
+_CMAKE_LISTS = Path("CMakeLists.txt")
 _SCRIPT = "portwright-build.sh"
 _OWN_COMMAND = f"sh {_SCRIPT}"
 _DRIVERS = {Language.C: "gcc", Language.CPP: "g++", Language.FORTRAN: "gfortran"}
+_NVCC = ("nvcc", "-std=c++17", "-O2", "-rdc=true")
 _CMAKE_NAMES = {Language.C: "C", Language.CPP: "CXX", Language.FORTRAN: "Fortran"}
 
 
@@ -55,7 +56,7 @@ def version_of(project: Project, draft: Draft, flags: Sequence[str]) -> Version:
         overlay[_SCRIPT] = os.fsencode("\n".join(_script(project, draft)) + "\n")
         overlay |= {str(name): data for name, data in files.items() if not (project.home / name).exists()}
     else:
-        overlay[str(CMAKE_LISTS)] = cmake_lists(project, draft, flags)
+        overlay[str(_CMAKE_LISTS)] = _cmake_lists(project, draft, flags)
     return Version(project, overlay, recipe)
 
 
@@ -70,29 +71,40 @@ def _script(project: Project, draft: Draft) -> Iterator[str]:
     for number, unit in enumerate(draft.translation.units):
         objects.append(f"portwright-{number}.o")
         source = f"./{project.relative(unit.path)}"
-        yield shlex.join([_DRIVERS[unit.language], *_relative_flags(project, unit), "-c", source, "-o", objects[-1]])
+        compiler = _NVCC if is_cuda_unit(unit) else (_DRIVERS[unit.language], *_relative_flags(project, unit))
+        yield shlex.join([*compiler, "-c", source, "-o", objects[-1]])
     yield shlex.join(["mkdir", "-p", str(Path(programs[0]).parent)])
     mixed = ["-lgfortran"] * any(unit.language is Language.FORTRAN for unit in draft.translation.units)
-    yield shlex.join(["g++", *objects, *project.libraries, *mixed, "-o", programs[0]])
+    linker = _NVCC if any(map(is_cuda_unit, draft.translation.units)) else ("g++",)
+    yield shlex.join([*linker, *objects, *project.libraries, *mixed, "-o", programs[0]])
 
 
 def _relative_flags(project: Project, unit: CompileUnit) -> tuple[str, ...]:
     return map_paths(unit.flags, lambda path: project.relative(path) if path.is_relative_to(project.root) else path)
 
 
-def cmake_lists(project: Project, draft: Draft, flags: Sequence[str]) -> bytes:
+def with_cmake(project: Project, draft: Draft, flags: Sequence[str], notes: list[str]) -> Translation:
+    translation = draft.translation
+    if not project.options.output and (project.home / _CMAKE_LISTS).exists():
+        notes.append(f"Your {_CMAKE_LISTS} was left as it is; with -o, the folder gets one for the C++.")
+        return translation
+    return replace(translation, files={**translation.files, _CMAKE_LISTS: _cmake_lists(project, draft, flags)})
+
+
+def _cmake_lists(project: Project, draft: Draft, flags: Sequence[str]) -> bytes:
     """With the flags that were verified."""
     units = {project.relative(unit.path): unit for unit in draft.translation.units}
     shared = [name for name in units if name not in draft.mains]
     name = _target(draft.mains[0].stem if len(draft.mains) == 1 else project.home.name)
     languages = sorted({_language(path, unit) for path, unit in units.items()})
-    options = [flag for flag in (*draft.flags, *flags) if not flag.startswith(("-std=", "-fopenmp"))]
+    options = [flag for flag in (*draft.flags, *flags) if not flag.startswith(("-std=", "-fopenmp", "-rdc"))]
     libraries = [*["OpenMP::OpenMP_CXX"] * ("-fopenmp" in flags), *project.libraries]
     lines = ["cmake_minimum_required(VERSION 3.18)", f"project({name} {' '.join(languages)})", ""]
     lines += ["set(CMAKE_CXX_STANDARD 17)", "set(CMAKE_CXX_STANDARD_REQUIRED ON)"]
     if "CUDA" in languages:
-        lines.append("set(CMAKE_CUDA_STANDARD 17)")
-    lines.append(f'add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:{";".join(dict.fromkeys(options))}>")')
+        lines += ["set(CMAKE_CUDA_STANDARD 17)", *["set(CMAKE_CUDA_SEPARABLE_COMPILATION ON)"] * ("-rdc=true" in flags)]
+    else:
+        lines.append(f'add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:{";".join(dict.fromkeys(options))}>")')
     lines += ["find_package(OpenMP REQUIRED)"] * ("-fopenmp" in flags)
     lines += [f"link_libraries({' '.join(map(_quoted, libraries))})"] * bool(libraries)
     for path, unit in units.items():

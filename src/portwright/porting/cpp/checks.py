@@ -21,15 +21,19 @@ _NAMES_SHOWN = 12
 _MOST_SECONDS_FOR_COVERAGE = 10
 
 
-def compare_output(reference: Reference, port: Version, threads: tuple[int, ...]) -> Comparison:
+def compare_output(
+    reference: Reference, port: Version, threads: tuple[int, ...], *, reorders: bool = False
+) -> Comparison:
     """Identical text is tried first. Library sums, powers and threads may then explain a change of rounding."""
 
     def compare(*, reorders: bool) -> Comparison:
         return reference.compare(port.overlay, port.recipe, reorders=reorders, project=port.project, threads=threads)
 
-    strict = compare(reorders=False)
-    if strict.agreement.answer is not Answer.DIFFERENT or reference.project.options.exact:
-        return strict
+    exact = reference.project.options.exact
+    if exact or not reorders:
+        strict = compare(reorders=False)
+        if exact or strict.agreement.answer is not Answer.DIFFERENT:
+            return strict
     found = compare(reorders=True)
     if found.agreement.answer is Answer.SAME and (line := next(_spaced_otherwise(reference, port, threads[0]), "")):
         return replace(found, agreement=Agreement(Answer.DIFFERENT, f"{line} is spaced differently"))

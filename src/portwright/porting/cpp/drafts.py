@@ -52,12 +52,14 @@ def fortran_units(project: Project) -> list[CompileUnit]:
     return [unit for unit in project.units if unit.language is Language.FORTRAN]
 
 
-def write_draft(project: Project, changed: Mapping[str, bytes]) -> Draft:
+def write_draft(project: Project, changed: Mapping[str, bytes], *, cuda: bool = False) -> Draft:
     """`changed` replaces some of the Fortran first. Raises `InputError` for what is not covered."""
-    units = fortran_units(project)
+    if not (units := fortran_units(project)):
+        remedy = "name Fortran sources; for CUDA use --to cpu"
+        raise InputError("--to cpp translates Fortran, and none of these files is", remedy, project.units[0].path)
     program = _read(project, units, changed)
     part = chosen_part(program, project.options.only) if _is_partial(project) else program
-    new = {Path(name): data for name, data in translate(part).items()}
+    new = {Path(name): data for name, data in translate(part, cuda=cuda).items()}
     flags = [*NEEDED_FLAGS, *filter(_SHARED_FLAG.fullmatch, units[0].flags)]
     flags += ["-fno-strict-aliasing"] * any(name.name == PUNNING for name in new)
     sources = [name for name in new if name.suffix in (".cpp", ".cu")]

@@ -1,14 +1,14 @@
 """Translates a Fortran program, and holds the result against the original."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from portwright.analysis.program import Analysis
 from portwright.porting import evidence
 from portwright.porting.cpp import building, checks
-from portwright.porting.cpp.building import CMAKE_LISTS, Version
+from portwright.porting.cpp.building import Version
 from portwright.porting.cpp.drafts import Draft, fortran_units, without_harness, write_draft
 from portwright.porting.hot_loops import timing
 from portwright.porting.results import Check, PortReport, Timings
@@ -17,7 +17,6 @@ from portwright.porting.translation import Translated, Translation
 from portwright.run import toolchain
 from portwright.run.project import BuildError, Project
 from portwright.run.workers import cores
-from portwright.source.errors import InputError
 from portwright.source.files import Language
 from portwright.verify.comparison import Answer
 from portwright.verify.probe import complaint
@@ -26,12 +25,6 @@ from portwright.verify.reference import Reference
 _DIRECTIVE = re.compile(rb"(?im)^\s*[!c*]\$(omp\b|\s)")
 _SHORTEST_TIMED = 0.05
 _NOTHING = Translation({}, (), ())
-
-
-def require_fortran(project: Project) -> None:
-    if not fortran_units(project):
-        remedy = "name Fortran sources; for CUDA use --to cpu"
-        raise InputError("--to cpp translates Fortran, and none of these files is", remedy, project.units[0].path)
 
 
 def port_to_cpp(
@@ -88,7 +81,7 @@ class _Job:
         report = self.report("verified", f"{count} translated to C++")
         timings = None if whole.generated else self._time(reference, port)
         report = report.model_copy(update={"timings": timings, "build_flags": [*draft.flags, *flags]})
-        return Translated(report, self._with_cmake(draft, flags))
+        return Translated(report, building.with_cmake(self._project, draft, flags, self._notes))
 
     def _runnable(self, draft: Draft) -> Runnable:
         project = self._project
@@ -143,14 +136,6 @@ class _Job:
         threads = cores() if port.recipe.flags else 1
         speedup = before.median / after.median
         return Timings(original=timing(before.seconds), port=timing(after.seconds), speedup=speedup, threads=threads)
-
-    def _with_cmake(self, draft: Draft, flags: Sequence[str]) -> Translation:
-        translation, options = draft.translation, self._project.options
-        if not options.output and (self._project.home / CMAKE_LISTS).exists():
-            self._notes.append(f"Your {CMAKE_LISTS} was left as it is; with -o, the folder gets one for the C++.")
-            return translation
-        lists = building.cmake_lists(self._project, draft, flags)
-        return replace(translation, files={**translation.files, CMAKE_LISTS: lists})
 
     def report(self, status: Status, summary: str) -> PortReport:
         versions = toolchain.versions()

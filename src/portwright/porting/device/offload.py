@@ -40,8 +40,8 @@ class Offload:
     merges = repeats = False
     build_flags: tuple[str, ...] = ("-fopenmp",)
 
-    def __init__(self, project: Project, program: t.Program) -> None:
-        self._project, self._program = project, program
+    def __init__(self, project: Project, program: t.Program, *, for_nvidia: bool = True) -> None:
+        self._project, self._program, self.for_nvidia = project, program, for_nvidia
 
     def objection(self, kernel: Kernel) -> str:
         return objection(self._program, kernel)
@@ -132,7 +132,8 @@ class _Checks:
             agreements.port.discard()
         self._trial.progress("Looking for races, and compiling for NVIDIA")
         yield self._races()
-        yield self._nvidia()
+        if self._target.for_nvidia:
+            yield self._nvidia()
 
     def _nvidia(self) -> Finding:
         if (built := build_for_nvidia(self._project, self._files)) is None:

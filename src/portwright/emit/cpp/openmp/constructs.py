@@ -26,8 +26,15 @@ def write(cx: Context, body: f.Body, position: int) -> int:
     """Writes the directive at `position` and what it covers. Returns the place of the next statement."""
     construct = construct_at(body, position)
     with cx.block("if (pw::openmp)") if construct.is_conditional else nullcontext():
-        _dispatch(cx, construct)
+        if cx.facts.on_device is None or not _write_cuda(cx, construct):
+            _dispatch(cx, construct)
     return construct.end
+
+
+def _write_cuda(cx: Context, construct: Construct) -> bool:
+    from portwright.emit.cpp import cuda
+
+    return cuda.write(cx, construct)
 
 
 def _dispatch(cx: Context, construct: Construct) -> None:

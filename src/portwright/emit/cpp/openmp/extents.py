@@ -13,6 +13,7 @@ from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
 
 _ALONE = ("barrier", "flush", "taskwait", "taskyield", "section", "declare")
+_MOVES = ("target enter data", "target exit data", "target update")
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +71,7 @@ def _as_written(body: f.Body, position: int) -> Construct:
     if not own or not own.names or own.is_end:
         raise UncoveredError(f"the OpenMP directive `{stmt.text}` here")
     start = position + 1
-    if own.names[0] in _ALONE or (own.names == ("ordered",) and own.all("depend")):
+    if own.names[0] in (*_ALONE, *_MOVES) or (own.names == ("ordered",) and own.all("depend")):
         return Construct(stmt, own.names, own.clauses, (), start)
     if LOOP_NAMES & set(own.names) or own.names == ("atomic",):
         stop = _after(body, start, 2 if own.all("capture") else 1)

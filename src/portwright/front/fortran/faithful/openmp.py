@@ -17,6 +17,7 @@ from portwright.ir.fortran import tree as f
 from portwright.source.files import CompileUnit, Span
 
 _DIRECTIVE = re.compile(rb"^(?:[ \t]*!|[c*])\$omp", re.I | re.M)
+_PARTS = ("depend", "map", "to", "from")
 _ASLEEP = ("-fopenmp", "-U_OPENMP")
 _VALUED = (
     "if",
@@ -74,7 +75,7 @@ def resolve(
     for clause in directive.clauses if directive else ():
         written = [clause.value] if clause.name in _VALUED else []
         written += split(clause.value, ",")[1:] if clause.name == "schedule" else []
-        written += [item.name + item.rest for item in clause.items if item.rest] if clause.name == "depend" else []
+        written += [item.name + item.rest for item in clause.items if item.rest] if clause.name in _PARTS else []
         for one in filter(None, written):
             with suppress(NotUnderstoodError):
                 values[one] = expressions.read(site, _as_clause(one, span))

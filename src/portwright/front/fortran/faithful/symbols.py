@@ -36,8 +36,8 @@ def type_from(site: Site, spec: Clause) -> f.Type:
     if word.text in ("type", "class"):
         if derived := site.scope.find_type(inside.text):
             return record_type(derived, word.text == "class")
-        if inside.text == "*" and word.text == "class":
-            return f.Record("*", True)
+        if inside.text == "*":
+            return f.Record("*", True) if word.text == "class" else f.Record("(assumed)")
         if inside.text.startswith((*_FAMILIES, "double", "character")):
             return type_from(site, inside)
         raise NotUnderstoodError(f"the type `{inside.spelled}`, whose definition is missing or has parameters")
