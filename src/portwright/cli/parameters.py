@@ -34,7 +34,10 @@ Ignore = Annotated[
     Option(metavar="PATTERN", help="Do not compare lines that match, or the pattern's groups in them."),
 ]
 Timeout = Annotated[float | None, Option(metavar="SECONDS", help="The limit for one run.  [default: 300]")]
-Only = Annotated[list[str] | None, Option(metavar="ID", help="Consider this loop and no other; repeat it for more.")]
+Only = Annotated[
+    list[str] | None,
+    Option(metavar="ID", help="Consider this loop (with --to cpp, this procedure) and no other; repeat it for more."),
+]
 Exclude = Annotated[list[str] | None, Option(metavar="ID", help="Leave this loop out; repeat it for more.")]
 Pure = Annotated[list[str] | None, Option(metavar="NAME", help="Assume that this function has no side effects.")]
 Safe = Annotated[list[str] | None, Option(metavar="ID", help="Assume that this loop's iterations are independent.")]
