@@ -476,3 +476,20 @@ def test_the_work_of_a_loop_is_divided_by_a_variable_step(tmp_path, header):
     work = print_expr(marked_loop(tmp_path, PRELUDE + body(f"for ({header}) A[i] = 0;")).work, Language.C)
     assert work.replace("(long)", "").startswith("n / (")
     assert "m" in work
+
+
+def test_a_guard_knows_where_a_variable_step_stops(tmp_path):
+    nest = "for (i = 0; i < n; i++) for (j = m; j < n; j += 2 * m) A[i * n + j] += A[i * n + j - m] + A[i * n + j + m];"
+    conditions = marked_loop(tmp_path, PRELUDE + body(nest)).guard.conditions
+    assert "%" in " ".join(print_expr(condition, Language.C) for condition in conditions)
+
+
+def test_an_index_that_is_split_three_ways_and_joined_again_is_itself(tmp_path):
+    text = "for (i = 0; i < n; i++) A[i / (m * m) * m * m + i / m % m * m + i % m] = i;"
+    assert marked_loop(tmp_path, PRELUDE + body(text)).verdict == "parallel"
+
+
+def test_a_guard_scans_only_the_indices_that_are_used(tmp_path):
+    text = body("for (i = 0; i < n; i++) if (at[i] >= 0) y[i] = x[at[i]];", "int n, int *at, double *x, double *y")
+    sides = [side for pair in marked_loop(tmp_path, PRELUDE + text).guard.apart for side in (pair.left, pair.right)]
+    assert [print_expr(test, Language.C) for side in sides for test in side.tests] == ["at[pw_i1] >= 0"]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import islpy as isl
 
-from portwright.analysis.poly import TESTS, Atom, Monomial, Poly, value_in_this_build
+from portwright.analysis.poly import TESTS, Atom, Monomial, Poly, operation, value_in_this_build
 from portwright.analysis.trace import Scope, When
 
 # Each piecewise definition doubles the pieces of every set that it meets.
@@ -175,6 +175,10 @@ class System:
         step = scope.step.constant
         if step is None:
             sign = self.affine(scope.step)
+            if not (self.foreign or any(poly.level for poly in (scope.first, scope.last, scope.step))):
+                # The index stops short of its bound by a remainder, which a guard can test.
+                short = self.affine(operation("%", scope.last - scope.first, scope.step))
+                up = f"{short} >= 0 and {first} <= {index} <= {last} - {short}"
             self.constraints.append(f"(({sign} > 0 and {up}) or ({sign} < 0 and {down}))")
             self.exact = False
             return
