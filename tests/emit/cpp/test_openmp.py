@@ -42,7 +42,7 @@ def test_a_task_shares_common(tmp_path):
     ("body", "complaint"),
     [
         ("!$omp target\nn = 1\n!$omp end target", "a.f90:3: the OpenMP directive `target`"),
-        ("!$omp parallel do lastprivate(a)\ndo i = 1, 2\na = i\nend do", "a.f90:3: the array `a` in OpenMP's LAST"),
+        ("!$omp do lastprivate(a)\ndo i = 1, 2\na = i\nend do", "a.f90:3: `a`, whose storage is another's"),
         ("!$omp parallel reduction(merge: n)\nn = 1\n!$omp end parallel", "a.f90:3: the OpenMP reduction `merge`"),
         ("!$omp barrier\nn = 1 &\n!$ + 1 &\n+ 2", "a.f90:4: a `!\\$` line that is only part"),
     ],

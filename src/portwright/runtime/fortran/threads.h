@@ -107,12 +107,16 @@ template <class T> auto shaped_like(const T& original) {
     }
 }
 
+template <class To, class From> void copy_elements(To&& to, const From& from) {
+    detail::pairwise(to, from, [](auto& target, const auto& value) { target = value; });
+}
+
 template <class T> auto copy_of(const T& original) {
     auto copy = shaped_like(original);
     if constexpr (detail::has_elements<T>) {
         if (!original.data()) return copy;
     }
-    detail::pairwise(copy, original, [](auto& to, const auto& from) { to = from; });
+    copy_elements(copy, original);
     return copy;
 }
 
@@ -120,7 +124,7 @@ template <class T> auto copy_of(const T& original) {
 template <class T> void copy_in(T& own, const T& masters) {
     if constexpr (detail::has_elements<T> && !detail::is_allocatable<T>) {
         if constexpr (T::contiguous) {
-            if (own.data() != masters.data()) detail::pairwise(own, masters, [](auto& to, auto& from) { to = from; });
+            if (own.data() != masters.data()) copy_elements(own, masters);
             return;
         }
     }

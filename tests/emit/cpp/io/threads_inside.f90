@@ -36,6 +36,19 @@ contains
       flag = flag .or. j == 3
     end do
   end subroutine
+
+  subroutine last_values(given, n)
+    integer :: n, given(0:n), automatic(n), fixed(2), i
+    integer, allocatable :: heap(:)
+    allocate (heap(2))
+    fixed = 7; given = 8
+    !$omp parallel do firstprivate(fixed, given) lastprivate(given, automatic, fixed, heap) private(buffer)
+    do i = 1, 9
+      buffer = i
+      given(1) = i; automatic = int(buffer(1)); fixed(1) = i; heap = i
+    end do
+    print *, automatic, fixed, heap
+  end subroutine
 end module
 
 program inside
@@ -53,6 +66,8 @@ program inside
   a = reshape([(i, i = 1, 24)], shape(a))
   call smooth(a, total, 0.5, name, flag)
   print *, total, hits, flag, name
+  call last_values(hits, 1)
+  print *, hits
   call hosted
   print *, total, last, big
 

@@ -55,8 +55,7 @@ def _settled(cx: Context, loop: f.Do) -> tuple[f.Do, f.Body]:
 
 def write(cx: Context, construct: Construct) -> None:
     """An index that is private to its loop is declared there, so that it is a local whatever the Fortran's was."""
-    lasting = (clause for clause in construct.clauses if clause.name in ("lastprivate", "linear"))
-    kept = {variable for clause in lasting for variable in construct.variables(clause)}
+    kept = set(construct.listed("lastprivate", "linear"))
     own = set() if "simd" in construct.names else {loop.index for loop in construct.loops()} - kept - cx.loop_indexes
     names = {index: cx.fresh(index.name) for index in own if not cx.name(index).isidentifier()}
     cx.loop_indexes |= own

@@ -25,7 +25,7 @@ _OF_A_TEAM = {"if", "num_threads", "proc_bind", "default", "shared", "copyin"}
 def write(cx: Context, body: f.Body, position: int) -> int:
     """Writes the directive at `position` and what it covers. Returns the place of the next statement."""
     construct = construct_at(body, position)
-    with cx.block("if (pw::openmp)") if construct.is_conditional else nullcontext():
+    with cx.noting(construct.stmt.span), cx.block("if (pw::openmp)") if construct.is_conditional else nullcontext():
         if cx.facts.on_device is None or not _write_cuda(cx, construct):
             _dispatch(cx, construct)
     return construct.end
@@ -45,7 +45,8 @@ def _dispatch(cx: Context, construct: Construct) -> None:
     elif not _COVERED.issuperset(construct.names):
         raise UncoveredError(f"the OpenMP directive `{construct.stmt.text.partition('(')[0].strip()}`")
     else:
-        _write(cx, sharing.with_implied_clauses(cx, construct))
+        with sharing.lasting_arrays(cx, construct):
+            _write(cx, sharing.with_implied_clauses(cx, construct))
 
 
 def _write(cx: Context, construct: Construct) -> None:
@@ -84,9 +85,7 @@ def _must_split(cx: Context, construct: Construct) -> bool:
 
 def _split(construct: Construct) -> tuple[Construct, Construct]:
     """A combined construct as a team, and the work inside it."""
-    lasting = {
-        one for clause in construct.clauses if clause.name == "lastprivate" for one in construct.variables(clause)
-    }
+    lasting = set(construct.listed("lastprivate"))
 
     def is_outer(clause: Clause) -> bool:
         is_copy = clause.name in ("private", "firstprivate", "reduction")

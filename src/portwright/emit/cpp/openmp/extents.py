@@ -38,6 +38,9 @@ class Construct:
         """A name that no statement uses may stand for nothing."""
         return [variable for item in clause.items for variable in self.stmt.names.get(item.name, ())]
 
+    def listed(self, *kinds: str) -> list[f.Variable]:
+        return [variable for clause in self.clauses if clause.name in kinds for variable in self.variables(clause)]
+
     def count(self, name: str) -> int:
         given = (self.stmt.values.get(clause.value) for clause in self.clauses if clause.name == name)
         return max([1, *(fold(value) or 1 for value in given)])

@@ -5,7 +5,7 @@ get a copy that each thread declares for itself.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from portwright.emit.cpp.context import Context, UncoveredError, is_plain
@@ -13,7 +13,7 @@ from portwright.emit.cpp.flow import lowering, paths
 from portwright.emit.cpp.openmp.extents import Construct, construct_at
 from portwright.ir.directives import OPERATORS, Clause
 from portwright.ir.fortran import tree as f
-from portwright.ir.fortran.constants import count, fold
+from portwright.ir.fortran.constants import fold
 from portwright.ir.fortran.walk import family, mentioned, var, walk
 
 CLAUSES = {"private", "firstprivate", "lastprivate", "shared", "reduction", "copyin", "copyprivate", "default"}
@@ -27,7 +27,7 @@ _COMBINERS = {
 
 def with_implied_clauses(cx: Context, construct: Construct) -> Construct:
     """With what Fortran makes private unasked, and with DEFAULT spelled out."""
-    listed = {one for clause in construct.clauses if clause.name in CLAUSES for one in construct.variables(clause)}
+    listed = set(construct.listed(*CLAUSES))
     local = {node.variable for node in walk(construct.body) if isinstance(node, f.Declare)}
     local |= {node.index for node in walk(construct.body) if isinstance(node, f.Range)}
     local |= {one.index for made in walk(construct.body) if isinstance(made, f.ArrayOf) for one in _implied(made)}
@@ -44,14 +44,42 @@ def with_implied_clauses(cx: Context, construct: Construct) -> Construct:
             implied[default] = implied.get(default, []) + [one for one in used if _follows_default(one)]
         if not default and "parallel" not in construct.names:
             implied["shared"] = list(_shared_by_reference(cx, construct.body))
+    # An array that C++ makes private takes its bounds from the original, by copying it.
+    sized = [
+        one for one in construct.listed("lastprivate") if _is_array(one) and one not in construct.listed("firstprivate")
+    ]
+    implied.setdefault("firstprivate", [])
     clauses, names = list(construct.clauses), dict(construct.stmt.names)
     for kind, variables in implied.items():
-        if wanted := [one for one in variables if one not in listed | local and not one.has("threadprivate")]:
+        wanted = [one for one in variables if one not in listed | local and not one.has("threadprivate")]
+        if wanted := wanted + sized * (kind == "firstprivate"):
             names[f"{kind}_by_rule"] = tuple(dict.fromkeys(wanted))
             at = next((at for at, clause in enumerate(clauses) if clause.name == kind), None)
             written = "" if at is None else f"{clauses.pop(at).argument}, "
             clauses.insert(len(clauses) if at is None else at, Clause(kind, f"{written}{kind}_by_rule"))
     return replace(construct, stmt=replace(construct.stmt, names=names), clauses=tuple(clauses))
+
+
+def _is_array(variable: f.Variable) -> bool:
+    return variable.rank > 0 and not variable.has("pointer")
+
+
+def _is_view(variable: f.Variable) -> bool:
+    is_borrowed = variable.has("dummy", "associate") and not variable.has("allocatable")
+    return _is_array(variable) and (is_borrowed or variable.place is not None)
+
+
+@contextmanager
+def lasting_arrays(cx: Context, construct: Construct) -> Iterator[None]:
+    """Meanwhile a view in LASTPRIVATE is an array of its own, which the clause can name."""
+    views = [one for one in construct.listed("lastprivate") if _is_view(one)] * (construct.names[0] == "parallel")
+    names = {view: cx.fresh(f"last_{view.name}") for view in views}
+    for view, name in names.items():
+        cx.declare(f"auto {name} = pw::copy_of({cx.expr(var(view))});")
+    with cx.replacing(names):
+        yield
+    for view, name in names.items():
+        cx.line(f"pw::copy_elements({cx.expr(var(view))}, {name});")
 
 
 def _shared_by_reference(cx: Context, body: f.Body) -> Iterator[f.Variable]:
@@ -110,12 +138,14 @@ def _holds_its_value(variable: f.Variable) -> bool:
     return (is_plain(variable) and not variable.has("optional")) or variable.has("pointer")
 
 
-def _is_own_copy(cx: Context, clause: Clause, variable: f.Variable) -> bool:
+def _is_own_copy(cx: Context, construct: Construct, clause: Clause, variable: f.Variable) -> bool:
+    if variable in construct.listed("lastprivate"):
+        return False
     if clause.name == "reduction":
         is_native = family(variable.type) in ("integer", "real") or cx.number(_number(variable)) == "bool"
         return not (is_native and _holds_its_value(variable) and _operator(clause) not in (".eqv.", ".neqv."))
     if clause.name in ("private", "firstprivate"):
-        return not _holds_its_value(variable) or not (cx.is_written(variable) or not variable.has("dummy"))
+        return not _holds_its_value(variable)
     return clause.name == "copyin"
 
 
@@ -126,7 +156,9 @@ def _number(variable: f.Variable) -> f.Number:
 
 
 def needs_own_copies(cx: Context, construct: Construct) -> bool:
-    return any(_is_own_copy(cx, clause, one) for clause in construct.clauses for one in construct.variables(clause))
+    return any(
+        _is_own_copy(cx, construct, clause, one) for clause in construct.clauses for one in construct.variables(clause)
+    )
 
 
 @dataclass(slots=True)
@@ -148,9 +180,12 @@ class Copies:
         used = set(mentioned(self.construct.body))
         names = []
         for variable in self.construct.variables(clause):
-            if variable not in used and clause.name in ("private", "firstprivate", "shared"):
+            # A copy of what nothing changes serves no one, unless a task outlives the original.
+            is_constant = variable.has("dummy") and not self.cx.is_written(variable)
+            is_idle = variable not in used or (is_constant and self.construct.names != ("task",))
+            if is_idle and clause.name in ("private", "firstprivate", "shared"):
                 continue
-            if _is_own_copy(self.cx, clause, variable):
+            if _is_own_copy(self.cx, self.construct, clause, variable):
                 self._note(clause, variable)
             elif clause.name != "shared":
                 names.append(self._nameable(clause, variable))
@@ -168,6 +203,12 @@ class Copies:
             raise UncoveredError(f"`{variable.name}` in {clause.name.upper()} on OpenMP's {kind.upper()}")
         if variable.rank and isinstance(variable.type, f.Text) and fold(variable.type.length) is None:
             raise UncoveredError(f"`{variable.name}`, strings of run-time length, in OpenMP's {clause.name.upper()}")
+        if not (variable.rank or isinstance(variable.type, f.Text) or clause.name == "copyin") and not _holds_its_value(
+            variable
+        ):
+            raise UncoveredError(
+                f"the optional, allocatable or polymorphic scalar `{variable.name}` in OpenMP's {clause.name.upper()}"
+            )
         self.own.append((clause, variable))
         # Named before the threads part: the master's own variable, or the value when a task is made.
         if clause.name == "copyin" or (kind == "task" and clause.name == "firstprivate"):
@@ -180,9 +221,11 @@ class Copies:
 
     def _nameable(self, clause: Clause, variable: f.Variable) -> str:
         cx = self.cx
-        is_whole = _holds_its_value(variable) or (variable.has("allocatable") and clause.name == "copyprivate")
-        if not is_whole and (variable.has("dummy") or variable.place or count(var(variable)) is None):
-            raise UncoveredError(f"the array `{variable.name}` in OpenMP's {clause.name.upper()}")
+        is_text = isinstance(variable.type, f.Text) and not _holds_its_value(variable) and not variable.rank
+        if is_text or (_is_view(variable) and variable not in cx.replaced):
+            raise UncoveredError(
+                f"`{variable.name}`, whose storage is another's, in OpenMP's {clause.name.upper()} here"
+            )
         text = cx.name(variable) if variable.has("pointer") else cx.expr(var(variable))
         if text.isidentifier():
             return text
