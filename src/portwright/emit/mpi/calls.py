@@ -22,7 +22,10 @@ def start_of(site: Site, base: t.Expr) -> str:
     text = site.show(base)
     if isinstance(base, t.AddressOf) and isinstance(method := base.place, t.Member) and method.name.endswith(")"):
         # The accessor's const twin may return a value, which has no address.
-        owner, constant = site.show(method.base), any(getattr(n.type, "const_target", False) for n in walk(method.base))
+        owner, constant = (
+            site.show(method.base),
+            any(getattr(kind, "const_target", False) for kind in _types(method.base)),
+        )
         call_it = method.name.removeprefix("operator()") if method.name.startswith("operator()") else f".{method.name}"
         return f"&{'pw_mutable' * constant}({owner}){call_it}" if constant or owner[0] == "*" else f"&{owner}{call_it}"
     if site.fortran or isinstance(base.type, t.Pointer) or getattr(base.type, "shape", "") == "explicit":
@@ -39,6 +42,10 @@ def bytes_of(site: Site, base: t.Expr, count: t.Expr | None = None) -> str:
     if count is not None:
         return f"{_factor(site, count)} * sizeof *{start}"
     return f"sizeof {site.show(base)}"
+
+
+def _types(*roots: t.Expr) -> list[t.Type]:
+    return [node.type for node in walk(*roots) if isinstance(node, t.Expr)]
 
 
 def _factor(site: Site, expr: t.Expr) -> str:
@@ -95,7 +102,7 @@ def _face(site: Site, use: Use) -> str:
     base, ends = start_of(site, use.base), [site.show(end) for end in use.face]
     if not site.fortran:
         return call(site, "face_3d" if len(ends) > 2 else "face", base, *ends)
-    kind = "integer :: " * any(getattr(node.type, "bits", 32) != 32 for node in walk(*use.face))
+    kind = "integer :: " * any(getattr(one, "bits", 32) != 32 for one in _types(*use.face))
     lower = [one for one in _shape(site, use.base) if one.startswith("lbound")]
     return call(site, "face", base, f"[{kind}{', '.join([*ends[2:], *ends[:2]])}]", *lower)
 

@@ -12,6 +12,8 @@ from portwright.emit import fortran_text
 from portwright.emit.device.insertions import Insertions, is_insertable, site_of
 from portwright.emit.fortran_line import line_of
 from portwright.emit.mpi import actions, calls, contacts, text
+from portwright.emit.mpi.arrays import ArrayText
+from portwright.emit.mpi.loops import LoopText
 from portwright.emit.mpi.splits import SplitText, Style
 from portwright.emit.site import Site, line_break
 from portwright.emit.writer import FortranWriter
@@ -76,7 +78,7 @@ class Emitter:
 
     def objection(self, split: Split) -> str:
         try:
-            SplitText(self.site_of(split), split, self._style).written()
+            _text_of(self.site_of(split), split, self._style).written()
         except UnprintableError as error:
             return f"it cannot be rewritten: {error}"
         return ""
@@ -130,6 +132,8 @@ class _Draft:
             self._add(move.function, contacts.moved(program, move))
         self._contacts()
         self._share_stdin()
+        for function, branch in plan.unchecked:
+            self._edits += text.refusal(self._file(function), branch)
         split = {one.statement for one in plan.splits}
         for gather in (one for one in plan.gathers if one.statement not in split):
             statement = self._emitter.owners(gather.function).get(gather.statement, gather.statement)
@@ -214,7 +218,7 @@ class _Draft:
         inner = [edit for edit in self._edits if edit.file == span.file and span.start < edit.start < span.end]
         self._edits = [edit for edit in self._edits if edit not in inner]
         gathers = [gather for gather in self._plan.gathers if gather.statement is split.statement]
-        new = SplitText(site, split, self._style, number).written(gathers, inner)
+        new = _text_of(site, split, self._style, number).written(gathers, inner)
         self._add(split.function, [Edit(span.file, span.start, span.end, new.text), *new.support])
         self._files |= {Path(span.file).parent / name: runtime.header(name) for name in new.headers}
 
@@ -238,6 +242,10 @@ class _Draft:
             module = "portwright_mpi" + f"_{stem}" * (len(files) > 1) + f"_{number}" * (twins > 1)
             edits += [_module(file, module), *(text.use_module(file, function, module) for function in users)]
         return edits
+
+
+def _text_of(site: Site, split: Split, style: Style, number: int = 0) -> SplitText:
+    return (LoopText if split.facts else ArrayText)(site, split, style, number)
 
 
 def _call(function: t.Function, name: str) -> str:

@@ -51,8 +51,8 @@ def at_start(file: SourceFile, function: t.Function, lines: list[str]) -> Edit:
     span = function.span
     if function.language is Language.FORTRAN:
         header = _header(file, function)
-        code = (one.span for one in function.body if one.span.start >= header or one.span.exact)
-        first = next((one for one in code if one.file == span.file), None)
+        spans = (one.span for one in function.body if one.span.start >= header or one.span.exact)
+        first = next((one for one in spans if one.file == span.file), None)
         if first is None or any(one.span.file != span.file for one in function.body[:1]):
             raise UnprintableError("a procedure whose first statement is included")
         writer = FortranWriter(file, first)
@@ -85,3 +85,13 @@ def use_module(file: SourceFile, function: t.Function, module: str) -> Edit:
     writer = writer_at(file, Span(file.path, start, function.span.end, 0), Language.FORTRAN)
     writer.line(f"use {module}")
     return Edit(file.path, start, start, writer.text())
+
+
+def refusal(file: SourceFile, branch: Span) -> list[Edit]:
+    """Stops a build that switches this `#if` branch on."""
+    error = '#error "portwright: arrays were distributed without this branch; port the original again"'
+    lines = list(re.finditer(rb"(?:[^\n\\]|\\\r?.)*\n", file.data[branch.start : branch.end], re.DOTALL))
+    opens = [True, *(re.match(rb"[ \t]*#[ \t]*(if|el|endif)", line[0]) is not None for line in lines)]
+    firsts = (line for line, after, own in zip(lines, opens, opens[1:], strict=False) if after and not own)
+    starts = (file.data.rfind(b"\n", 0, branch.start + line.start()) + 1 for line in firsts)
+    return [Edit(file.path, start, start, error + file.newline) for start in starts]

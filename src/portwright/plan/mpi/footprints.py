@@ -47,7 +47,8 @@ def holder_length(place: Place) -> int:
 
 def elements_of(access: Access) -> Place:
     """To use a vector as a whole is to use its elements."""
-    return access.place.then(*[Owned(), Sub(None)] * (is_vector(access.type) + is_table(access.type)))
+    inside: tuple[Step, ...] = Owned(), Sub(None)
+    return access.place.then(*inside * (is_vector(access.type) + is_table(access.type)))
 
 
 class Footprints:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from portwright.analysis.facts import LoopFacts
-from portwright.emit.mpi.splits import Style, takes_threads
+from portwright.emit.mpi.loops import takes_threads
+from portwright.emit.mpi.splits import Style
 from portwright.ir import tree as t
 from portwright.ir.printer import print_expr
 from portwright.ir.sizes import constant_value
