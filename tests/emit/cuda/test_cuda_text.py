@@ -101,6 +101,15 @@ def test_iterations_may_store_one_constant_in_the_same_place(tmp_path, body, par
     assert ("__global__" in text) == parallel
 
 
+def test_a_section_ends_at_elements_that_are_used(tmp_path):
+    source = """void f(int m, int n, const float *restrict u, float *restrict v) {
+  for (int i = 1; i < m - 1; i++)
+    for (int j = 0; j < n; j++)
+      v[i * n + j] = u[i * n + j - 1] + u[i * n + j + 1] + u[i * n + j - n] + u[i * n + j + n];
+}"""
+    assert "PW_COPY_IN(u, (long)m * n);" in written(tmp_path, source)[0]
+
+
 def test_a_byte_order_mark_and_line_ends_survive(tmp_path):
     source = "void f(int n, float *x) {\n  for (int i = 0; i < n; i++)\n    x[i] = 0;\n}\n"
     clean = written(tmp_path, source)[0]

@@ -10,6 +10,7 @@ from portwright.analysis.poly import ONE, TESTS, ZERO, Atom, Poly, at_least, ope
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.relations import is_affine
 from portwright.analysis.spelling import UnspellableError, number
+from portwright.analysis.subscripts import stride_orders
 from portwright.analysis.trace import Access, Owned, Place, Sub, Through, When
 from portwright.analysis.tracer import trace_statements
 from portwright.analysis.updates import structure
@@ -216,7 +217,29 @@ def _ends(region: RegionAnalysis, accesses: Sequence[Access], position: int, nee
         return uses[0][1], uses[0][1]
     if (ends := subscript_range(uses, region.conditions, needed)) is None:
         raise UnspellableError
-    return ends
+    subscripts = list(dict.fromkeys(poly for _, poly in uses))
+    if len(subscripts) == 1 or not next(stride_orders(subscripts), ()):
+        return ends
+    # That range joins one subscript's row with another's column, which may lie outside the array.
+    each = [subscript_range([use for use in uses if use[1] == one], region.conditions, needed) for one in subscripts]
+    if None in each:
+        raise UnspellableError
+    firsts, lasts = zip(*filter(None, each), strict=True)
+    return _outermost(region, accesses, "min", firsts), _outermost(region, accesses, "max", lasts)
+
+
+def _outermost(region: RegionAnalysis, accesses: Sequence[Access], op: str, ends: Sequence[Poly]) -> Poly:
+    def covers(one: Poly, other: Poly) -> bool:
+        test = at_least(one, other) if op == "max" else at_least(other, one)
+        return bool(test.constant) or (
+            test.constant is None and is_affine(test) and _is_implied(region, test, accesses)
+        )
+
+    kept: list[Poly] = []
+    for end in dict.fromkeys(ends):
+        if not any(covers(one, end) for one in kept):
+            kept = [*(one for one in kept if not covers(end, one)), end]
+    return reduce(lambda one, other: operation(op, one, other), kept)
 
 
 def _stays_in_row(region: RegionAnalysis, access: Access, step: Sub) -> bool:
