@@ -8,7 +8,7 @@ from portwright.emit.cpp import context as c
 from portwright.emit.cpp.context import Code, Context, UncoveredError, is_plain
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import evaluated, fold
-from portwright.ir.fortran.walk import family, root
+from portwright.ir.fortran.walk import family, root, walk
 
 OPERATORS = {
     "+": ("+", c.SUM), "-": ("-", c.SUM), "*": ("*", c.PRODUCT), "/": ("/", c.PRODUCT),
@@ -57,22 +57,27 @@ def expression(cx: Context, value: f.Expr) -> Code:
 def _sequenced(cx: Context, value: f.Expr) -> f.Expr:
     """Operands that change something run from left to right, as with gfortran. C++ leaves their order open."""
     if isinstance(value, f.Binary) and value.op not in ("and", "or"):
-        operands: list[f.Expr | None] = [value.right, value.left]
-        if not all(effects.is_stateful(cx, one) for one in operands):
+        operands: list[f.Expr | None] = [value.left, value.right]
+        # Compilers take built-in operators from the left, so only a known effect is worth a temporary.
+        if family(value.left.type) != "complex" and not all(effects.is_stateful(cx, one) for one in operands):
             return value
-        operands.reverse()
     elif isinstance(value, f.Call | f.Intrinsic) and len(value.args) > 1:
         operands = list(value.args)
     else:
         return value
     numbers = [(at, one) for at, one in enumerate(operands) if one and not one.rank and isinstance(one.type, f.Number)]
-    for at, one in [(at, one) for at, one in numbers if not root(one) and effects.is_stateful(cx, one)][:-1]:
+    for at, one in [(at, one) for at, one in numbers if not root(one) and _may_act(cx, one)][:-1]:
         text, name = bare(cx, one), cx.fresh("operand")
         cx.declare(f"{types.element(cx, one.type)} {name} = {text};")
         operands[at] = f.Verbatim(one.type, 0, name)
     if isinstance(value, f.Binary):
         return replace(value, left=operands[0] or value.left)
     return replace(value, args=tuple(operands))
+
+
+def _may_act(cx: Context, value: f.Expr) -> bool:
+    callees = (node.callee for node in walk(value) if isinstance(node, f.Call))
+    return effects.is_stateful(cx, value) or any(not isinstance(callee, f.Named | f.Bound) for callee in callees)
 
 
 def deferred(cx: Context, value: f.Expr) -> Code:

@@ -21,7 +21,8 @@ def wrapped(line: str) -> Iterator[str]:
 
 def _break(line: str, earliest: int) -> int:
     """The outermost, loosest and latest place to break; 0 if there is none."""
-    depth, choices = 0, []
+    depth = 0
+    choices: list[tuple[int, int]] = []
     for found in _TOKEN.finditer(line):
         token = found[0].strip()
         if token.startswith("//") and found.start() <= WIDTH:

@@ -13,7 +13,7 @@ _Node = TypeVar("_Node")
 
 
 @functools.cache
-def _fields(kind: type) -> tuple[str, ...]:
+def _fields(kind: Any) -> tuple[str, ...]:
     return tuple(one.name for one in dataclasses.fields(kind) if one.name not in _LEAVES)
 
 
@@ -24,7 +24,8 @@ def walk(*roots: object) -> Iterator[Any]:
         node = waiting.pop()
         if isinstance(node, _NODES):
             yield node
-            waiting += [getattr(node, name) for name in reversed(_fields(node.__class__))]
+            kind: Any = type(node)
+            waiting += [getattr(node, name) for name in reversed(_fields(kind))]
         elif isinstance(node, tuple | list):
             waiting += reversed(node)
         elif isinstance(node, dict):
@@ -35,7 +36,8 @@ def rebuilt(node: _Node, change: Callable[[Any], Any]) -> _Node:
     """Applies `change` to each node, children first."""
     made: Any = node
     if isinstance(node, _NODES):
-        parts = {name: rebuilt(getattr(node, name), change) for name in _fields(node.__class__)}
+        kind: Any = type(node)
+        parts = {name: rebuilt(getattr(node, name), change) for name in _fields(kind)}
         made = change(dataclasses.replace(node, **parts))
     elif isinstance(node, tuple):
         made = tuple(rebuilt(part, change) for part in node)

@@ -115,6 +115,8 @@ def _accepts(site: Site, dummy: f.Type, actual: f.Type) -> bool:
 def _specifics(site: Site, entities: list[Entity]) -> Iterator[Entity]:
     for generic in entities:
         for name in generic.specifics:
+            if (entry := generic.scope.find(name)) and entry.unknown:
+                raise NotUnderstoodError(entry.unknown)
             if specific := next((one for one in generic.scope.find_all(name) if one.unit), None):
                 yield specific
 
