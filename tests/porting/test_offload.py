@@ -135,6 +135,23 @@ def test_host_code_between_launches_gets_elements_and_whole_arrays(tmp_path):
     assert (report.status, len(report.device.kernels), report.withdrawn) == ("verified", 2, [])
 
 
+def test_the_rest_of_a_row_may_be_stale_when_the_host_fetches_one_element(tmp_path):
+    text = """
+        real(8) :: a(50, 50) = 1
+        do k = 1, 3
+          do j = 1, 50
+            do i = 1, 50
+              a(i, j) = a(i, j) + i
+            end do
+          end do
+          print *, a(k, 2)
+        end do
+        end
+        """
+    report = ported(tmp_path, "t.f90", text)
+    assert (report.status, report.withdrawn) == ("verified", [])
+
+
 def test_a_kernel_that_no_check_depends_on_is_not_verified(tmp_path):
     text = """
         struct cell { char kind; double mass; } cells[500];

@@ -112,12 +112,12 @@ def _real_bytes(program: t.Program, type_: t.Type) -> int | None:
 
 
 def _write(site: Site, writer: Writer, opening: str, what: Section | t.Expr) -> None:
-    base = what.base if isinstance(what, Section) else what
-    name, test, loop = site.show(base), "", ""
+    base = (what.element or what.base) if isinstance(what, Section) else what
+    name, loop = site.show(base), ""
+    test = conjunction(site, what.when) if isinstance(what, Section) else ""
     start, size = (name, f"sizeof({name})") if site.fortran else (f"&{name}", f"sizeof({name})")
-    if isinstance(what, Section) and what.first and what.last and what.count:
+    if isinstance(what, Section) and not what.element and what.first and what.last and what.count:
         first, last = site.show(what.first), site.show(what.last)
-        test = conjunction(site, what.when)
         if site.fortran and isinstance(base.type, t.Array):
             start = f"{name}({':, ' * (len(base.type.dims) - 1)}{first}:{last})"
             size = f"sizeof({start})"
