@@ -14,10 +14,12 @@ inline constexpr int stat_not_allocated = 1, stat_allocation_failed = 5014;
 namespace detail {
 
 // Null if there is no room.
-template <class T> T* try_new(Index count) {
+template <class T> PW_INLINE T* try_new(Index count) {
     if (count > PTRDIFF_MAX / Index(sizeof(T))) return nullptr;
     return new (std::nothrow) T[count];
 }
+
+template <class T> void release(T* elements) { delete[] elements; }
 
 [[noreturn]] inline void refuse_allocation(bool allocated) {
     if (allocated) fail("Attempting to allocate an already allocated variable");
@@ -26,7 +28,7 @@ template <class T> T* try_new(Index count) {
 
 [[noreturn]] inline void refuse_deallocation() { fail("Attempt to DEALLOCATE an unallocated variable"); }
 
-template <int Rank> constexpr Shape<Rank> first_of(std::initializer_list<Bounds> all) {
+template <int Rank> PW_INLINE constexpr Shape<Rank> first_of(std::initializer_list<Bounds> all) {
     Shape<Rank> shape{};
     for (int d = 0; d < Rank; ++d) shape.dimensions[d] = all.begin()[d];
     return shape;
@@ -38,7 +40,7 @@ template <class T, int Rank = 1> class Allocatable : public Array<T, Rank> {
     using View = Array<T, Rank>;
 
 public:
-    Allocatable() = default;
+    PW_INLINE Allocatable() = default;
     explicit Allocatable(const Shape<Rank>& shape) { allocate(shape); }
     Allocatable(const Allocatable& other) : View() {
         if (other.allocated()) assign(other);
@@ -55,47 +57,47 @@ public:
         static_cast<View&>(other) = old;
         return *this;
     }
-    ~Allocatable() { delete[] this->data_; }
+    PW_INLINE ~Allocatable() { detail::release(this->data_); }
 
-    bool allocated() const { return this->data_ != nullptr; }
+    PW_INLINE bool allocated() const { return this->data_ != nullptr; }
 
     // These two give the value for STAT=.
-    int try_allocate(const Shape<Rank>& shape) {
+    PW_INLINE int try_allocate(const Shape<Rank>& shape) {
         T* data = allocated() ? nullptr : detail::try_new<T>(shape.count());
         if (!data) return stat_allocation_failed;
         static_cast<View&>(*this) = View(data, shape);
         return 0;
     }
-    int try_deallocate() {
+    PW_INLINE int try_deallocate() {
         if (!allocated()) return stat_not_allocated;
         reset();
         return 0;
     }
 
-    void allocate(const Shape<Rank>& shape) {
+    PW_INLINE void allocate(const Shape<Rank>& shape) {
         if (try_allocate(shape) != 0) detail::refuse_allocation(allocated());
     }
-    void allocate(Index n) { allocate(Bounds(n)); }
-    void allocate(Bounds a, Bounds b = {}, Bounds c = {}, Bounds d = {}, Bounds e = {}, Bounds f = {}, Bounds g = {}) {
+    PW_INLINE void allocate(Index n) { allocate(Bounds(n)); }
+    PW_INLINE void allocate(Bounds a, Bounds b = {}, Bounds c = {}, Bounds d = {}, Bounds e = {}, Bounds f = {}, Bounds g = {}) {
         allocate(detail::first_of<Rank>({a, b, c, d, e, f, g}));
     }
-    void deallocate() {
+    PW_INLINE void deallocate() {
         if (try_deallocate() != 0) detail::refuse_deallocation();
     }
     // Deallocates it if it is allocated.
-    void reset() {
-        delete[] this->data_;
+    PW_INLINE void reset() {
+        detail::release(this->data_);
         this->data_ = nullptr;
     }
 
     // Makes room for an assignment: the array keeps its bounds and elements if it has these extents already.
-    void fit(const Shape<Rank>& shape) {
+    PW_INLINE void fit(const Shape<Rank>& shape) {
         if (fits(shape)) return;
         reset();
         allocate(shape);
     }
-    void fit(Index n) { fit(Bounds(n)); }
-    void fit(Bounds a, Bounds b = {}, Bounds c = {}, Bounds d = {}, Bounds e = {}, Bounds f = {}, Bounds g = {}) {
+    PW_INLINE void fit(Index n) { fit(Bounds(n)); }
+    PW_INLINE void fit(Bounds a, Bounds b = {}, Bounds c = {}, Bounds d = {}, Bounds e = {}, Bounds f = {}, Bounds g = {}) {
         fit(detail::first_of<Rank>({a, b, c, d, e, f, g}));
     }
 
@@ -118,7 +120,7 @@ public:
     }
 
 private:
-    bool fits(const Shape<Rank>& shape) const {
+    PW_INLINE bool fits(const Shape<Rank>& shape) const {
         for (int d = 0; d < Rank; ++d) {
             if (this->extent_[d] != shape.dimensions[d].extent()) return false;
         }
@@ -129,11 +131,13 @@ private:
 // A local array whose bounds are known on entry.
 template <class T, int Rank = 1> class Automatic : public Allocatable<T, Rank> {
 public:
-    explicit Automatic(const Shape<Rank>& shape) { this->allocate(shape); }
-    explicit Automatic(Index n) { this->allocate(n); }
-    explicit Automatic(Bounds a) { this->allocate(a); }
+    Automatic(Automatic&&) = default;
+    PW_INLINE ~Automatic() = default;
+    PW_INLINE explicit Automatic(const Shape<Rank>& shape) { this->allocate(shape); }
+    PW_INLINE explicit Automatic(Index n) { this->allocate(n); }
+    PW_INLINE explicit Automatic(Bounds a) { this->allocate(a); }
     template <int R = Rank, detail::require<(R > 1)> = 0>
-    explicit Automatic(Bounds a, Bounds b, Bounds c = {}, Bounds d = {}, Bounds e = {}, Bounds f = {}, Bounds g = {}) {
+    PW_INLINE explicit Automatic(Bounds a, Bounds b, Bounds c = {}, Bounds d = {}, Bounds e = {}, Bounds f = {}, Bounds g = {}) {
         this->allocate(a, b, c, d, e, f, g);
     }
 };

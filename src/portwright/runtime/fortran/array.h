@@ -13,16 +13,16 @@ struct Bounds {
     Index lower = 1, upper = 0;
 
     constexpr Bounds() = default;
-    PW_HD constexpr Bounds(Index last) : upper(last) {}
-    PW_HD constexpr Bounds(Index first, Index last) : lower(first), upper(last) {}
-    PW_HD constexpr Index extent() const { return upper < lower ? 0 : upper - lower + 1; }
+    PW_HD PW_INLINE constexpr Bounds(Index last) : upper(last) {}
+    PW_HD PW_INLINE constexpr Bounds(Index first, Index last) : lower(first), upper(last) {}
+    PW_HD PW_INLINE constexpr Index extent() const { return upper < lower ? 0 : upper - lower + 1; }
 };
 
 // The bounds of all dimensions.
 template <int Rank> struct Shape {
     Bounds dimensions[Rank];
 
-    PW_HD constexpr Index count() const {
+    PW_HD PW_INLINE constexpr Index count() const {
         Index total = 1;
         for (int d = 0; d < Rank; ++d) total *= dimensions[d].extent();
         return total;
@@ -36,26 +36,26 @@ public:
     static constexpr int rank = Rank;
 
     constexpr Array() = default;
-    PW_HD constexpr Array(Absent) {}
-    PW_HD constexpr Array(T* data, const Shape<Rank>& shape) : data_(data) {
+    PW_HD PW_INLINE constexpr Array(Absent) {}
+    PW_HD PW_INLINE constexpr Array(T* data, const Shape<Rank>& shape) : data_(data) {
         for (int d = 0; d < Rank; ++d) {
             lower_[d] = shape.dimensions[d].lower;
             extent_[d] = shape.dimensions[d].extent();
         }
     }
-    PW_HD constexpr Array(T* data, Bounds a) : data_(data), lower_{a.lower}, extent_{a.extent()} {
+    PW_HD PW_INLINE constexpr Array(T* data, Bounds a) : data_(data), lower_{a.lower}, extent_{a.extent()} {
         static_assert(Rank == 1);
     }
-    PW_HD constexpr Array(T* data, Index n) : Array(data, Bounds(n)) {}
-    PW_HD constexpr Array(T* data, Bounds a, Bounds b)
+    PW_HD PW_INLINE constexpr Array(T* data, Index n) : Array(data, Bounds(n)) {}
+    PW_HD PW_INLINE constexpr Array(T* data, Bounds a, Bounds b)
         : data_(data), lower_{a.lower, b.lower}, extent_{a.extent(), b.extent()} {
         static_assert(Rank == 2);
     }
-    PW_HD constexpr Array(T* data, Bounds a, Bounds b, Bounds c)
+    PW_HD PW_INLINE constexpr Array(T* data, Bounds a, Bounds b, Bounds c)
         : data_(data), lower_{a.lower, b.lower, c.lower}, extent_{a.extent(), b.extent(), c.extent()} {
         static_assert(Rank == 3);
     }
-    PW_HD constexpr Array(T* data, Bounds a, Bounds b, Bounds c, Bounds d, Bounds e = {}, Bounds f = {}, Bounds g = {})
+    PW_HD PW_INLINE constexpr Array(T* data, Bounds a, Bounds b, Bounds c, Bounds d, Bounds e = {}, Bounds f = {}, Bounds g = {})
         : data_(data) {
         static_assert(Rank >= 4 && Rank <= 7);
         const Bounds all[] = {a, b, c, d, e, f, g};
@@ -68,33 +68,33 @@ public:
     template <class A, class Plain = std::remove_reference_t<A>,
               detail::require<Plain::rank == Rank && Plain::contiguous && !std::is_base_of_v<Array, Plain> &&
                               std::is_convertible_v<typename Plain::element (*)[], T (*)[]>> = 0>
-    PW_HD constexpr Array(A&& other) : data_(const_cast<T*>(other.data())) {
+    PW_HD PW_INLINE constexpr Array(A&& other) : data_(const_cast<T*>(other.data())) {
         for (int d = 0; d < Rank; ++d) {
             lower_[d] = other.lower(d + 1);
             extent_[d] = other.extent(d + 1);
         }
     }
 
-    PW_HD constexpr T& operator()(Index i) const { return data_[i - lower_[0]]; }
-    PW_HD constexpr T& operator()(Index i, Index j) const {
+    PW_HD PW_INLINE constexpr T& operator()(Index i) const { return data_[i - lower_[0]]; }
+    PW_HD PW_INLINE constexpr T& operator()(Index i, Index j) const {
         return data_[(i - lower_[0]) + extent_[0] * (j - lower_[1])];
     }
-    PW_HD constexpr T& operator()(Index i, Index j, Index k) const {
+    PW_HD PW_INLINE constexpr T& operator()(Index i, Index j, Index k) const {
         return data_[(i - lower_[0]) + extent_[0] * (j - lower_[1]) + extent_[0] * extent_[1] * (k - lower_[2])];
     }
-    template <class... More> PW_HD constexpr T& operator()(Index i, Index j, Index k, Index l, More... more) const {
+    template <class... More> PW_HD PW_INLINE constexpr T& operator()(Index i, Index j, Index k, Index l, More... more) const {
         const Index at[] = {i, j, k, l, Index(more)...};
         Index offset = 0;
         for (int d = Rank - 1; d >= 0; --d) offset = offset * extent_[d] + (at[d] - lower_[d]);
         return data_[offset];
     }
 
-    PW_HD constexpr T* data() const { return data_; }
+    PW_HD PW_INLINE constexpr T* data() const { return data_; }
     PW_HD constexpr bool present() const { return data_ != nullptr; }
-    PW_HD constexpr Index lower(int d) const { return lower_[d - 1]; }
-    PW_HD constexpr Index upper(int d) const { return lower_[d - 1] + extent_[d - 1] - 1; }
-    PW_HD constexpr Index extent(int d) const { return extent_[d - 1]; }
-    PW_HD constexpr Index count() const {
+    PW_HD PW_INLINE constexpr Index lower(int d) const { return lower_[d - 1]; }
+    PW_HD PW_INLINE constexpr Index upper(int d) const { return lower_[d - 1] + extent_[d - 1] - 1; }
+    PW_HD PW_INLINE constexpr Index extent(int d) const { return extent_[d - 1]; }
+    PW_HD PW_INLINE constexpr Index count() const {
         Index total = 1;
         for (int d = 0; d < Rank; ++d) total *= extent_[d];
         return total;
@@ -143,12 +143,12 @@ template <class T, std::int64_t... Dimensions> struct Fixed {
 
     T elements[total > 0 ? total : 1];
 
-    template <class... Subscript> PW_HD constexpr T& operator()(Subscript... i) { return elements[offset<Dimensions...>(i...)]; }
+    template <class... Subscript> PW_HD PW_INLINE constexpr T& operator()(Subscript... i) { return elements[offset<Dimensions...>(i...)]; }
     template <class... Subscript> PW_HD constexpr const T& operator()(Subscript... i) const {
         return elements[offset<Dimensions...>(i...)];
     }
 
-    PW_HD constexpr T* data() { return elements; }
+    PW_HD PW_INLINE constexpr T* data() { return elements; }
     PW_HD constexpr const T* data() const { return elements; }
     PW_HD static constexpr Index lower(int d) { return detail::packed_lower(dimension(d)); }
     PW_HD static constexpr Index upper(int d) { return lower(d) + extent(d) - 1; }
@@ -202,14 +202,14 @@ template <class... Extent> PW_HD constexpr auto extents(Extent... extent) {
     return Array<char, sizeof...(Extent)>(nullptr, Shape<sizeof...(Extent)>{{Index(extent)...}});
 }
 
-template <class Integer = int, class A> PW_HD constexpr Integer size(const A& a) { return Integer(a.count()); }
-template <class Integer = int, class A> PW_HD constexpr Integer size(const A& a, int d) { return Integer(a.extent(d)); }
+template <class Integer = int, class A> PW_HD PW_INLINE constexpr Integer size(const A& a) { return Integer(a.count()); }
+template <class Integer = int, class A> PW_HD PW_INLINE constexpr Integer size(const A& a, int d) { return Integer(a.extent(d)); }
 
 // An empty dimension has the bounds 1:0, however it was declared.
-template <class Integer = int, class A> PW_HD constexpr Integer lbound(const A& a, int d) {
+template <class Integer = int, class A> PW_HD PW_INLINE constexpr Integer lbound(const A& a, int d) {
     return Integer(a.extent(d) == 0 ? 1 : a.lower(d));
 }
-template <class Integer = int, class A> PW_HD constexpr Integer ubound(const A& a, int d) {
+template <class Integer = int, class A> PW_HD PW_INLINE constexpr Integer ubound(const A& a, int d) {
     return Integer(a.extent(d) == 0 ? 0 : a.upper(d));
 }
 
@@ -231,14 +231,14 @@ template <class Integer = int, class A> PW_HD constexpr auto shape(const A& a) {
 }
 
 // The bounds of an array, to give another the same.
-template <class A> PW_HD constexpr Shape<A::rank> bounds_of(const A& a) {
+template <class A> PW_HD PW_INLINE constexpr Shape<A::rank> bounds_of(const A& a) {
     Shape<A::rank> shape{};
     for (int d = 1; d <= A::rank; ++d) shape.dimensions[d - 1] = {lbound<Index>(a, d), ubound<Index>(a, d)};
     return shape;
 }
 
 // Its extents, with bounds that start at 1.
-template <class A> PW_HD constexpr Shape<A::rank> extents_of(const A& a) {
+template <class A> PW_HD PW_INLINE constexpr Shape<A::rank> extents_of(const A& a) {
     Shape<A::rank> shape{};
     for (int d = 1; d <= A::rank; ++d) shape.dimensions[d - 1] = a.extent(d);
     return shape;

@@ -10,10 +10,10 @@ template <class T> struct Complex {
     T re, im;
 
     Complex() = default;
-    PW_HD constexpr Complex(T real, T imaginary = 0) : re(real), im(imaginary) {}
+    PW_HD PW_INLINE constexpr Complex(T real, T imaginary = 0) : re(real), im(imaginary) {}
     // From another kind, or from std::complex.
     template <class Z, class = decltype(static_cast<const Z*>(nullptr)->imag())>
-    PW_HD constexpr Complex(const Z& z) : re(T(z.real())), im(T(z.imag())) {}
+    PW_HD PW_INLINE constexpr Complex(const Z& z) : re(T(z.real())), im(T(z.imag())) {}
 
     PW_HD constexpr T real() const { return re; }
     PW_HD constexpr T imag() const { return im; }

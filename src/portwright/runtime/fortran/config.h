@@ -13,6 +13,10 @@
 #define PW_HD
 #endif
 
+// An array's bounds and address stay in registers only if every use of them is inlined, in cold code too. GCC also
+// refuses to inline constructors after a `#pragma GCC optimize` unless it is told to.
+#define PW_INLINE __attribute__((always_inline)) inline
+
 // Fortran's promise that a procedure's arguments do not overlap.
 #define PW_RESTRICT __restrict
 

@@ -41,22 +41,22 @@ private:
 };
 
 // These take a whole contiguous array.
-template <class A, class T = std::remove_const_t<typename A::element>> PW_HD T sum(const A& a) {
+template <class A, class T = std::remove_const_t<typename A::element>> PW_HD PW_INLINE T sum(const A& a) {
     T total = 0;
     for (Index i = 0, count = a.count(); i < count; ++i) total += a.data()[i];
     return total;
 }
-template <class A, class T = std::remove_const_t<typename A::element>> PW_HD T product(const A& a) {
+template <class A, class T = std::remove_const_t<typename A::element>> PW_HD PW_INLINE T product(const A& a) {
     T total = 1;
     for (Index i = 0, count = a.count(); i < count; ++i) total *= a.data()[i];
     return total;
 }
-template <class A, class T = std::remove_const_t<typename A::element>> PW_HD T maxval(const A& a) {
+template <class A, class T = std::remove_const_t<typename A::element>> PW_HD PW_INLINE T maxval(const A& a) {
     Largest<T> largest;
     for (Index i = 0, count = a.count(); i < count; ++i) largest.add(a.data()[i]);
     return largest.value();
 }
-template <class A, class T = std::remove_const_t<typename A::element>> PW_HD T minval(const A& a) {
+template <class A, class T = std::remove_const_t<typename A::element>> PW_HD PW_INLINE T minval(const A& a) {
     Smallest<T> smallest;
     for (Index i = 0, count = a.count(); i < count; ++i) smallest.add(a.data()[i]);
     return smallest.value();

@@ -10,7 +10,7 @@ template <class Integer> struct Logical {
     Integer bits;
 
     Logical() = default;
-    PW_HD constexpr Logical(bool value) : bits(value) {}
+    PW_HD PW_INLINE constexpr Logical(bool value) : bits(value) {}
     PW_HD constexpr operator bool() const { return bits != 0; }
 };
 using logical = Logical<std::int32_t>;

@@ -47,15 +47,15 @@ public:
     static constexpr bool contiguous = false;
 
     constexpr Strided() = default;
-    PW_HD constexpr Strided(Absent) {}
-    PW_HD constexpr Strided(T* data, const Index (&extents)[Rank], const Index (&byte_strides)[Rank]) : data_(data) {
+    PW_HD PW_INLINE constexpr Strided(Absent) {}
+    PW_HD PW_INLINE constexpr Strided(T* data, const Index (&extents)[Rank], const Index (&byte_strides)[Rank]) : data_(data) {
         for (int d = 0; d < Rank; ++d) {
             extent_[d] = extents[d];
             stride_[d] = byte_strides[d] / Index(alignof(T));
         }
     }
     template <class A, detail::viewable<A, T, Rank> = 0>
-    PW_HD constexpr Strided(const A& other) : data_(const_cast<T*>(static_cast<const T*>(other.data()))) {
+    PW_HD PW_INLINE constexpr Strided(const A& other) : data_(const_cast<T*>(static_cast<const T*>(other.data()))) {
         for (int d = 0; d < Rank; ++d) {
             extent_[d] = other.extent(d + 1);
             stride_[d] = detail::byte_stride(other, d + 1) / Index(alignof(T));
@@ -99,10 +99,10 @@ public:
     static constexpr bool contiguous = false;
 
     constexpr Pointer() = default;
-    PW_HD constexpr Pointer(Absent) {}
-    PW_HD constexpr Pointer(std::nullptr_t) {}
+    PW_HD PW_INLINE constexpr Pointer(Absent) {}
+    PW_HD PW_INLINE constexpr Pointer(std::nullptr_t) {}
     template <class A, detail::viewable<A, T, Rank> = 0>
-    PW_HD constexpr Pointer(const A& target) : data_(const_cast<T*>(static_cast<const T*>(target.data()))) {
+    PW_HD PW_INLINE constexpr Pointer(const A& target) : data_(const_cast<T*>(static_cast<const T*>(target.data()))) {
         for (int d = 0; d < Rank; ++d) {
             lower_[d] = target.lower(d + 1);
             extent_[d] = target.extent(d + 1);
@@ -110,7 +110,7 @@ public:
         }
     }
     // Lays new bounds over the elements of a target of rank one, or of a contiguous one.
-    template <class A> PW_HD constexpr Pointer(const A& target, const Shape<Rank>& shape)
+    template <class A> PW_HD PW_INLINE constexpr Pointer(const A& target, const Shape<Rank>& shape)
         : data_(const_cast<T*>(target.data())) {
         Index stride = detail::byte_stride(target, 1) / Index(alignof(T));
         for (int d = 0; d < Rank; ++d) {
