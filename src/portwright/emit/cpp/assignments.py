@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from portwright.emit.cpp import constructors, holders, records, scalarizer, views
+from portwright.emit.cpp import constructors, holders, records, scalarizer, statements, views
 from portwright.emit.cpp.context import Context, UncoveredError
 from portwright.emit.cpp.linear import ONE, Linear
 from portwright.emit.cpp.overlap import is_whole, may_overlap, reads, safe_order
@@ -43,6 +43,8 @@ def store(cx: Context, target: f.Expr, value: f.Expr) -> None:
     """Assigns one scalar, without allocating it."""
     if isinstance(target.type, f.Record):
         records.assign(cx, f.Assign(NOWHERE, target, value))
+    elif isinstance(target.type, f.Number):
+        statements.assign_number(cx, target, value)
     else:
         text = cx.expr(value)
         cx.line(f"{cx.expr(target)} = {text};")
@@ -131,7 +133,8 @@ def _reallocate(cx: Context, target: f.Expr, value: f.Expr) -> None:
     computed = not root(value) and operands(cx, value) == [value]
     if computed or reads(cx.program, value, target) or _may_free_source(cx, target, value):
         records.refuse_defined_assignment(cx, target.type)
-        text = views.copy(cx, value) if views.needs_packing(cx, value) and not is_whole(value) else None
+        is_direct = is_whole(value) or not views.needs_packing(cx, value)
+        text = None if is_direct and not views.is_text_array(value) else views.copy(cx, value)
         cx.line(f"{array}.assign({text or keeping_bounds(cx, value)});")
         return
     reader = scalarizer.Scalarizer(cx, (target,))

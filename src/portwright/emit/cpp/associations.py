@@ -103,7 +103,9 @@ def _binding(cx: Context, name: str, value: f.Expr) -> str:
         whole = declared(value)
         return f"auto{'&&' * (not (whole and whole.has('pointer')))} {name} = {text};"
     if is_section(value):
-        return f"auto&& {name} = {cx.expr(value)};"
+        # Assigning to the name must not reallocate a string.
+        is_string = holders.is_loose(value.type) and (whole := declared(value)) and whole.has("allocatable")
+        return f"auto&& {name} = {cx.expr(value)}{'.from(1)' * bool(is_string)};"
     if not is_polymorphic(cx.program, value.type):
         return f"const {holders.element(cx, value.type)} {name} = {cx.expr(value)};"
     text = cx.operand(value, PREFIX)

@@ -20,11 +20,11 @@ _LINE = 100
 
 def array(cx: Context, value: f.ArrayOf) -> str:
     kind = holders.element(cx, value.type)
-    if value.items and not any(map(_is_several, value.items)):
+    length = value.type.length if isinstance(value.type, f.Text) and holders.is_loose(value.type) else None
+    if value.items and not length and not any(map(_is_several, value.items)):
         return f"pw::Fixed<{kind}, {len(value.items)}>{braces(cx, value.items)}"
     name = cx.fresh("list")
     cx.declare(f"pw::List<{kind}> {name};")
-    length = value.type.length if isinstance(value.type, f.Text) and holders.is_loose(value.type) else None
     _add(cx, name, value.items, f", {cx.expr(length)}" if length else "")
     return name
 

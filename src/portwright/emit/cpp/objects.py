@@ -185,6 +185,8 @@ def actual(cx: Context, value: f.Expr | None, dummy: f.Variable) -> str:
         return f"pw::first_text({views.contiguous(cx, value, written)})" if value.rank else cx.expr(value)
     if kind is Holder.CONTIGUOUS:
         return views.contiguous(cx, value, written and is_section(value))
+    if is_polymorphic(cx.program, dummy.type) and records.is_parent(value):
+        raise UncoveredError("an array of parent components for a polymorphic argument")
     text = views.view(cx, value)
     return f"pw::TextAllocatable<{value.rank}>({text})" if holders.is_loose(value.type) and not root(value) else text
 

@@ -131,6 +131,7 @@ private:
 // A local array whose bounds are known on entry.
 template <class T, int Rank = 1> class Automatic : public Allocatable<T, Rank> {
 public:
+    Automatic(const Automatic&) = default;
     Automatic(Automatic&&) = default;
     PW_INLINE ~Automatic() = default;
     PW_INLINE explicit Automatic(const Shape<Rank>& shape) { this->allocate(shape); }

@@ -1,0 +1,90 @@
+"""Arrays, pointers and derived types, translated to C++."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from portwright.runtime.fortran import headers_for
+from portwright.source.errors import InputError
+from support.translated import agree, translated
+
+PROGRAMS = Path(__file__).parent / "modern"
+
+
+@pytest.mark.parametrize("program", sorted(PROGRAMS.glob("*.f90")), ids=lambda path: path.stem)
+def test_prints_what_gfortran_prints(tmp_path, monkeypatch, program):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    agree(tmp_path, {program.name: program.read_text()}, ["-ffree-line-length-none"], ["-fsanitize=address"])
+
+
+def test_follows_the_standard_where_gfortran_12_does_not(tmp_path):
+    source = """
+program p
+  type :: chain
+    integer :: value = 0
+    type(chain), allocatable :: rest
+  end type
+  type(chain) :: links
+  integer :: a(3) = [1, 2, 3]
+  allocate (links%rest); allocate (links%rest%rest)
+  links%rest%value = 1; links%rest%rest%value = 2
+  links = links%rest
+  associate (tail => a(2:3))
+    tail = a(1:2)
+  end associate
+  print '(5i2)', links%value, links%rest%value, a
+end program
+"""
+    for name, text in translated(tmp_path, {"p.f90": source}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    subprocess.run(["g++", "-std=c++17", "p.cpp"], cwd=tmp_path, check=True)
+    assert subprocess.run(["./a.out"], cwd=tmp_path, capture_output=True, text=True).stdout == " 1 2 1 1 2\n"
+
+
+def body_of(folder, statement):
+    source = f"subroutine s(n, k, a, b, m)\n  real :: a(n), b(0:n), m(n, n)\n  {statement}\nend\n"
+    return " ".join(translated(folder, {"s.f90": source})["s.cpp"].split())
+
+
+@pytest.mark.parametrize(
+    ("statement", "loop"),
+    [
+        ("a = b(1:) - b(:n-1)", "for (int i = 1; i <= n; ++i) { a(i) = b(i) - b(i - 1); }"),
+        ("a(2:) = a(:n-1)", "for (int i = n; i >= 2; --i) { a(i) = a(i - 1); }"),
+        ("m(:, k) = m(:, n)", "for (int i = 1; i <= n; ++i) { m(i, k) = m(i, n); }"),
+        ("where (a < 0) a = 0", "for (int i = 1; i <= n; ++i) { if (a(i) < 0.0f) { a(i) = 0.0f; } }"),
+        ("forall (i = 1:n) m(i, i) = a(i)", "for (int i = 1; i <= n; ++i) { m(i, i) = a(i); }"),
+    ],
+)
+def test_an_array_statement_is_one_plain_loop(tmp_path, statement, loop):
+    text = body_of(tmp_path, statement)
+    assert loop in text
+    assert text.count("for (") == 1
+
+
+@pytest.mark.parametrize("statement", ["a(:k) = a(n-k+1:)", "m = transpose(m)", "m(k, :) = m(:, k)"])
+def test_a_temporary_stands_where_no_order_is_safe(tmp_path, statement):
+    assert "pw::Automatic<float" in body_of(tmp_path, statement)
+
+
+def test_what_is_not_covered_is_listed_by_line(tmp_path):
+    source = """subroutine s(anything, names, mask)
+  class(*) :: anything(:)
+  character(3) :: names(4)
+  logical, optional :: mask(4)
+  print *, maxval(names)
+  print *, count([1, 2, 3, 4] > sum([1, 2, 3, 4], mask=mask))
+end
+"""
+    with pytest.raises(InputError) as refused:
+        translated(tmp_path, {"s.f90": source})
+    for place in ("s.f90:1: an array of CLASS(*)", "s.f90:5: MAXVAL of strings", "s.f90:6: an optional argument"):
+        assert place in str(refused.value)
+
+
+def test_a_program_includes_only_the_parts_that_it_uses():
+    assert headers_for("pw::Array<double> a(a_, n); a(1) = pw::abs(x);") == ["array.h", "numeric.h"]
+    assert headers_for("pw::Allocatable<pw::Complex<float>> z; pw::size(z);") == ["allocatable.h", "complex.h"]
+    assert headers_for("x = 1.5_q;") == ["quad.h"]
