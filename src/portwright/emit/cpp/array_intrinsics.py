@@ -76,7 +76,7 @@ def _operand(cx: Context, value: f.Expr | None) -> str:
         raise UncoveredError("an optional argument passed on to an array intrinsic")
     if not value.rank:
         return cx.expr(value)
-    return views.copy(cx, value) if views.is_text_array(value) else views.contiguous(cx, value)
+    return views.values(cx, value)
 
 
 def _matmul(cx: Context, call: f.Intrinsic, *factors: f.Expr) -> str:
@@ -88,7 +88,9 @@ def _matmul(cx: Context, call: f.Intrinsic, *factors: f.Expr) -> str:
 def _transfer(cx: Context, call: f.Intrinsic, source: f.Expr, mold: f.Expr, size: f.Expr | None = None) -> str:
     if owns_memory(cx.program, source.type) or owns_memory(cx.program, mold.type):
         raise UncoveredError("TRANSFER of a polymorphic value, or of one with allocatable parts")
-    if source.rank:
+    if source.rank and views.has_loose_text(source):
+        given = f"pw::bytes_of_texts({views.contiguous(cx, source)})"
+    elif source.rank:
         given = f"pw::bytes_of({views.contiguous(cx, source)})"
     elif holders.is_text(source.type):
         given = f"pw::bytes_of_text(pw::text({cx.expr(source)}))"

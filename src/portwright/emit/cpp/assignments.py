@@ -134,8 +134,7 @@ def _reallocate(cx: Context, target: f.Expr, value: f.Expr) -> None:
     if computed or reads(cx.program, value, target) or _may_free_source(cx, target, value):
         records.refuse_defined_assignment(cx, target.type)
         is_direct = is_whole(value) or not views.needs_packing(cx, value)
-        text = None if is_direct and not views.is_text_array(value) else views.copy(cx, value)
-        cx.line(f"{array}.assign({text or keeping_bounds(cx, value)});")
+        cx.line(f"{array}.assign({keeping_bounds(cx, value) if is_direct else views.copy(cx, value)});")
         return
     reader = scalarizer.Scalarizer(cx, (target,))
     source = reader.elements(value)
@@ -151,9 +150,10 @@ def _reallocate(cx: Context, target: f.Expr, value: f.Expr) -> None:
 
 def keeping_bounds(cx: Context, value: f.Expr) -> str:
     """A contiguous array with the bounds that LBOUND and UBOUND give for the value."""
-    if is_whole(value) and views.needs_packing(cx, value):
-        return f"pw::owned({views.view(cx, value)})"
-    return views.view(cx, value) if holders.is_loose(value.type) and not root(value) else views.contiguous(cx, value)
+    if not is_whole(value) or not views.needs_packing(cx, value):
+        return views.values(cx, value)
+    kind = "<pw::string>" if views.has_loose_text(value) else ""
+    return f"pw::owned{kind}({views.view(cx, value)})"
 
 
 def _may_free_source(cx: Context, target: f.Expr, value: f.Expr) -> bool:

@@ -21,7 +21,8 @@ def address_of(cx: Context, value: f.Expr) -> str:
     whole = declared(value)
     is_held = whole not in cx.replaced and not holders.is_text(value.type)
     if whole and is_held and whole.has("pointer", "allocatable", "optional"):
-        return holders.held(cx, value) + ".get()" * (not whole.has("pointer"))
+        name = f"{cx.name(whole)}.or_empty()" if holders.is_wrapped(whole) else holders.held(cx, value)
+        return name + ".get()" * (not whole.has("pointer"))
     text = cx.operand(value, PREFIX)
     return text[1:] if text.startswith("*") else f"&{text}"
 
@@ -48,8 +49,7 @@ def target_text(cx: Context, pointer: f.Variable, value: f.Expr) -> str:
         raise UncoveredError("a typed pointer to a CLASS(*) target")
     if is_polymorphic(cx.program, pointer.type) and records.is_parent(value):
         raise UncoveredError("a polymorphic pointer to a parent component")
-    variable = root(value)
-    is_const = variable and variable.has("dummy", "associate") and not cx.is_written(variable)
+    is_const = root(value) and not holders.is_changeable(cx, value)
     text = address_of(cx, value)
     return f"pw::writable({text})" if is_const and not (whole and whole.has("pointer")) else text
 

@@ -145,7 +145,7 @@ def fixed_value(cx: Context, variable: f.Variable, value: f.Expr) -> str:
     items = listed(value)
     if items is not None:
         return braces(cx, items)
-    return f"pw::copied<{holders.fixed_type(cx, variable)}>({views.contiguous(cx, value)})"
+    return f"pw::copied<{holders.fixed_type(cx, variable)}>({views.values(cx, value)})"
 
 
 def self_contained(cx: Context, write: Callable[[], str], kind: str, capture: str = "") -> str:

@@ -12,7 +12,7 @@ from portwright.emit.cpp.overlap import bytes_of, is_whole
 from portwright.emit.cpp.survey import is_polymorphic, survey
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import count, fold, size_in_bytes
-from portwright.ir.fortran.walk import declared, var, walk
+from portwright.ir.fortran.walk import declared, root, var, walk
 
 # gfortran keeps larger arrays off the stack too.
 STACK_BYTES = 65536
@@ -152,6 +152,16 @@ def held(cx: Context, value: f.Expr) -> str:
 def is_wrapped(variable: f.Variable) -> bool:
     """An optional dummy whose holder cannot stand for absence, as it has an empty state of its own."""
     return variable.has("optional") and variable.has("pointer", "allocatable")
+
+
+def is_changeable(cx: Context, value: f.Expr) -> bool:
+    """Whether C++ does not take it to be const."""
+    variable = root(value)
+    if variable is None or variable.has("parameter"):
+        return False
+    if selector := survey(cx.program).selectors.get(variable):
+        return is_changeable(cx, selector)
+    return not variable.has("dummy") or cx.is_written(variable)
 
 
 def is_contiguous(cx: Context, value: f.Expr) -> bool:

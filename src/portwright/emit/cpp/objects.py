@@ -172,13 +172,22 @@ def reference(cx: Context, variable: f.Variable, text: str) -> Code:
 
 
 def actual(cx: Context, value: f.Expr | None, dummy: f.Variable) -> str:
-    kind, written = holder(dummy), cx.is_written(dummy)
+    kind = holder(dummy)
     if kind in (Holder.POINTER, Holder.ALLOCATABLE) and value:
         return _holder_itself(cx, value, dummy)
     if value is None or value.type == f.VOID:
         return "pw::chars()" if kind is Holder.SEQUENCE and holders.is_text(dummy.type) else "pw::absent"
     if kind is Holder.REFERENCE:
         return _polymorphic(cx, value, dummy)
+    whole = declared(value)
+    if whole and whole.rank and holders.is_wrapped(whole) and dummy.has("optional"):
+        with cx.replacing({whole: f"{cx.name(whole)}.or_empty()"}):
+            return _array(cx, value, dummy)
+    return _array(cx, value, dummy)
+
+
+def _array(cx: Context, value: f.Expr, dummy: f.Variable) -> str:
+    kind, written = holder(dummy), cx.is_written(dummy)
     if kind is Holder.SEQUENCE and not holders.is_text(dummy.type):
         return address(cx, value, written)
     if kind is Holder.SEQUENCE:
@@ -199,20 +208,12 @@ def _holder_itself(cx: Context, value: f.Expr, dummy: f.Variable) -> str:
         if holders.is_wrapped(whole) and dummy.has("optional"):
             return cx.name(whole)
         text = holders.held(cx, value)
-        is_fixed = isinstance(value, f.Component) and not dummy.has("in") and not _is_changeable(cx, value)
+        is_fixed = isinstance(value, f.Component) and not dummy.has("in") and not holders.is_changeable(cx, value)
         return f"*pw::writable(&{text})" if is_fixed else text
     if dummy.has("allocatable"):
         raise UncoveredError("an expression for an allocatable argument")
     text = associations.target_text(cx, dummy, value)
     return text if dummy.has("in") and not dummy.has("optional") else f"pw::temp<{spelled}>({text})"
-
-
-def _is_changeable(cx: Context, value: f.Expr) -> bool:
-    """Whether C++ does not take it to be const."""
-    variable = root(value)
-    if variable is None or variable.has("parameter"):
-        return False
-    return not variable.has("dummy", "associate") or cx.is_written(variable)
 
 
 def _polymorphic(cx: Context, value: f.Expr, dummy: f.Variable) -> str:
@@ -225,7 +226,7 @@ def _polymorphic(cx: Context, value: f.Expr, dummy: f.Variable) -> str:
     if may_be_absent:
         return associations.address_of(cx, value)
     text = records.of_own_type(cx, value)
-    return f"pw::lasting({text})" if cx.is_written(dummy) and not _is_changeable(cx, value) else text
+    return f"pw::lasting({text})" if cx.is_written(dummy) and not holders.is_changeable(cx, value) else text
 
 
 def address(cx: Context, value: f.Expr, written: bool) -> str:
@@ -236,5 +237,5 @@ def address(cx: Context, value: f.Expr, written: bool) -> str:
         text = f"&{cx.expr(views.first_element(cx, value))}"
     else:
         text = f"{views.contiguous(cx, value, written and is_section(value))}.data()"
-    is_const = root(value) and not _is_changeable(cx, value)
+    is_const = root(value) and not holders.is_changeable(cx, value)
     return f"pw::writable({text})" if written and is_const else text

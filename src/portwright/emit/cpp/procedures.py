@@ -40,7 +40,10 @@ def define(cx: Context, procedure: f.Procedure) -> None:
         if procedure.kind == "data":
             name = f"{procedure.name.lower() or 'block_data'}_{procedure.span.line}".replace("$", "_")
             opening, closing = f"[[maybe_unused]] static const bool {name} = []", "}();"
-        with inner.block(opening or _heading(inner, procedure), closing):
+        heading = opening
+        with cx.noting(procedure.span):  # a gap here must not hide those in the body
+            heading = opening or _heading(inner, procedure)
+        with inner.block(heading, closing):
             _body(inner, procedure)
             if opening:
                 inner.line("return true;")

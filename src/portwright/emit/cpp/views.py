@@ -111,6 +111,16 @@ def needs_packing(cx: Context, value: f.Expr) -> bool:
 def contiguous(cx: Context, value: f.Expr, written: bool = False) -> str:
     """A view without gaps. Any copy lasts, and is copied back, at the end of the C++ statement."""
     text = view(cx, value)
-    if holders.is_text(value.type) and (holders.is_loose(value.type) or is_text_array(value)):
+    if has_loose_text(value):
         return f"pw::packed_text({text}, {'true' if written else 'false'})"
     return f"pw::{'packed' if written else 'packed_in'}({text})" if needs_packing(cx, value) else text
+
+
+def has_loose_text(value: f.Expr) -> bool:
+    """Whether its view may hold strings as bare characters, and not as objects."""
+    return holders.is_loose(value.type) or is_text_array(value)
+
+
+def values(cx: Context, value: f.Expr) -> str:
+    """A contiguous array to read, whose `data()` points at one object for each element."""
+    return copy(cx, value) if has_loose_text(value) else contiguous(cx, value)

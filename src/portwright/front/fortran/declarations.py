@@ -343,7 +343,8 @@ def _binding(derived: Derived, node: Node) -> None:
         for item in items.split():
             name, *target = item.split("=>")
             procedure = (interface or (target[0] if target else name)).text
-            derived.bindings[name.text] = Binding(procedure, passed, "non_overridable" not in attributes.text)
+            overridable = "non_overridable" not in attributes.text
+            derived.bindings[name.text] = Binding(procedure, passed, overridable, bool(interface))
     elif groups := node.rest.match(r"generic.*?::(.*)=>(.*)"):
         derived.generics.setdefault(_generic_name(groups[0]), []).extend(item.text for item in groups[1].split())
     elif groups := node.rest.match(r"final(?:::)?(.*)"):

@@ -59,6 +59,7 @@ class Binding:
     procedure: str
     passed: str | None
     overridable: bool
+    deferred: bool = False
 
 
 @dataclass(slots=True, eq=False)

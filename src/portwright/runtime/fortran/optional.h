@@ -22,6 +22,11 @@ public:
     PW_HD constexpr T& operator*() const { return *value_; }
     PW_HD constexpr T* operator->() const { return value_; }
     PW_HD constexpr T* get() const { return value_; }
+    // For a pointer or an allocatable that is passed on: an empty one stands in if it is absent.
+    const T& or_empty() const {
+        static const T empty{};
+        return value_ ? *value_ : empty;
+    }
 
 private:
     T* value_ = nullptr;

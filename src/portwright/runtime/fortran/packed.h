@@ -34,8 +34,8 @@ template <class A> auto packed(A&& a) { return Packed<detail::element_of<A&>, st
 template <class A> auto packed_in(const A& a) { return Packed<const typename A::element, A::rank>(a); }
 
 // A copy with the same bounds.
-template <class A> auto owned(const A& a) {
-    Allocatable<std::remove_const_t<typename A::element>, A::rank> copy(bounds_of(a));
+template <class T = void, class A> auto owned(const A& a) {
+    Allocatable<std::conditional_t<std::is_void_v<T>, std::remove_const_t<typename A::element>, T>, A::rank> copy(bounds_of(a));
     for (Index i = 0, count = copy.count(); i < count; ++i) copy.data()[i] = nth(a, i);
     return copy;
 }

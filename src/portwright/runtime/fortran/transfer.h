@@ -21,6 +21,7 @@ struct Bytes {
 
 template <class T> Bytes bytes_of_value(const T& value) { return {&value, sizeof value}; }
 inline Bytes bytes_of_text(text value) { return {value.data(), value.size()}; }
+template <class A> Bytes bytes_of_texts(const A& a) { return {a.data(), a.count() * a.length()}; }
 template <class A> Bytes bytes_of(const A& a) { return {a.data(), a.count() * Index(sizeof(typename A::element))}; }
 
 template <class T> T transfer(Bytes bytes) {

@@ -70,7 +70,7 @@ def is_callable(site: Site, base: f.Expr, name: str) -> bool:
     return any(part.is_procedure for part in parts) or bool(specific_bindings(site, base.type, name))
 
 
-def binding(site: Site, of: f.Type, name: str, deferred: bool = False) -> tuple[f.Binding, f.Procedure]:
+def binding(site: Site, of: f.Type, name: str) -> tuple[f.Binding, f.Procedure]:
     derived = next(one for one in _line(site, of) if name in one.bindings)
     written = derived.bindings[name]
     entity = next((one for one in derived.scope.find_all(written.procedure) if one.unit), None)
@@ -79,7 +79,8 @@ def binding(site: Site, of: f.Type, name: str, deferred: bool = False) -> tuple[
     known = symbols.heading(site, entity)
     dummies = [dummy.name.lower() for dummy in known.dummies]
     passed = None if written.passed is None else dummies.index(written.passed) if written.passed else 0
-    return f.Binding(name, known.key if deferred else symbols.named(site, entity).key, passed, deferred), known
+    key = known.key if written.deferred else symbols.named(site, entity).key
+    return f.Binding(name, key, passed, written.deferred), known
 
 
 def definition(site: Site, node: Node, name: Clause, derived: Derived) -> f.DefineType:
@@ -96,8 +97,6 @@ def definition(site: Site, node: Node, name: Clause, derived: Derived) -> f.Defi
     of, line = symbols.record_type(derived), derived.lineage()
     if derived.parent and len(line) == 1:
         raise NotUnderstoodError(f"the type `{name.spelled}`, whose parent's definition is missing")
-    listed = [inner.rest.text for arm in node.arms for inner in arm.body if ",deferred" in inner.rest.text]
-    deferred = {one for text in listed for one in text.partition("::")[2].split(",")}
     finalizers = (one for own in derived.finalizers for one in derived.scope.find_all(own) if one.unit)
     made = f.DefineType(
         node.statement.span,
@@ -106,7 +105,7 @@ def definition(site: Site, node: Node, name: Clause, derived: Derived) -> f.Defi
         site.scope.procedure.key,
         line[1].key if derived.parent else "",
         tuple(body),
-        tuple(binding(site, of, own, own in deferred)[0] for own in derived.bindings),
+        tuple(binding(site, of, own)[0] for own in derived.bindings),
         tuple(symbols.named(site, one).key for one in finalizers),
         tuple(binding(site, of, own)[0].key for own in derived.generics.get("assignment(=)", ())),
         ",abstract" in node.rest.text,
