@@ -222,6 +222,19 @@ class _Draft:
         self._add(split.function, [Edit(span.file, span.start, span.end, new.text), *new.support])
         self._files |= {Path(span.file).parent / name: runtime.header(name) for name in new.headers}
 
+    def _only_reads_clocks(self, function: t.Function) -> bool:
+        """C can agree on a clock's value without the state that the Fortran runtime keeps."""
+        plan = self._plan
+        others = [
+            *plan.splits,
+            *plan.moves,
+            *plan.births,
+            *plan.gathers,
+            *(c for c in plan.contacts if c.kind != "same"),
+        ]
+        users = {*(getattr(one, "function", None) for one in others), *(reader for reader, _ in plan.stdin_readers)}
+        return function.language is not Language.FORTRAN and function not in users
+
     def _imports(self) -> list[Edit]:
         edits, observed = [], self._style.purpose != "port"
         files = {function.span.file: self._file(function) for function in self._users}
@@ -229,7 +242,8 @@ class _Draft:
         for number, file in enumerate(files.values(), 1):
             users = [function for function in self._users if function.span.file == file.path]
             language = users[0].language
-            if (language is Language.FORTRAN) != (self._plan.main.language is Language.FORTRAN):
+            foreign = (language is Language.FORTRAN) != (self._plan.main.language is Language.FORTRAN)
+            if foreign and not all(map(self._only_reads_clocks, users)):
                 raise UnprintableError("both its Fortran and its C would have to change, and they share no runtime")
             language = Language.CPP if language is Language.C and Language.CPP in languages else language
             own = runtime_files(language, fixed_form=file.fixed_form, observed=observed)

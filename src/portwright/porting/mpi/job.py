@@ -193,10 +193,11 @@ class _Job:
             for split in (kept.splits if kept else ())
         }
         loops = loop_fates(self._analysis, root, choice, dict.fromkeys(choice, "verified"), {})
-        refused = {**(plan.refused if plan else {}), **self._left_out}
-        refused |= (
-            {split.id: "it could be split, but no port was kept" for split in plan.splits} if plan and not kept else {}
-        )
+        unsplit = (one.id for one in loops if "for threads" in one.why)
+        refused = dict.fromkeys(unsplit, "the program does not reach it, or a loop around it comes first")
+        refused |= {**(plan.refused if plan else {}), **self._left_out}
+        for split in plan.splits if plan and not kept else ():
+            refused[split.id] = "it could be split, but no port was kept"
         return PortReport(
             status=status,
             target="mpi",
