@@ -46,14 +46,28 @@ template <class Lock> void omp_set_lock(Lock& lock) {
     while (!omp_test_lock(lock)) sched_yield();
 }
 
+namespace detail {
+
+// For values too wide for the processor's atomic instructions.
+template <class Action> void exclusively(Action action) {
+#ifdef _OPENMP
+#pragma omp critical(pw_atomic)
+#endif
+    action();
+}
+
+}  // namespace detail
+
 template <class T> std::remove_cv_t<T> atomic_read(T& variable) {
     std::remove_cv_t<T> value;
-    __atomic_load(&variable, &value, __ATOMIC_SEQ_CST);
+    if constexpr (sizeof(T) > 8) detail::exclusively([&] { value = variable; });
+    else __atomic_load(&variable, &value, __ATOMIC_SEQ_CST);
     return value;
 }
 
 template <class T> void atomic_write(T& variable, std::remove_cv_t<T> value) {
-    __atomic_store(&variable, &value, __ATOMIC_SEQ_CST);
+    if constexpr (sizeof(T) > 8) detail::exclusively([&] { variable = value; });
+    else __atomic_store(&variable, &value, __ATOMIC_SEQ_CST);
 }
 
 template <class T> struct Change {
@@ -61,11 +75,19 @@ template <class T> struct Change {
 };
 
 template <class T, class Update> Change<T> atomic_update(T& variable, Update update) {
-    Change<T> change{atomic_read(variable), {}};
-    do {
-        change.after = T(update(change.before));
-    } while (
-        !__atomic_compare_exchange(&variable, &change.before, &change.after, true, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST));
+    Change<T> change{};
+    if constexpr (sizeof(T) > 8) {
+        detail::exclusively([&] {
+            change.before = variable;
+            variable = change.after = T(update(change.before));
+        });
+    } else {
+        change.before = atomic_read(variable);
+        do {
+            change.after = T(update(change.before));
+        } while (!__atomic_compare_exchange(&variable, &change.before, &change.after, true, __ATOMIC_SEQ_CST,
+                                            __ATOMIC_SEQ_CST));
+    }
     return change;
 }
 

@@ -59,6 +59,8 @@ program strings
     list(i) = grown
   end do
   print *, grown, len(grown), list, list(3)(2:3)
+  list = trim(grown // 'z ')
+  print *, list, merge(a // 'x', b // 'y', i > 0)
   left = 'abcdef'
   right = 'ghijkl'
   call whole_block

@@ -60,6 +60,7 @@ program inside
   real, pointer :: column(:), one
   real :: total, t
   type(cell) :: c
+  complex(8) :: z
   character(5) :: name
   logical :: flag
   n = 6; hits = 0; flag = .false.; name = 'same'
@@ -70,6 +71,15 @@ program inside
   print *, hits
   call hosted
   print *, total, last, big
+
+  z = 0
+  !$omp parallel do private(c)
+  do i = 1, n
+    c%values(2) = i
+    !$omp atomic
+    z = z + cmplx(c%values(2), size(c%values), 8)
+  end do
+  print *, z
 
   wave = 1
   !$omp parallel do ordered(2)

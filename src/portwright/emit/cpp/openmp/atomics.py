@@ -6,6 +6,7 @@ from portwright.emit.cpp.context import Context, UncoveredError
 from portwright.emit.cpp.flow import paths
 from portwright.emit.cpp.openmp.extents import Construct
 from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.constants import size_in_bytes
 from portwright.ir.fortran.walk import family, rebuilt, walk
 
 
@@ -37,6 +38,8 @@ def _unconverted(value: f.Expr) -> f.Expr:
 def _plain(cx: Context, stmt: f.Assign) -> str:
     target, value = stmt.target, stmt.value
     if not isinstance(value, f.Binary) or value.op not in ("+", "-", "*", "/") or family(target.type) == "complex":
+        return ""
+    if (size_in_bytes(target.type) or 0) > 8:  # the runtime guards these with its own lock
         return ""
     other = value.right if value.left == target else value.left if value.right == target and value.op in "+*" else None
     return f"{cx.expr(target)} {value.op}= {cx.expr(other)};" if other else ""

@@ -145,8 +145,18 @@ def _is_own_copy(cx: Context, construct: Construct, clause: Clause, variable: f.
         is_native = family(variable.type) in ("integer", "real") or cx.number(_number(variable)) == "bool"
         return not (is_native and _holds_its_value(variable) and _operator(clause) not in (".eqv.", ".neqv."))
     if clause.name in ("private", "firstprivate"):
-        return not _holds_its_value(variable)
+        # A private record has its allocatable parts allocated like the original's.
+        needs_parts = clause.name == "private" and is_plain(variable) and _allocates(cx, variable.type)
+        return needs_parts or not _holds_its_value(variable)
     return clause.name == "copyin"
+
+
+def _allocates(cx: Context, of: f.Type) -> bool:
+    record = cx.program.types.get(of.key) if isinstance(of, f.Record) else None
+    if record is None:
+        return False
+    parts = (one.has("allocatable") or _allocates(cx, one.type) for one in record.fields if not one.has("pointer"))
+    return any(parts) or _allocates(cx, f.Record(record.parent))
 
 
 def _number(variable: f.Variable) -> f.Number:
