@@ -32,6 +32,18 @@ until [ "$(cat /sys/class/net/wire/operstate)" = up ] && "$folder/enter" 192.0.2
     sleep 0.1
 done
 
+# Over TCP, MPICH 4.0 can hang in MPI_Finalize if one rank disconnects while another still polls. A pause avoids that.
+gcc -shared -fPIC -xc - -o "$folder/pause.so" <<'END'
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <unistd.h>
+void *ucp_disconnect_nb(void *peer) {
+  static int calls;
+  if (!calls++) sleep(2);
+  return ((void *(*)(void *))dlsym(RTLD_NEXT, "ucp_disconnect_nb"))(peer);
+}
+END
+
 export UCX_TLS=tcp,self UCX_NET_DEVICES=wire MPIR_CVAR_NOLOCAL=1 PORTWRIGHT_CACHE=$folder/cache
-"$@" --launcher "mpiexec -launcher ssh -launcher-exec $folder/enter -iface wire -hosts 192.0.2.1,192.0.2.2"
+"$@" --launcher "mpiexec -genv LD_PRELOAD $folder/pause.so -launcher ssh -launcher-exec $folder/enter -iface wire -hosts 192.0.2.1,192.0.2.2"
 echo "Across the veth pair: $(cat /sys/class/net/wire/statistics/tx_bytes) bytes out, $(cat /sys/class/net/wire/statistics/rx_bytes) in"

@@ -112,6 +112,29 @@ def test_chain_of_omp_and_a_port_that_is_not_faster(clock):
     assert stages(report)[-1] == "directive passed" and (report.status, report.diff) == ("unchanged", "")
 
 
+RANKED = """#include <stdio.h>
+int main(int argc, char **argv) {
+  int rank = 0, size = 1;
+  long sum = 0;
+  for (long i = rank; i < 5000; i += size)
+    sum += i * i % 7;
+  if (rank == 0) printf("%ld\\n", sum);
+}
+"""
+CALLS = """(4, MPI_Init(&argc, &argv))
+(4, MPI_Comm_rank(MPI_COMM_WORLD, &rank))
+(4, MPI_Comm_size(MPI_COMM_WORLD, &size))
+(7, MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD))
+(8, MPI_Finalize())"""
+
+
+def test_line_numbered_mpi_calls(wave):
+    wave.write_text(RANKED)
+    report, prompts = ported(CALLS, to="mpi", method="calls", args=None, ranks=[1, 2])
+    assert prompts[0].startswith("1 #include <stdio.h>\n2 int main")
+    assert report.status == "verified" and "+  MPI_Allreduce(" in report.diff, report.summary
+
+
 COUNTING = """#include <stdio.h>
 #include <stdlib.h>
 static long a[100000];

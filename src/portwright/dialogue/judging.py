@@ -164,7 +164,11 @@ class Judge:
         included = {os.fsdecode(x) for data in self.project.files.values() for x in _INCLUDED.findall(data)}
         harness |= {name for name in changes if name.name in included and name not in self.project.files}
         for name in changes:
-            is_code = name.suffix in HEADERS or name in {ported_name(each, self.target) for each in self.editable}
+            is_code = (
+                name.suffix in HEADERS
+                or is_carried(name)
+                or name in {ported_name(each, self.target) for each in self.editable}
+            )
             if name in harness or name.is_absolute() or ".." in name.parts or not (is_code or name in self.editable):
                 raise Rejection("forbidden", f"{name} is not among the files that a port may change")
 

@@ -28,6 +28,7 @@ Stdin = Annotated[str | None, Field(description="A file for standard input.")]
 Compare = Annotated[list[str] | None, Field(description="Output files to compare as well.")]
 Ignore = Annotated[list[str] | None, Field(description="Regular expressions for lines that are no results.")]
 Seconds = Annotated[float | None, Field(gt=0, description="The limit for one run, in seconds.")]
+Ranks = Annotated[list[int] | None, Field(description="For MPI, the numbers of ranks; 1, 2, 3 and 5 by default.")]
 Target = Literal["openmp", "offload", "cuda", "mpi", "cpp", "cpu"]
 
 _LONGEST_CALL = 4 * 3600
@@ -91,6 +92,7 @@ def build_server(root: Path, settings: Mapping[str, Any]) -> MCPServer:
         exact: Annotated[bool | None, Field(description="Demand bit-identical results.")] = None,
         flags: Flags = None,
         port_flags: Flags = None,
+        ranks: Ranks = None,
         args: Args = None,
         stdin: Stdin = None,
         build: Build = None,
@@ -107,6 +109,7 @@ def build_server(root: Path, settings: Mapping[str, Any]) -> MCPServer:
     @server.tool(annotations=reading)
     def check(
         paths: Paths,
+        ranks: Ranks = None,
         flags: Flags = None,
         args: Args = None,
         stdin: Stdin = None,
