@@ -177,6 +177,14 @@ def test_with_both_the_model_gets_what_was_refused_and_the_faster_wins(wave, clo
     assert report.diff.count("+#pragma omp") + report.diff.count("+  #pragma omp") == 1 + (engine == "model")
 
 
+def test_with_both_a_translation_that_the_compiler_makes_asks_no_model(tmp_path):
+    (tmp_path / "p.f90").write_text("program p\n  print *, command_argument_count() + 2\nend\n")
+    with scripted(GOOD) as server:
+        report = portwright.port("p.f90", to="cpp", engine="both", model="m", base_url=server.url, output="out")
+    assert (report.status, report.engine, server.requests) == ("verified", "compiler", [])
+    assert "p.cpp" in report.files and "p.f90" not in report.files and (tmp_path / "out/p.cpp").exists()
+
+
 def test_a_projects_own_build(tmp_path):
     (tmp_path / "Makefile").write_text("wave: wave.c\n\t$(CC) -O1 wave.c -o wave\n")
     report, _ = ported(GOOD, build="make", in_place=True)

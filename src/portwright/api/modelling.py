@@ -41,7 +41,11 @@ def port_with_model(
     model = open_model(options.model, options.base_url, limits, cached=not options.fresh)
     notes = read_notes(options.notes)
     record = Record(options.stages or (options.output and options.output / FOLDER_NAME))
-    compiled = _compiled(by_compiler, named, options, progress) if options.engine == "both" else None
+    compiled = None
+    if options.engine == "both":
+        with stopping_on_signals(), open_judge(named, target, options):
+            pass  # if no model's port could be judged, the user hears so before minutes of tuning
+        compiled = _compiled(by_compiler, named, options, progress)
     with stopping_on_signals(), open_judge(named, target, options, progress) as judge:
         project = judge.project
         judge.check_original()
