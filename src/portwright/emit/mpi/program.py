@@ -16,7 +16,7 @@ from portwright.emit.mpi.arrays import ArrayText
 from portwright.emit.mpi.loops import LoopText
 from portwright.emit.mpi.splits import SplitText, Style
 from portwright.emit.site import Site, line_break
-from portwright.emit.writer import FortranWriter
+from portwright.emit.writer import FortranWriter, writer_at
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError
 from portwright.ir.walk import walk
@@ -94,19 +94,25 @@ class Emitter:
                 return False
             contacts.announcement(birth, function.language)
             statement = None if birth.kind == "first" else statement
-            return self.is_editable(function, statement) or self._follows_its_line(birth)
+            return self.is_editable(function, statement) or self.follows_its_line(birth)
         return False
 
-    def _follows_its_line(self, birth: Birth) -> bool:
-        """A declaration needs no braces, whatever precedes it."""
+    def follows_its_line(self, birth: Birth) -> bool:
+        """Whether it is announced at the end of its statement's text, whatever stands before that.
+
+        A declaration needs no braces, and an ALLOCATE may share its line with others and with assignments.
+        """
         function, statement = birth.function, birth.statement
-        plain = function is not None and function.language is not Language.FORTRAN and self.is_editable(function, None)
-        return bool(
-            plain
-            and function
-            and isinstance(statement, t.Declare)
-            and is_insertable(self._program, function, statement)
+        if not (function and statement and self.is_editable(function, None)) or statement in self.owners(function):
+            return False
+        if function.language is not Language.FORTRAN:
+            return isinstance(statement, t.Declare) and is_insertable(self._program, function, statement)
+        file, span = self._program.files[function.span.file], statement.span
+        found = fortran_text.statements(file.data[span.start : span.end], file) if span.file == file.path else []
+        simple = (
+            re.fullmatch(r"allocate\(\.*\)|[\w%]+(\(\.*\))?=[^,]*", one.outline) and not one.label for one in found
         )
+        return len(found) > 1 and all(simple)
 
     def edits(self, plan: Decomposition, style: Style | None = None) -> tuple[list[Edit], dict[Path, bytes]]:
         """The edits, and the runtime's files by absolute path. Raises `UnprintableError`."""
@@ -165,11 +171,12 @@ class _Draft:
         line = contacts.announcement(birth, function.language)
         if statement is None or birth.kind == "first":
             return self._openings.setdefault(function, []).append(line)
-        if isinstance(statement, t.Declare) and function.language is not Language.FORTRAN:
-            span = statement.span
-            return self._add(
-                function, [Edit(span.file, span.end, span.end, line_break(self._file(function), span) + line)]
-            )
+        if self._emitter.follows_its_line(birth):
+            file, span = self._file(function), statement.span
+            writer = writer_at(file, span, function.language)
+            writer.line(line)
+            margin = "" if function.language is Language.FORTRAN else line_break(file, span)
+            return self._add(function, [Edit(span.file, span.end, span.end, margin + writer.text())])
         return self._insert(function, statement, line, after=True)
 
     def _insert(self, function: t.Function, statement: t.Stmt, line: str, *, after: bool = False) -> None:

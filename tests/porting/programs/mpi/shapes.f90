@@ -180,7 +180,7 @@ program shapes
   end do
   print *, i, totals, largest, any_negative, there, bodies(n)%v, dot_product(p, q)
 
-  allocate (a(n), b(2*n))
+  allocate (a(n)); allocate (b(2*n)); b = 0
   do concurrent (i = 1:2*n) ! split
     b(i) = i*i
   end do
