@@ -101,6 +101,7 @@ program units
   word = 'abcd'
   call number(word)
   call number(4hefgh)
+  call corners
 contains
   subroutine two(x, y)
     real :: x, y
@@ -116,6 +117,28 @@ subroutine outside(q)
   type(pair) :: q
   common /counts/ k
   print *, q, k
+end subroutine
+
+subroutine corners
+  type link
+    type(knot), pointer :: next
+  end type
+  type knot
+    integer :: id, ends(3)
+  end type
+  type(link) :: head
+  type(knot), target :: knots(2)
+  character(5) :: partly, joined*7, left*4
+  data knots%id /1, 2/, knots(1)%ends(3:1:-1) /3, 4, 5/, knots(2)%ends /3*6/, partly(2:3) /'ab'/
+  joined(left) = left//'end'
+  head%next => knots(2)
+  k = 0
+  print *, knots(step()), head%next%id, k, '<', partly, '>', joined('x'), selected_int_kind(9 + k)
+contains
+  integer function step()
+    k = k + 1
+    step = k
+  end function
 end subroutine
 
 subroutine roomy(k)
