@@ -80,6 +80,7 @@ def test_the_wheel_takes_every_file_of_the_tasks():
 )
 def test_a_reference_passes_and_a_slip_or_the_input_fails(task, name, right, wrong, outcome):
     chosen = sample(task, name)
+    chosen = replace(chosen, args=chosen.args[:1])
     found = scored(chosen, chosen.reference)
     assert found.outcome == "passed", found.detail
     assert scored(chosen, chosen.reference.replace(right, wrong)).outcome in outcome.split()

@@ -86,6 +86,14 @@ def test_bleu_is_sacrebleus_on_tokens_and_layout_does_not_count():
     assert found["codebleu"].low is not None
 
 
+def test_codebleu_sees_past_a_preprocessor_line_and_needs_no_data_flow():
+    reference = "#include <a.h> // why\nint f(int a) { int b = a; return b; }"
+    other = reference.replace("return b", "if (a) a++; return 1")
+    assert likeness([(other, reference)], fortran=False)["codebleu"].value < 75
+    for code in (reference, "void f() { g(); h(); }"):
+        assert likeness([(code, code)], fortran=False)["codebleu"].value == pytest.approx(100)
+
+
 @pytest.mark.parametrize(
     ("kind", "text", "label"),
     [
@@ -103,6 +111,11 @@ def test_bleu_is_sacrebleus_on_tokens_and_layout_does_not_count():
 )
 def test_labels_are_read_and_never_guessed(kind, text, label):
     assert read_label(Sample("s", kind, choices=("private", "shared")), text) == label
+
+
+def test_the_words_of_a_refusal_are_no_answer():
+    refusal = Answer("no loop could be read", ending="refused")
+    assert scorers.score(Sample("s", "parallel", reference="no"), refusal, 1).outcome == "no-answer"
 
 
 def test_directive_accuracy_and_perplexity():

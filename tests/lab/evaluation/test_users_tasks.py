@@ -74,6 +74,11 @@ def test_pairs_are_compiled_as_they_are(tmp_path):
     assert row.measures["compiles"].value == row.measures["exact-match"].value == 0.5
 
 
+def test_an_original_that_does_not_build_is_unscored(tmp_path):
+    [file] = write_files(tmp_path, {"t.jsonl": json.dumps(ROW | {"source": "int main(void) { return b; }"})})
+    assert portwright.evaluate(file).rows[0].outcomes == {"unscored": 1}
+
+
 def twice(body):
     return f"int twice(int x) {{ {body}; }}\n"
 

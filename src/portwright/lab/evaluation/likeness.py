@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import statistics
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -10,6 +11,9 @@ from portwright.lab.evaluation.estimators import Estimate
 from portwright.lab.evaluation.reading import tokens
 from portwright.run import cache
 
+_PREPROCESSED = re.compile(r"(?m)^([ \t]*#.*?)(//.*|$)")
+_LINE_END = "\0"
+_FLOW = "dataflow_match_score"
 _BATCHES = 10
 _STUDENT = 2.262  # 97.5% at 9 degrees of freedom
 
@@ -21,7 +25,9 @@ def likeness(pairs: Sequence[tuple[str, str]], *, fortran: bool) -> dict[str, Es
 
 
 def _spaced(code: str, fortran: bool) -> str:
-    return " ".join(tokens(code, fortran=fortran)).encode(errors="replace").decode()
+    """A preprocessor line keeps its end, or the parser would take all that follows for a part of it."""
+    words = tokens(_PREPROCESSED.sub(rf"\1 {_LINE_END} \2", code.replace("\\\n", "")), fortran=fortran)
+    return " ".join(words).replace(f" {_LINE_END}", "\n").encode(errors="replace").decode()
 
 
 def _measured(pairs: Sequence[tuple[str, str]], fortran: bool) -> dict[str, Estimate]:
@@ -54,6 +60,8 @@ def _code_bleu(answers: list[str], references: list[str]) -> float:
     logging.disable(logging.WARNING)
     try:
         parts = calc_codebleu([[each] for each in references], answers, lang="cpp")
+        if not parts[_FLOW] and not calc_codebleu([[each] for each in references], references, lang="cpp")[_FLOW]:
+            del parts[_FLOW]  # the references have none
     finally:
         logging.disable(before)
     return 100 * statistics.mean(float(value) for name, value in parts.items() if name != "codebleu")

@@ -11,6 +11,9 @@ from portwright.pairs.text import is_fortran
 
 
 def score(sample: Sample, answer: Answer, timeout: float) -> Score:
+    said = answer.text
+    if answer.ending == "refused":  # its reasons must not be read as code, or as a "no"
+        answer = replace(answer, text="")
     match sample.kind:
         case "port":
             found = ports.score(sample, answer, timeout)
@@ -27,8 +30,8 @@ def score(sample: Sample, answer: Answer, timeout: float) -> Score:
         case _:
             found = labels.score_label(sample, answer)
     if answer.ending != "complete" and found.outcome != PASSED:
-        said = f": {answer.text[:300]}" if answer.ending == "refused" else f"; {found.detail}" * bool(found.detail)
-        found = replace(found, detail=f"the answer ended as {answer.ending}{said}")
+        why = said[:300] if answer.ending == "refused" else found.detail
+        found = replace(found, detail=f"the answer ended as {answer.ending}: {why}".removesuffix(": "))
     if answer.surprise is not None:
         length = len(tokens(measured_text(sample), fortran=is_fortran(Path(sample.file))))
         found = replace(found, values={**found.values, "perplexity": (answer.surprise, length)})

@@ -41,7 +41,7 @@ def _judged(judge: Judge, sample: Sample, answer: Answer, *, timed: bool = False
 def score(sample: Sample, answer: Answer, timeout: float) -> Score:
     with _judge(sample, sample.args, timeout) as judge:
         found = _judged(judge, sample, answer)
-        if found.outcome == "undecided":
+        if found.outcome == "undecided" or answer.ending == "refused":
             judge.check_original()
     written = found.files.get(Path(sample.answer_file))
     code = code_of(sample, answer) if written is None else decode(written)
