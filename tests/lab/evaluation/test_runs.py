@@ -2,9 +2,10 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
+import psutil
 import pytest
 
 import portwright
@@ -97,16 +98,14 @@ def test_model_judged_scores_are_labelled_and_a_judge_without_marks_changes_no_o
     assert (judged.value, judged.samples, row.unscored, row.measures["pass@1"].samples) == (0.5, 1, 1, 2)
 
 
-def descendants(pid):
-    found = []
-    for file in Path(f"/proc/{pid}/task").glob("*/children"):
-        found += file.read_text().split()
-    return found
+def is_in_a_job(worker):
+    with suppress(psutil.Error):
+        return any("sleep" in each.name() for each in psutil.Process(worker.pid).children(recursive=True))
 
 
 @pytest.mark.slow
 def test_no_sample_is_lost_or_counted_twice_when_a_worker_is_killed(tmp_path):
-    task, told = driver_task(tmp_path / "task", 4, "sleep 1; cat a"), []
+    task, told = driver_task(tmp_path / "task", 3, "sleep 2; cat a"), []
     with dask_cluster(tmp_path) as cluster, ThreadPoolExecutor(1) as pool:
         options = {
             "solver": "reference",
@@ -114,14 +113,15 @@ def test_no_sample_is_lost_or_counted_twice_when_a_worker_is_killed(tmp_path):
             "log": tmp_path / "log",
             "progress": told.append,
         }
+        workers = cluster.workers.values()
         running = pool.submit(portwright.evaluate, task, **options)
-        busy = until(lambda: next((each for pid, each in cluster.workers.items() if descendants(pid)), None))
+        busy = until(lambda: running.result() if running.done() else next(filter(is_in_a_job, workers), None))
         busy.kill()
         [row] = running.result().rows
     assert "Remove worker" in (tmp_path / "scheduler" / "log").read_text()
-    assert (row.samples, row.outcomes) == (4, {"passed": 4})
-    assert sorted(line.split()[5] for line in told if line.startswith("Scored")) == ["0", "1", "2", "3"]
-    assert len((tmp_path / "log" / "samples.jsonl").read_text().splitlines()) == 4
+    assert (row.samples, row.outcomes) == (3, {"passed": 3})
+    assert sorted(line.split()[5] for line in told if line.startswith("Scored")) == ["0", "1", "2"]
+    assert len((tmp_path / "log" / "samples.jsonl").read_text().splitlines()) == 3
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Jobs on Dask workers, behind a running scheduler or started through Slurm or PBS."""
 
 import asyncio
+import importlib
 import os
 import pickle
 import queue
@@ -12,8 +13,8 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-import dask_jobqueue
 import distributed
 import yaml
 
@@ -137,6 +138,12 @@ def _keys_hidden() -> Iterator[None]:
         os.environ.update(keys)
 
 
+def _jobqueue() -> Any:
+    """Importing it takes over Ctrl-C, and so fails in any thread but the main one."""
+    with mock.patch("signal.signal"):
+        return importlib.import_module("dask_jobqueue")
+
+
 def _batch_cluster(system: str, options: Sequence[str]) -> Any:
     """What `options` leave out comes from Dask's own jobqueue.yaml."""
     name, command = _BATCH_SYSTEMS[system]
@@ -155,7 +162,7 @@ def _batch_cluster(system: str, options: Sequence[str]) -> Any:
         except yaml.YAMLError:
             raise InputError(f"the value in --cluster-option {option} cannot be read", remedy) from None
     try:
-        return getattr(dask_jobqueue, name)(**settings)
+        return getattr(_jobqueue(), name)(**settings)
     except (ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"the cluster cannot be set up: {error}", remedy) from None
 
