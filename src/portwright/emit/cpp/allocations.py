@@ -88,6 +88,7 @@ def _allocate_one(cx: Context, stmt: f.Allocate, item: f.Allocation, model: f.Ex
 
 def _recipe(cx: Context, stmt: f.Allocate, target: f.Expr, model: f.Expr | None) -> str:
     """The dynamic type of a new polymorphic object, or the value that it copies."""
+    records.refuse_hidden_finalizer(cx, target.type, model.type if model else stmt.type or target.type)
     if model and "source" in stmt.options:
         return f"pw::source({views.view(cx, model) if model.rank else records.of_own_type(cx, model)})"
     if holders.is_text(model.type if model else stmt.type or target.type):

@@ -22,6 +22,8 @@ def assign(cx: Context, stmt: f.Assign) -> None:
     target, value = stmt.target, stmt.value
     whole = declared(target)
     reallocates = bool(whole and whole.has("allocatable") and target.rank == value.rank)
+    if whole and whole.has("allocatable") and target.rank > value.rank and holders.is_loose(target.type):
+        raise UncoveredError("one string assigned to a whole array of deferred length")
     if not target.rank:
         _assign_scalar(cx, target, value, reallocates)
     elif reallocates:
@@ -35,6 +37,7 @@ def _assign_scalar(cx: Context, target: f.Expr, value: f.Expr, reallocates: bool
         store(cx, target, value)
     else:
         records.refuse_defined_assignment(cx, target.type)
+        records.refuse_hidden_finalizer(cx, target.type, value.type)
         text = records.of_own_type(cx, value) if is_polymorphic(cx.program, target.type) else cx.expr(value)
         cx.line(f"{holders.held(cx, target)}.assign({text});")
 

@@ -70,7 +70,9 @@ class Linear:
             parts.append((self.constant < 0, str(abs(self.constant))))
         if parts[0][0]:
             parts.sort(key=lambda part: part[0])
-        text = "-" * parts[0][0] + parts[0][1] + "".join(f" {'+-'[minus]} {part}" for minus, part in parts[1:])
+        minus, first = parts[0]
+        first = f"-({first})" if minus and first.startswith("-") else "-" * minus + first
+        text = first + "".join(f" {'+-'[minus]} {part}" for minus, part in parts[1:])
         return Code(text, ATOM if text.isdigit() else SUM)
 
     def __str__(self) -> str:

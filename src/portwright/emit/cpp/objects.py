@@ -63,12 +63,14 @@ def enter(cx: Context, dummy: f.Variable) -> None:
         cx.line(f"{name}.rebase({', '.join(cx.expr(dim.lower) if dim.lower else '1' for dim in dummy.dims)});")
     if not dummy.has("out") or kind is Holder.POINTER or dummy.shape == "assumed-size":
         return
-    actions = [f"pw::finalize({holders.held(cx, var(dummy))});"] * is_finalizable(cx.program, dummy.type)
+    is_value = not dummy.rank and kind is Holder.REFERENCE
+    subject = records.of_own_type(cx, var(dummy)) if is_value else holders.held(cx, var(dummy))
+    actions = [f"pw::finalize({subject});"] * is_finalizable(cx.program, dummy.type)
     if kind is Holder.ALLOCATABLE:
         is_string = holders.is_loose(dummy.type) and not dummy.rank
-        actions.append(f"{holders.held(cx, var(dummy))}.{'deallocate' if is_string else 'reset'}();")
+        actions.append(f"{subject}.{'deallocate' if is_string else 'reset'}();")
     elif has_defaults(cx.program, dummy.type) and not holders.is_unlimited(dummy.type):
-        actions.append(f"pw::reinitialize({cx.expr(var(dummy))});")
+        actions.append(f"pw::reinitialize({subject});")
     for action in actions:
         cx.line(f"if ({name}.present()) {action}" if dummy.has("optional") else action)
 

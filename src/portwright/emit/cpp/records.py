@@ -8,7 +8,15 @@ from portwright.emit.cpp import allocations, assignments, associations, calls, c
 from portwright.emit.cpp.context import ATOM, PREFIX, Code, Context, UncoveredError
 from portwright.emit.cpp.names import identifier
 from portwright.emit.cpp.overlap import may_overlap
-from portwright.emit.cpp.survey import components, is_dynamic, is_polymorphic, lineage, owns_memory, parts
+from portwright.emit.cpp.survey import (
+    components,
+    is_dynamic,
+    is_finalizable,
+    is_polymorphic,
+    lineage,
+    owns_memory,
+    parts,
+)
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.walk import declared, root
 
@@ -90,6 +98,11 @@ def _has_assigned_parts(cx: Context, of: f.Type) -> bool:
 def refuse_defined_assignment(cx: Context, of: f.Type) -> None:
     if _has_assigned_parts(cx, of):
         raise UncoveredError("an assignment that allocates a value whose parts have a defined assignment")
+
+
+def refuse_hidden_finalizer(cx: Context, holder: f.Type, value: f.Type) -> None:
+    if holders.is_unlimited(holder) and is_finalizable(cx.program, value):
+        raise UncoveredError("a CLASS(*) variable that holds a value with a FINAL procedure")
 
 
 def assign(cx: Context, stmt: f.Assign) -> None:

@@ -46,7 +46,7 @@ class _Reduction:
 def reduce(cx: Context, call: f.Intrinsic) -> str:
     if call.name == "dot_product":
         return reduce(cx, _as_sum(call))
-    array, *rest = (*call.args, None, None, None, None)
+    array, rest = call.args[0], [*call.args[1:], None, None, None, None]
     assert array
     if call.name == "findloc":
         array = _matches(array, rest.pop(0))

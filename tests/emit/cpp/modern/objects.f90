@@ -51,6 +51,9 @@ contains
     self%w = self%w + self%area()
     if (present(by)) self%h = self%h * by
   end subroutine
+  subroutine renew(b)
+    type(box), intent(out) :: b
+  end subroutine
   function made(kind) result(s)
     integer, intent(in) :: kind
     class(shape), allocatable :: s
@@ -231,6 +234,7 @@ program objects
   end do
   print *, copies(1)%item%name, same_type_as(slots(1)%item, slots(2)%item), extends_type_of(slots(2)%item, slots(1)%item)
   call c%grow(); call c%box%grow(by=2.0); call c%box%describe(); print *, c%w, c%h, c%family()
+  c%load = [1.0]; call renew(c%box); print *, c%w, allocated(c%load)
   allocate (s, source=c); sp => c; call sp%describe()
   select type (s)
   type is (box)
