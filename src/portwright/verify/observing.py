@@ -101,11 +101,11 @@ def _observe_results(site: Site, writer: Writer, kernel: Kernel, numbers: Iterat
 
 
 def _real_bytes(program: t.Program, type_: t.Type) -> int | None:
-    """0 for whole numbers. None for a structure of mixed members, whose padding could differ."""
+    """0 for whole numbers. None for a structure that owns memory, or whose mixed members leave padding."""
     match element_type(type_):
         case t.Scalar(kind=kind, bits=bits):
             return bits // (16 if kind == "complex" else 8) if kind in ("real", "complex") else 0
-        case t.Record(key=key):
+        case t.Record(key=key, plain=True):
             members = {element_type(member) for _, member in program.records.get(key, ())}
             return _real_bytes(program, members.pop()) if len(members) == 1 else None
     return None
