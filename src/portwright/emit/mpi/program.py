@@ -201,11 +201,11 @@ class _Draft:
         """As late as can be, since that waits for the end of the input."""
         readers, plan = dict.fromkeys(self._plan.stdin_readers), self._plan
         taken = {split.statement for split in plan.splits} | set(walk(*(s.statement for s in plan.splits if s.facts)))
-        if not all(self._emitter.is_editable(*reader) and reader[1] not in taken for reader in readers):
+        if not all(self._emitter.is_editable(f, statement) and statement not in taken for f, statement, _ in readers):
             self._openings[plan.main].append(_call(plan.main, "share_stdin"))
             return
-        for function, statement in readers:
-            self._insert(function, statement, _call(function, "share_stdin"))
+        for function, statement, unit in readers:
+            self._insert(function, statement, f"if ({unit} == 5) " * bool(unit) + _call(function, "share_stdin"))
 
     def _contacts(self) -> None:
         for contact in self._plan.contacts:
@@ -239,7 +239,7 @@ class _Draft:
             *plan.gathers,
             *(c for c in plan.contacts if c.kind != "same"),
         ]
-        users = {*(getattr(one, "function", None) for one in others), *(reader for reader, _ in plan.stdin_readers)}
+        users = {*(getattr(one, "function", None) for one in others), *(reader[0] for reader in plan.stdin_readers)}
         return function.language is not Language.FORTRAN and function not in users
 
     def _imports(self) -> list[Edit]:

@@ -184,7 +184,7 @@ class Decomposition:
     births: list[Birth] = field(default_factory=list)
     gathers: list[Gather] = field(default_factory=list)
     contacts: list[Contact] = field(default_factory=list)
-    stdin_readers: list[tuple[t.Function, t.Stmt]] = field(default_factory=list)
+    stdin_readers: list[tuple[t.Function, t.Stmt, str]] = field(default_factory=list)  # with a unit that decides
     unchecked: list[tuple[t.Function, Span]] = field(default_factory=list)  # `#if` branches that must stay off
     placements: list[Placement] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)

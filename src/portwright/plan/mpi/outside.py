@@ -15,14 +15,16 @@ from portwright.source.files import Language, Span
 
 _CLOCKS: dict[str, int | None] = {
     **dict.fromkeys(["clock", "omp_get_wtime", "getpid", "getppid", "sysconf", "rdtsc", "__rdtsc", "arc4random"]),
-    **{"time": 0, "gettimeofday": 0, "times": 0, "timespec_get": 0, "clock_gettime": 1, "getrusage": 1},
+    **dict.fromkeys(["ia32_rdtsc", "readcyclecounter"]),
+    **{"time": 0, "gettimeofday": 0, "times": 0, "timespec_get": 0, "ftime": 0, "clock_gettime": 1, "getrusage": 1},
 }
 _ONCE = frozenset({"remove", "rename", "unlink", "mkdir", "rmdir", "system", "access"})
 _STDIN = frozenset({"scanf", "vscanf", "getchar", "gets"})
 _UNSHARED = frozenset({"open", "close", "read", "write"})
 _HARMLESS = re.compile(
-    r"qsort|bsearch|atexit|str\w+|v?sn?printf|v?[sf]?scanf|setv?buf|setlocale|getopt(_long)?|tmpfile|fileno|isatty"
-    r"|[a-z]time(_r)?|(local|gm|diff|mk|asc)time(_r)?|nanosleep|f[gs]etpos|f(seek|tell)o|clearerr|alloca|va_\w+"
+    r"qsort|bsearch|atexit|v?sn?printf|v?[sf]?scanf|setv?buf|setlocale|getopt(_long)?|tmpfile|fileno|isatty"
+    r"|str(to(f|l?d|u?ll?|[iu]max|k_r)|[fp]time|error(_r)?|ndup|ncasecmp|casestr|pbrk|sep|coll|xfrm|lcpy|lcat|signal)"
+    r"|ctime(_r)?|(local|gm|diff|mk|asc)time(_r)?|nanosleep|f[gs]etpos|f(seek|tell)o|clearerr|alloca|va_\w+"
     r"|__ctype_\w+|fe\w+(round|except)|bzero|ll?div|[ejlmn]rand48|seed48|[a-z]*_unlocked|_mm\d*_\w+|omp_\w+"
     r"|cblas_\w+|LAPACKE_\w+|[sdcz](gemm|gemv|axpy|dot|nrm2|scal|copy|gesv|getrf|getrs|syev|potrf)_?"
 )
@@ -40,7 +42,7 @@ class Outside:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self.stdin_readers: list[tuple[t.Function, t.Stmt]] = []
+        self.stdin_readers: list[tuple[t.Function, t.Stmt, str]] = []
         self.contacts: list[Contact] = []
         self._opened: set[str] = set()
         self._transfers: list[tuple[t.Function, t.Stmt, str, bool]] = []
@@ -60,13 +62,16 @@ class Outside:
     def _contacts(self, function: t.Function, statement: t.Stmt, node: Node) -> Iterator[Contact]:
         match node:
             case t.Ref(var=t.Var(name="stdin" | "std::cin" | "cin", storage=t.Storage.STATIC)):
-                self.stdin_readers += [(function, statement)] * (function.language is not Language.FORTRAN)
+                self.stdin_readers += [(function, statement, "")] * (function.language is not Language.FORTRAN)
             case t.Call() if node.key not in self._scene.functions:
                 yield from self._call(function, statement, node)
             case t.Opaque() if function.language is Language.FORTRAN:
                 yield from self._fortran(function, statement, node)
             case t.Opaque() if _CPP_CLOCKS.search(node.reason):
                 yield Contact("same", function, statement, node)
+            case t.Opaque() if "destructor" not in node.reason and any(map(_is_entropy, (*node.reads, *node.writes))):
+                problem = "a `random_device` is used as a generator, and would differ between ranks"
+                raise self._refusal(node.span, problem, "seed an engine from it")
             case t.Opaque() if node.effect is t.Effect.IO:
                 yield from self._stream(function, statement, node)
             case t.Opaque() if node.effect is t.Effect.UNKNOWN and _CPP_UNSHARED.search(node.reason):
@@ -75,7 +80,7 @@ class Outside:
     def _call(self, function: t.Function, statement: t.Stmt, call: t.Call) -> Iterator[Contact]:
         name = call.name.rpartition("::")[2].removeprefix("__builtin_")
         fortran = function.language is Language.FORTRAN
-        self.stdin_readers += [(function, statement)] * (name in _STDIN)
+        self.stdin_readers += [(function, statement, "")] * (name.removesuffix("_unlocked") in _STDIN)
         if name in _CLOCKS and not fortran:
             position = _CLOCKS[name]
             places = [arg for arg in call.args[position : position + 1] if arg] if position is not None else []
@@ -132,7 +137,7 @@ class Outside:
     def _transfer(
         self, function: t.Function, statement: t.Stmt, node: t.Opaque, word: str, text: str
     ) -> Iterator[Contact]:
-        found = re.search(rf"{word}\((?:(?:[^()]|\([^()]*\))*?(?<=[(,])(?:new)?unit=)?([\w*]+)", text)
+        found = re.search(rf"{word}\((?:(?:[^()]|\([^()]*\))*?(?<=[(,])(?:new)?unit=)?([\w*%]+)", text)
         unit = found[1] if found else "*"
         spelled = next((part for part in node.reads if getattr(part, "name", "").lower() == unit), None)
         unit = str(constant_value(spelled)) if isinstance(spelled, t.Symbol) else unit
@@ -149,15 +154,43 @@ class Outside:
             raise self._refusal(node.span, "this OPEN names no file", "add FILE=")
 
     def _settle_units(self) -> None:
-        """A unit in a variable is taken for a file's, if the program opens any."""
+        """A unit in a variable is taken for a file's, if the program opens any and never gives it the value 5."""
+        standard = _names_of_unit_5(self._scene) if self._transfers else set()
         variable = any(not unit.isdigit() for unit in self._opened)
         for function, statement, unit, reads in self._transfers:
+            if reads and self._opened and unit.rpartition("%")[2] in standard:
+                self.stdin_readers.append((function, statement, unit))
             if unit in self._opened or (self._opened and not unit.isdigit() and unit != "*"):
                 continue
             if unit.isdigit() and unit not in ("0", "5", "6") and not variable:
                 raise self._refusal(statement.span, f"unit {unit} is used but never opened", "add an OPEN with FILE=")
             if reads and (unit == "5" or not unit.isdigit()):
-                self.stdin_readers.append((function, statement))
+                self.stdin_readers.append((function, statement, ""))
+
+
+def _names_of_unit_5(scene: Scene) -> set[str]:
+    """The variables and components that an assignment or a call may give the number of the standard input."""
+    flows: list[tuple[str, t.Expr]] = []
+    for node in walk(*scene.program.statics, *(one for f in scene.live_functions() for one in f.body)):
+        match node:
+            case t.Assign():
+                flows.append((_name_of(node.target), node.value))
+            case t.Declare(value=t.Expr() as value):
+                flows.append((node.var.name.lower(), value))
+            case t.Call() if callee := scene.functions.get(node.key):
+                flows += [(p.name.lower(), arg) for p, arg in zip(callee.parameters, node.args, strict=False) if arg]
+    names = {name for name, value in flows if name and constant_value(value) == 5}
+    while more := {name for name, value in flows if name and _name_of(value) in names} - names:
+        names |= more
+    return names
+
+
+def _name_of(expr: t.Expr) -> str:
+    return (expr.var.name if isinstance(expr, t.Ref) else expr.name if isinstance(expr, t.Member) else "").lower()
+
+
+def _is_entropy(part: t.Expr) -> bool:
+    return "random_device" in _spelling(getattr(part.type, "target", part.type))
 
 
 def _spelling(type_: t.Type) -> str:

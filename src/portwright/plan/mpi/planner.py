@@ -1,6 +1,5 @@
 """One decomposition for a whole program."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from portwright.analysis.usage import root_variable
 from portwright.ir import tree as t
 from portwright.ir.walk import Node, children, loops_in, walk
 from portwright.plan.mpi import statements
+from portwright.plan.mpi.branches import unchecked
 from portwright.plan.mpi.loops import Chosen, Objection, Written, choose_loops, split_of
 from portwright.plan.mpi.model import Birth, Decomposition, Placement, Split, UndecomposableError, Use
 from portwright.plan.mpi.objects import Cell, is_table, is_vector
@@ -76,7 +76,7 @@ class Planner:
                 plan.moves.append(move)
         plan.births = [birth for cell in scene.distributed for birth in self._births(cell, plan)]
         plan.gathers = Serial(scene, plan.splits, plan.moves).gathers()
-        plan.unchecked = list(self._unchecked(plan))
+        plan.unchecked = list(unchecked(scene, plan))
         plan.placements, plan.refused = self._placements(written, plan), refused
         return plan
 
@@ -177,22 +177,6 @@ class Planner:
             )
         before = var.span.file == main.span.file and var.span.start < main.span.start
         return before and all(one.name != var.name for one in main.parameters)
-
-    def _unchecked(self, plan: Decomposition) -> Iterator[tuple[t.Function, Span]]:
-        """Switched on, a branch that names a distributed array would read what its rank does not hold."""
-        scene, live = self.scene, self.scene.live_functions()
-        loops = [split.statement.span for split in plan.splits if split.facts]
-        for function in live:
-            branches = [mark.span for mark in function.marks if mark.kind == "inactive"]
-            if not branches or not scene.editable(function, None):
-                continue
-            names = {one.name.lower() for one in live if any(map(scene.touched_by, one.body))}
-            shared = (node for one in live for node in walk(*one.body) if isinstance(node, t.Ref | t.Member))
-            for node in (node for node in shared if scene.objects.of_numbers(node) in scene.distributed):
-                names.add((node.var.name if isinstance(node, t.Ref) else node.name).lower())
-            for span in (span for span in branches if not any(loop.contains(span) for loop in loops)):
-                if names & set(re.findall(r"\w+", scene.program.files[span.file].text(span).lower())):
-                    yield function, span
 
     def _placements(self, written: Sequence[tuple[Written, Span]], plan: Decomposition) -> list[Placement]:
         """What is needed whole under a name that nothing writes may be any array of its class."""

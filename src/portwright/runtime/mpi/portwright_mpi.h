@@ -267,14 +267,17 @@ PW_API void *pw_copy_bytes(void *to, const void *from, size_t bytes)
     pw_part part;
     if (pw_mpi.looping) {
         pw_gather(from);
-        return __builtin_memcpy(to, from, bytes);
+        return __builtin_memmove(to, from, bytes);
     }
     pw_split(0, (pw_long)bytes);
     pw_writes((char *)to, 0, 0);
     pw_reads((const char *)from, 0, 0);
+    /* std::copy may shift elements within one array. */
+    if (PW_ADDRESS(to) < PW_ADDRESS(from) + (pw_long)bytes && PW_ADDRESS(from) < PW_ADDRESS(to) + (pw_long)bytes)
+        pw_in_order();
     pw_exchange();
     while ((part = pw_next_part()).more)
-        __builtin_memcpy((char *)to + part.first, (const char *)from + part.first, (size_t)(part.end - part.first));
+        __builtin_memmove((char *)to + part.first, (const char *)from + part.first, (size_t)(part.end - part.first));
     return to;
 }
 PW_API void *pw_fill_bytes(void *to, int byte, size_t bytes)
@@ -313,14 +316,21 @@ PW_API const char *pw_path(const char *name, const char *mode)
     FILE *file = NULL;
     if (pw_mpi.ranks == 1)
         return name;
-    if (!pw_mpi.rank)
+    if (!pw_mpi.rank && __builtin_strchr(mode, 'x')) {
+        /* The caller's own fopen must be the one that makes the file. */
+        if ((file = fopen(name, "w+bx")))
+            remove(name);
+    } else if (!pw_mpi.rank)
         file = fopen(name, !writes ? "rb" : *mode == 'r' ? "r+b" : "a+b");
-    if (!pw_mpi.rank && !file && !reads)
+    if (!pw_mpi.rank && !file && !reads && !__builtin_strchr(mode, 'x'))
         file = fopen(name, "ab");
     if (!pw_same(file ? 1 : 0))
         return pw_mpi.rank ? "/dev/null/absent" : name;
     {
-        const char *copy = reads ? pw_copy_file(file, !writes) : "/dev/null";
+        int is_new = __builtin_strchr(mode, 'x') != NULL;
+        const char *copy = reads || is_new ? pw_copy_file(file, !writes) : "/dev/null";
+        if (is_new && pw_mpi.rank)
+            remove(copy);
         if (file)
             fclose(file);
         return writes && !pw_mpi.rank ? name : copy;

@@ -585,10 +585,13 @@ PW_API void pw_release(pw_long start, pw_long end)
 PW_API void pw_bring(const volatile void *base, pw_long low, pw_long high, int streams)
 {
     pw_long start = PW_ADDRESS(base) + low, end = PW_ADDRESS(base) + high;
-    pw_array *array;
+    pw_array *array = pw_find(PW_ADDRESS(base)), *before = pw_find(PW_ADDRESS(base) - 1);
     int n;
+    /* It may point just past the end of an array. */
+    if (before && before != array && low < 0 && (!array || high <= 0))
+        array = before, streams = 0;
     /* A pointer that leads to no array is not going to be followed. */
-    if (pw_mpi.inside || low >= high || !(array = pw_find(PW_ADDRESS(base))) || !array->scattered)
+    if (pw_mpi.inside || low >= high || !array || !array->scattered)
         return;
     start = pw_greater(start, array->start), end = pw_lesser(end, array->end);
     if (start >= end || (streams && start >= array->window_start && end <= array->window_end))
