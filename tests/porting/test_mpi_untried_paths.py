@@ -9,12 +9,18 @@ from portwright.plan.mpi.model import UndecomposableError
 from support.ranks import build, decompose, run
 
 SHIFTS = """#include <algorithm>
+#include <iostream>
+#include <vector>
 #include <stdio.h>
 #include <stdlib.h>
 int main(int argc, char **argv) {
     int n = 30 + argc;
     double *a = (double *)malloc(n * sizeof *a), *end = a + n;
     for (int i = 0; i < n; i++) a[i] = i + 1;
+    std::vector<int> letters(n);
+    std::vector<double> zeros(n, -0.0);
+    for (int i = 0; i < n; i++) letters[i] = 0x41414141 + i, zeros[i] *= 2;
+    std::cout.write((char *)letters.data(), n * sizeof(int)) << zeros[0];
     printf("%g\\n", end[-1]);
     std::copy(a + 1, a + n, a);
     for (int i = 0; i < n; i++) printf("%g ", a[i]);
@@ -76,7 +82,7 @@ int main(void) {
 def test_ranks_agree_with_the_original(tmp_path, name, text, runs):
     (source := tmp_path / name).write_text(text)
     plan = decompose([source], port := tmp_path / "port")
-    assert [(one.name, one.why_replicated) for one in plan.placements] == [("a", "")]
+    assert {one.why_replicated for one in plan.placements} == {""}
     original = build(tmp_path / "original", [source], mpi=False)
     build(port, [port / name], mpi=True)
     for args in runs:

@@ -234,7 +234,9 @@ class Values:
                 return Address(viewed, expr.type.target)
             case (*_, Sub(value=Poly())) if parts := self._parts(value.target, expr.type.target):
                 return Address(value.place.then(Anywhere(parts)), expr.type.target)
-        return Address(value.place.prefix(value.place.base_length).then(Anywhere()), expr.type.target)
+        # Bytes of a vector's elements are no part of the vector itself.
+        held = max((n + 1 for n, step in enumerate(value.place.steps) if isinstance(step, Through | Owned)), default=0)
+        return Address(value.place.prefix(held).then(Anywhere()), expr.type.target)
 
     def _parts(self, whole: t.Type, part: t.Type) -> int:
         """How many values of type `part` make up `whole`, as two reals do a complex number; else 0."""

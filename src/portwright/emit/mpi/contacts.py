@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from portwright.analysis.points_to import is_null
+from portwright.analysis.points_to import is_null, uncast
 from portwright.emit.fortran_line import line_of
 from portwright.emit.mpi.text import arguments_at
 from portwright.emit.writer import writer_at
@@ -73,7 +73,8 @@ def zeros(program: t.Program, birth: Birth) -> list[Edit]:
     name = birth.subject.var.name if isinstance(birth.subject, t.Ref) else getattr(birth.subject, "name", "")
     opening = re.match(rf"{re.escape(name)}(\s*)\(", text)
     plain = isinstance(element, t.Scalar) and element.kind != "bool" and isinstance(count.type, t.Scalar)
-    if not (plain and opening and all(map(is_null, fill)) and birth.kind in ("after", "first")):
+    zero = all(is_null(one) and not str(getattr(uncast(one), "value", 0)).startswith("-") for one in fill)
+    if not (plain and opening and zero and birth.kind in ("after", "first")):
         return []
     blank = f"pw_zero_vector({text[slice(*arguments_at(text, opening.end() - 1)[0])]})"
     return [
