@@ -62,6 +62,7 @@ def inventory() -> list[Tool]:
             "clang clangxx llvm-openmp compiler-rt",
         ),
         _tool("mpicc", "ports to MPI", shutil.which("mpicc"), "", "mpich libmpich-dev", "mpich"),
+        _tool("nvcc", "compiling CUDA ports for a GPU", find_nvcc(), "", "nvidia-cuda-toolkit", "cuda-nvcc"),
         _tool("bwrap", "--sandbox", shutil.which("bwrap"), why_no_sandbox(), "bubblewrap", "bubblewrap"),
         _tool("make", "--build for projects that use make", shutil.which("make"), "", "make", "make"),
         _tool("cmake", "--build for projects that use CMake", shutil.which("cmake"), "", "cmake", "cmake"),
