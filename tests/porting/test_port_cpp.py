@@ -127,13 +127,13 @@ contains
   subroutine step(a, b, c, m)
     real(8) :: a(:, :), b(0:m, *), c(2)
     integer :: m, i, j, k
-    real(8) :: w(3)
+    real(8) :: w(3), z(0:m / 100)
     do j = 1, size(a, 2)
       do i = 1, m
         do k = 1, 3
           w(k) = b(i - 1, j) + k
         end do
-        a(i, j) = twice(w(1)) + w(3) * c(2)
+        z = w(2); a(i, j) = twice(w(1)) + w(3) * c(2) + sum(z)
       end do
     end do
   end subroutine

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from portwright.run import process, toolchain
+from portwright.run.cuda import find_nvcc
 from portwright.run.confining import why_no_sandbox
 from portwright.source.files import Language
 

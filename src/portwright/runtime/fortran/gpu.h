@@ -104,6 +104,21 @@ private:
     bool any_;
 };
 
+// Room for each thread's own array with the bounds of `like`.
+template <class T, int Rank> class Work {
+public:
+    template <class A> Work(const A& like, const Grid& grid) : shape_(bounds_of(like)), room_(grid.thread_count() * like.count()) {}
+    Array<T, Rank> first() const { return {room_.device(), shape_}; }
+
+private:
+    Shape<Rank> shape_;
+    pw_scratch<T> room_;
+};
+
+template <class T, int Rank> __device__ Array<T, Rank> this_threads(Array<T, Rank> first) {
+    return {first.data() + pw_thread_in_grid() * first.count(), bounds_of(first)};
+}
+
 }  // namespace gpu
 }  // namespace pw
 

@@ -57,6 +57,8 @@ class _Kernel:
         ranges = [self._range(loop, text, plain=plain[loop]) for loop, text in zip(self.nest, on_host, strict=True)]
         reductions = [self._reduction(one, op, grid) for one, op in roles.reductions.items()]
         results = {one: self._result(one) for one in roles.last if one not in (loop.index for loop in self.nest)}
+        work = [one for one in roles.private if one.rank and count(var(one)) is None]
+        constants += [self._work(one, grid) for one in work]
         cx.replaced |= {one: f"(*{self._result(one)})" for one in roles.results}
         with cx.block(f"static __global__ void {name}({', '.join(self.parameters)})"):
             for line in (*constants, *(start for start, _ in reductions if start)):
@@ -66,6 +68,8 @@ class _Kernel:
                 cx.line(finish)
         host.needs.kernels += [*cx.lines, ""]
         most = "PW_MOST_PARTS" if reductions else "PW_MOST_BLOCKS"
+        if sizes := [f"{holders.held(host, var(one))}.count() * sizeof({self._element(one)})" for one in work]:
+            most = f"pw_blocks_with_room({' + '.join(sizes)})"
         with host.block(f"if (const pw::gpu::Grid {grid}{{{', '.join([most, *on_host[::-1][:3]])}}})"):
             start = f"{name}<<<{grid}.blocks, {grid}.threads>>>({', '.join(self.parameters.values())});"
             for line in (*self.before, start, "PW_CHECK(cudaGetLastError());", *self.after):
@@ -125,6 +129,15 @@ class _Kernel:
         start = f"{element} {name}{{{_STARTS[op]}}};" if op in _STARTS else ""
         return start, f"pw_block_reduce({own}, {name}, {OPERATIONS[op]}());"
 
+    def _work(self, one: f.Variable, grid: str) -> str:
+        """A private array whose size is not a constant. The line gives a thread its own."""
+        if one.shape == "assumed-size" or one.has("pointer"):
+            raise UncoveredError(f"the private array `{one.name}`, whose size is not known, in a CUDA kernel")
+        element, first, room = self._element(one), *(x.fresh(f"{one.name}_work") for x in (self.cx, self.host))
+        self.before.append(f"const pw::gpu::Work<{element}, {one.rank}> {room}({holders.held(self.host, var(one))}, {grid});")
+        self.parameters[f"{holders.template('Array', element, one.rank)} {first}"] = f"{room}.first()"
+        return f"const auto {self.cx.replaced[one]} = pw::gpu::this_threads({first});"
+
     def _result(self, one: f.Variable) -> str:
         if one.rank:
             raise UncoveredError(f"the array `{one.name}`, which is private and used after a CUDA kernel")
@@ -143,7 +156,7 @@ class _Kernel:
                 values = f"pw::gpu::along_{axis}({text})" if axis else _typed(text)
                 index = f"{self._element(loop.index)} {cx.replaced[loop.index]}"
                 stack.enter_context(cx.block(f"for (const {index} : {values})"))
-            for one in (one for one in private if one not in cx.loop_indexes):
+            for one in (one for one in private if one not in cx.loop_indexes and count(var(one)) is not None):
                 cx.line(f"{_fixed(cx, one) if one.rank else self._element(one)} {cx.replaced[one]};")
             statements.turn(cx, inner.name, roles.body)
             if results:
@@ -166,6 +179,6 @@ def _typed(values: str) -> str:
 
 def _fixed(cx: Context, array: f.Variable) -> str:
     if count(var(array)) is None:
-        raise UncoveredError(f"the private array `{array.name}`, whose size is not a constant, in a CUDA kernel")
+        raise UncoveredError(f"a copy of `{array.name}`, whose size is not a constant, for a CUDA kernel")
     dims = (f.Dim(*(f.Constant(f.INTEGER, 0, fold(end) or 0) for end in (dim.lower, dim.upper))) for dim in array.dims)
     return holders.fixed_type(cx, replace(array, dims=tuple(dims)))
