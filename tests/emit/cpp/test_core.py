@@ -78,6 +78,12 @@ def test_all_that_is_not_covered_is_listed_by_file_and_line(tmp_path):
     assert re.findall(r"(\w\.f90:\d+): ", str(raised.value)) == ["a.f90:2", "a.f90:4", "b.f90:4"]
 
 
+def test_a_volatile_flag_between_threads_is_refused(tmp_path):
+    source = "program p\nlogical, volatile :: done\n!$omp parallel\ndone = .true.\n!$omp end parallel\nend\n"
+    with pytest.raises(InputError, match=r"a\.f90:2: the VOLATILE variable `done`"):
+        translated(tmp_path, {"a.f90": source})
+
+
 def test_what_no_file_defines_is_called_as_gfortran_would(tmp_path):
     (tmp_path / "kept.f90").write_text(
         "real function weigh(v, n, word, flag)\n real v(n)\n character(*) word\n logical flag\n"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from portwright.emit.cpp import bridges, commons, holders, objects, scalars, signatures, statements, strings, types
-from portwright.emit.cpp.context import Context, is_plain
+from portwright.emit.cpp.context import Context, UncoveredError, is_plain
 from portwright.emit.cpp.names import identifier
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import count, fold
@@ -65,6 +65,8 @@ class _Writer:
         for other in needs(variable, stmt.value):
             self._declare(other)
         with cx.noting(stmt.span):
+            if variable.has("volatile") and _has_threads(cx.program):
+                raise UncoveredError(f"the VOLATILE variable `{variable.name}` in a program with OpenMP directives")
             if variable.place:
                 self._placed(variable, cx.program.blocks[variable.place.block])
             elif cx.program.beside_fortran and cx.unit is None and not variable.has("parameter"):
@@ -109,6 +111,10 @@ def member(cx: Context, variable: f.Variable, value: f.Expr | None) -> None:
     with cx.names.apart():
         if parts := _scalar(cx, variable, value, "member", identifier(variable.name)):
             cx.line(f"{parts[0]} {parts[1]};")
+
+
+def _has_threads(program: f.Program) -> bool:
+    return any(isinstance(node, f.Directive) for one in program.procedures.values() for node in walk(one.body))
 
 
 def _prefix(cx: Context, variable: f.Variable) -> str:

@@ -134,7 +134,9 @@ class _Kernel:
         if one.shape == "assumed-size" or one.has("pointer"):
             raise UncoveredError(f"the private array `{one.name}`, whose size is not known, in a CUDA kernel")
         element, first, room = self._element(one), *(x.fresh(f"{one.name}_work") for x in (self.cx, self.host))
-        self.before.append(f"const pw::gpu::Work<{element}, {one.rank}> {room}({holders.held(self.host, var(one))}, {grid});")
+        self.before.append(
+            f"const pw::gpu::Work<{element}, {one.rank}> {room}({holders.held(self.host, var(one))}, {grid});"
+        )
         self.parameters[f"{holders.template('Array', element, one.rank)} {first}"] = f"{room}.first()"
         return f"const auto {self.cx.replaced[one]} = pw::gpu::this_threads({first});"
 
