@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from portwright.run import process, toolchain
-from portwright.run.cuda import find_nvcc
 from portwright.run.confining import why_no_sandbox
+from portwright.run.cuda import find_nvcc
 from portwright.source.files import Language
 
 _C_PROBE = b"#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
