@@ -53,6 +53,7 @@ class Outline:
     `tops` are the declarations that stand directly in a namespace, and `local_types` the statements in functions that
     declare no variable. `signatures` has each declaration of a function under the line on which its definition starts,
     or else its name. `unqualified` are names of the standard library's, and `constants` the exported constants of C.
+    `open_ends` are the closing braces of C functions that may end without the value that they should return.
     """
 
     files: set[str] = field(default_factory=set)
@@ -66,5 +67,6 @@ class Outline:
     conversions: list[Conversion] = field(default_factory=list)
     maths: list[MathsCall] = field(default_factory=list)
     unqualified: list[Span] = field(default_factory=list)
+    open_ends: list[Span] = field(default_factory=list)
     bypassed: list[Bypassed] = field(default_factory=list)
     arrays: list[ArrayParameter] = field(default_factory=list)

@@ -60,7 +60,7 @@ class pw_device_memory {
 public:
     void enter(bool copy, char *start, long long bytes, pw_line line)
     {
-        if (bytes <= 0) return;
+        if (bytes <= 0 || !start) return;
         Lock lock(busy_);
         size_t first = position(start), past = first;
         Stay whole = {start, start + bytes, nullptr, 1, false, {}};

@@ -1,5 +1,6 @@
 """What is written for CUDA, and what is refused, without building anything."""
 
+import re
 from functools import partial
 
 import pytest
@@ -114,3 +115,87 @@ def test_a_byte_order_mark_and_line_ends_survive(tmp_path):
     source = "void f(int n, float *x) {\n  for (int i = 0; i < n; i++)\n    x[i] = 0;\n}\n"
     clean = written(tmp_path, source)[0]
     assert written(tmp_path, "\ufeff" + source.replace("\n", "\r\n"))[0] == "\ufeff" + clean.replace("\n", "\r\n")
+
+
+def test_an_array_that_may_not_be_allocated_is_moved_only_if_it_is(tmp_path):
+    text, _ = written(
+        tmp_path,
+        """void *calloc(unsigned long, unsigned long);
+        double f(int n, int wanted, double *restrict x) {
+          double *w = 0;
+          if (wanted) w = calloc(n, sizeof(double));
+          for (int i = 0; i < n; i++) if (wanted) w[i] += x[i]; else x[i] = 0;
+          return wanted ? w[3] : 0;
+        }""",
+    )
+    assert len(re.findall(r"wanted.* && w != 0\) \{\s*PW_COPY_(IN|OUT)\(w, n\)", text)) == 2, text
+
+
+@pytest.mark.parametrize(
+    "opening", ["static double *w; { int n = m;", "double *w = 0; for (int t = 0; t < 9; t++) { int n = m / (t + 1);"]
+)
+def test_a_block_from_an_earlier_call_or_iteration_does_not_take_the_present_size(tmp_path, opening):
+    text, _ = written(
+        tmp_path,
+        f"""void *calloc(unsigned long, unsigned long); int printf(const char *, ...);
+        void f(int m, int k) {{
+          {opening}
+            if (!w) w = calloc(n, sizeof(double));
+            for (int i = 0; i < k; i++) w[i] += i;
+            printf("%g", w[0]);
+          }}
+        }}""",
+    )
+    assert "PW_COPY_IN(w, k)" in text
+
+
+def test_rows_that_may_be_the_same_leave_in_the_reverse_order(tmp_path):
+    text, _ = written(
+        tmp_path,
+        """double f(int n, int m, double **a, double **b) {
+          double s = 0;
+          for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) a[i][j] = j;
+          for (int i = 0; i < n; i++) for (int j = 0; j < m - 1; j++) s += b[i][j];
+          return s;
+        }""",
+    )
+    assert re.findall(r"PW_COPY_(?:IN|OUT)\((\w)\[", text) == list("abba")
+
+
+def test_a_missing_return_is_added_and_host_code_that_was_switched_off_stops_a_build(tmp_path):
+    text, _ = written(
+        tmp_path,
+        """int printf(const char *, ...);
+double x[500];
+void dump(void) { printf("%g", x[1]); }
+int f(int n) {
+  if (n < 0) return -1;
+  for (int t = 0; t < n; t++) {
+    for (int i = 0; i < 500; i++) x[i] = x[i] * x[i] + t;
+#ifdef DEBUG
+    printf("%g", x[0]);
+#endif
+#if LEVEL > 1
+    dump();
+#endif
+#ifdef PROGRESS
+    printf("%d", t);
+#endif
+#ifdef _OPENMP
+    printf("%p", x);
+#endif
+  }
+}
+int sign(int n) { if (n < 0) return -1; else { return 1; } }
+""",
+    )
+    assert re.findall(r"(\w+)\n#error", text) == ["DEBUG", "1"]
+    assert text.count("return 0;\n}") == text.count("return 0;") == 1
+
+
+@pytest.mark.parametrize(("test", "guarded"), [("b", True), ("b != 0", True), ("!!b", True), ("b[i] != 0", False)])
+def test_a_pointer_that_is_tested_may_be_null(tmp_path, test, guarded):
+    loop = f"for (int i = 0; i < n; i++) y[i] = {test} ? b[i] : 1;"
+    text, _ = written(tmp_path, f"void f(int n, const double *b, double *restrict y) {{ {loop} }}")
+    assert "PW_COPY_IN(b, n)" in text
+    assert bool(re.search(r"b != 0\) \{\s*PW_COPY_IN\(b, n\)", text)) == guarded

@@ -64,6 +64,10 @@ def meaning_edits(outline: Outline, files: Mapping[str, SourceFile], *, on_devic
         edits += _array_parameter(parameter, files[parameter.span.file])
     for bypassed in dict.fromkeys(one for one in outline.bypassed if one.span.file in files):
         edits += _assignments(bypassed, files[bypassed.span.file])
+    for end in dict.fromkeys(one for one in outline.open_ends if one.file in files):
+        # Directly after a loop, it would be taken for a part of that loop's kernel.
+        if not on_device or files[end.file].data[end.start - 1 : end.start].isspace():
+            edits.append(Edit(end.file, end.start, end.start, "    return 0;" + line_break(files[end.file], end)))
     joined: dict[tuple[str, int, int], str] = {}
     for edit in (edit for edit in edits if edit.file in files):
         place = edit.file, edit.start, edit.end

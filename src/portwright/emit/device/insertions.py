@@ -59,14 +59,15 @@ class Insertions:
     """Lines come out in the order in which they were written."""
 
     def __init__(self, program: t.Program) -> None:
-        self._program = program
+        self.program = program
+        self.others: list[Edit] = []
         self._lines: dict[tuple[str, int, int], _Lines] = {}
         self._ahead: dict[tuple[str, str], int] = {}
 
     def _at(self, function: t.Function, statement: t.Stmt) -> _Lines:
         key = statement.span.file, statement.span.start, statement.span.end
         if key not in self._lines:
-            site = site_of(self._program, function, statement)
+            site = site_of(self.program, function, statement)
             self._lines[key] = _Lines(site, site.writer(), site.writer(), site.writer())
         return self._lines[key]
 
@@ -90,8 +91,9 @@ class Insertions:
 
     def edits(self) -> Iterator[Edit]:
         """At one place, what follows an inner statement comes first, and what precedes one comes last."""
+        yield from self.others
         for (file, text), at in self._ahead.items():
-            yield Edit(file, at, at, text.replace("\n", self._program.files[file].newline))
+            yield Edit(file, at, at, text.replace("\n", self.program.files[file].newline))
         outermost_first = sorted(
             self._lines.values(), key=lambda one: one.site.region.span.start - one.site.region.span.end
         )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from portwright.emit.device.branches import unplanned_branches
 from portwright.emit.device.flags import declare_flag, flag_names
 from portwright.emit.device.insertions import Insertions
 from portwright.emit.device.measures import write_measure
@@ -47,6 +48,7 @@ def place_moves(plan: DataPlan, insertions: Insertions, write_end: WriteEnd, wri
         open_members(insertions, update.function, update.section)
     for scope in plan.scopes:
         open_members(insertions, scope.function, *(resident.section for resident in scope.residents))
+    insertions.others += unplanned_branches(insertions.program, plan)
     flags = flag_names(plan.scopes)
     for entering in (True, False):
         # Unguarded scopes that begin, or end, at one statement share a line.
@@ -65,7 +67,9 @@ def _write_end(
 ) -> None:
     # Rows hang from the array of pointers to them, so they come after it and go before it.
     residents = [resident for scope in scopes for resident in scope.residents]
-    residents.sort(key=lambda resident: bool(resident.section.rows) == entering)
+    rows, flat = ([one for one in residents if bool(one.section.rows) == many] for many in (True, False))
+    # Rows under two names share the first one's copy, and only the last to leave is copied back.
+    residents = [*flat, *rows] if entering else [*reversed(rows), *flat]
     if site.fortran:
         write_end(site, writer, [one for one in residents if not one.section.measure], entering, flag)
         for resident in (one for one in residents if one.section.measure):

@@ -94,6 +94,9 @@ class _Reader:
         key = (where.file, where.line) if where else node.name
         self._found.signatures.setdefault(key, []).append(self._places.span(node))
         body = functions.body_of(node)
+        if self._is_c and body and node.name != "main" and _lacks_return(node, body):
+            span = self._places.span(body)
+            self._found.open_ends += [replace(span, start=span.end - 1)] * span.exact
         for parameter in functions.parameter_nodes(node) if self._is_c else ():
             written, canonical = spelling(parameter.type), lib.getCanonicalType(parameter.type)
             row = lib.getElementType(canonical) if canonical.kind in k.ARRAY_TYPES else lib.getPointeeType(canonical)
@@ -173,6 +176,21 @@ class _Reader:
             span = replace(self._spellings(inner.begin)[0], exact=False)
         tight = inner.kind in _TIGHT and not (node.extent.begin & MACRO_BIT and inner.kind == k.UNARY_OPERATOR)
         self._found.conversions.append(Conversion(span, spelling(lib.getUnqualifiedType(node.type)), tight))
+
+
+def _lacks_return(function: Node, body: Node) -> bool:
+    """Of a number or a pointer."""
+    result = lib.getCanonicalType(lib.getCursorResultType(function.cursor))
+    return result.kind not in (k.TYPE_VOID, k.TYPE_RECORD, k.TYPE_ENUM) and not _returns(body)
+
+
+def _returns(statement: Node) -> bool:
+    parts = statement.children
+    if statement.kind == k.IF_STMT:
+        return len(parts) == 3 and all(map(_returns, parts[1:]))
+    if statement.kind in (k.COMPOUND_STMT, k.LABEL_STMT):
+        return bool(parts) and _returns(parts[-1])
+    return statement.kind == k.RETURN_STMT
 
 
 def _varies(ctype: CType) -> bool:

@@ -7,7 +7,7 @@ from portwright.analysis.points_to import is_null, uncast
 from portwright.analysis.region import RegionAnalysis
 from portwright.analysis.spelling import UnspellableError
 from portwright.analysis.updates import structure
-from portwright.analysis.usage import root_variable
+from portwright.analysis.usage import blocks_of, root_variable
 from portwright.ir import tree as t
 from portwright.ir.walk import walk
 from portwright.source.files import NOWHERE
@@ -45,8 +45,44 @@ def allocated_count(region: RegionAnalysis, pointer: t.Var) -> t.Expr | None:
     counts = [(call, _count(call, pointer.type.target)) for call in allocations(region, pointer) or ()]
     if not counts or any(count is None or not _still_holds(region, call, count) for call, count in counts):
         return None
+    if any(_is_shorter_lived(region, node.var, pointer) for _, count in counts for node in _references(count)):
+        return None
     distinct = {structure(count): count for _, count in counts if count}
     return next(iter(distinct.values())) if len(distinct) == 1 else None
+
+
+def may_be_unallocated(region: RegionAnalysis, pointer: t.Var) -> bool:
+    """Whether each of its allocations, or each call of the function that makes it, is in a branch of its own."""
+    return all(_is_conditional(region, call, ()) for call in allocations(region, pointer) or ())
+
+
+def _is_conditional(region: RegionAnalysis, call: t.Call, seen: tuple[t.Function, ...]) -> bool:
+    functions = region.program.functions
+    owner = next((f for f in functions if f.span.contains(call.span)), None)
+    if owner is None or owner in seen:
+        return False
+    choices = (node for node in walk(*owner.body) if isinstance(node, t.If | t.Switch))
+    arms = (list(walk(*arm)) for choice in choices if choice.span.contains(call.span) for arm in blocks_of(choice))
+    if any(call in arm and region.statements[0] not in arm for arm in arms):
+        return True
+    if owner == region.function:
+        return False
+    calls = [node for f in functions for node in walk(*f.body) if isinstance(node, t.Call) and node.key == owner.key]
+    return bool(calls) and all(_is_conditional(region, one, (*seen, owner)) for one in calls)
+
+
+def _references(count: t.Expr | None) -> list[t.Ref]:
+    return [node for node in walk(count) if isinstance(node, t.Ref)] if count else []
+
+
+def _is_shorter_lived(region: RegionAnalysis, size: t.Var, pointer: t.Var) -> bool:
+    """Whether the pointer may still hold a block from an earlier call or iteration, which had another size."""
+    if size.constant or size.storage not in (t.Storage.LOCAL, t.Storage.PARAMETER):
+        return False
+    if pointer.storage is not t.Storage.LOCAL and not region.function.is_main:
+        return True
+    loops = (node.span for node in walk(*region.function.body) if isinstance(node, t.Loop | t.While))
+    return any(loop.contains(size.span) and not loop.contains(pointer.span) for loop in loops)
 
 
 def _count(call: t.Call, element: t.Type) -> t.Expr | None:

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from portwright.analysis.spelling import display_name
+from portwright.analysis.points_to import is_null
+from portwright.analysis.spelling import display_name, number
 from portwright.analysis.trace import Access, Owned
 from portwright.analysis.updates import structure
 from portwright.ir import tree as t
+from portwright.ir.walk import walk
 from portwright.plan.device import lifetimes, sections
 from portwright.plan.device.blocks import leads_to
 from portwright.plan.device.bounds import stays_valid
@@ -105,7 +107,7 @@ class Residency:
         updates = [
             one for one in updates if one.in_fallback or one.direction == "to-device" or one.statement is not run[0]
         ]
-        residents = tuple(self._resident(section, bool(apart)) for section in known.values())
+        residents = tuple(self._resident(section, apart) for section in known.values())
         return Scope(function, run, residents, tuple(conditions.values()), apart, exits), updates
 
     def _exits(self) -> tuple[t.Jump, ...]:
@@ -143,6 +145,9 @@ class Residency:
             remedy = f"give its number of elements with --extent {name}=COUNT"
             raise UnplannableError(f"the extent of `{name}` cannot be derived; {remedy}")
         section, tests = found
+        held = t.Binary(t.BOOL, NOWHERE, "!=", section.base, number(0))
+        if _is_tested(section.base, self.run) and structure(held) not in map(structure, section.when):
+            section = replace(section, when=(*section.when, held))
         kind = section.base.type.target if isinstance(section.base.type, t.Pointer) else section.base.type
         if isinstance(kind, t.Array) and kind.shape == "assumed-shape":
             tests = [*tests, t.Intrinsic(t.BOOL, NOWHERE, "is_contiguous", (section.base,))]
@@ -166,10 +171,11 @@ class Residency:
             raise UnplannableError(f"`{left}` may share memory with `{right}`")
         return tuple(pairs if partial and not any(a.rows or b.rows for a, b in pairs) else partial)
 
-    def _resident(self, section: Section, tested_apart: bool) -> Resident:
+    def _resident(self, section: Section, apart: Sequence[tuple[Section, Section]]) -> Resident:
         owner, origin = self._owner, section.block
         same = self._twins(origin)
-        same += [] if tested_apart else [o for o in self.origins if o not in same and owner.may_alias(o, origin)]
+        tested = {one.block for pair in apart if section in pair for one in pair}
+        same += [o for o in self.origins if o not in same and o not in tested and owner.may_alias(o, origin)]
         uses = [use for use in self.uses if any(one in same for one in self._flows.closure(use.block))]
         copied_in, why_in = True, "the device may read what the host left in it"
         if not uses:
@@ -197,6 +203,25 @@ class Residency:
             return 0
         accesses = [a for a in self._owner.accesses(self.run, section.block) if a.statements[0] is first]
         return first.span.line if sections.overwrites(self._region, section, accesses) else 0
+
+
+def _is_tested(pointer: t.Expr, run: Run) -> bool:
+    """Whether the statements ask if it is null."""
+    tested: list[t.Expr] = []
+    for node in walk(*run) if isinstance(pointer.type, t.Pointer) else ():
+        match node:
+            case t.If(condition=one) | t.Select(condition=one) | t.Unary(op="!", operand=one):
+                tested.append(one)
+            case t.Binary(op="&&" | "||"):
+                tested += node.left, node.right
+            case t.Binary(op="==" | "!=") if is_null(node.left) or is_null(node.right):
+                tested += node.left, node.right
+    pointers = (one for test in tested if isinstance((one := _bare(test)).type, t.Pointer))
+    return any(structure(one) == structure(pointer) for one in pointers)
+
+
+def _bare(test: t.Expr) -> t.Expr:
+    return _bare(test.operand) if isinstance(test, t.Convert) else test
 
 
 def _holds_start(section: Section) -> bool:

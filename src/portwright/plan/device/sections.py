@@ -16,7 +16,7 @@ from portwright.analysis.tracer import trace_statements
 from portwright.analysis.updates import structure
 from portwright.ir import tree as t
 from portwright.ir.sizes import constant_value
-from portwright.plan.device.allocations import allocated_count
+from portwright.plan.device.allocations import allocated_count, may_be_unallocated
 from portwright.plan.device.blocks import is_many, type_of
 from portwright.plan.device.model import Block, Section
 from portwright.source.files import NOWHERE, Language
@@ -67,7 +67,11 @@ def entire(region: RegionAnalysis, block: Block, accesses: Sequence[Access]) -> 
         if not isinstance(base.type, t.Pointer) or region.function.language is Language.FORTRAN:
             return Section(block, base, entire=True) if _has_its_size(block, kind) else None
         if len(block.steps) == 1 and (count := allocated_count(region, block.root)):
-            return counted(region, block, count)
+            whole = counted(region, block, count)
+            if not may_be_unallocated(region, block.root):
+                return whole
+            held = replace(whole, when=(t.Binary(t.BOOL, NOWHERE, "!=", base, number(0)),))
+            return only_if_used(region, held, accesses) if accesses else held
         at = len(block.steps)
         alone = accesses and all(access.place.steps[at : at + 1] == (Sub(ZERO),) for access in accesses)
         if base.type.reference or (alone and isinstance(kind, t.Array | t.Record) and not is_viewed(accesses)):
