@@ -154,7 +154,10 @@ def test_petsc_gates_and_conventions():
 
     assert {name: value for name, (value, _) in changed().values.items() if value != 1} == {}
     assert changed(("PetscExpReal(x)", "x")).outcome == "wrong"
-    assert changed(("3, columns", "4, columns")).outcome == "memory"
+    assert (
+        changed(("PetscScalar values", "columns[i] = 0; PetscScalar values"), ("3, columns", "0, columns")).outcome
+        == "memory"
+    )
     assert changed(("KSPSolve(ksp, b, u)", "VecCopy(b, u)")).outcome == "off-target"
     assert scored(problem, problem.input).outcome == "build"
     careless = changed(
