@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from portwright.ir.fortran import tree as f
 from portwright.porting import evidence
 from portwright.porting.cpp.building import Version
 from portwright.porting.cpp.drafts import Draft
@@ -74,14 +75,14 @@ def coverage_check(reference: Reference, draft: Draft, project: Project) -> Chec
     if idle is None:
         return Check(name="coverage", status="not-run", detail="the original does not end when its lines are counted")
     procedures = {
-        (project.root / file.path, procedure.span.line): procedure.name
+        (project.relative(file.path), procedure.span.line): procedure.name
         for file in draft.program.files
         for unit in file.units
-        for outer in getattr(unit, "procedures", (unit,))
+        for outer in (unit.procedures if isinstance(unit, f.Module) else (unit,))
         for procedure in (outer, *outer.contained)
         if procedure.kind in ("program", "subroutine", "function") and project.relative(file.path) in project.files
     }
-    unrun = [name for (file, line), name in procedures.items() if (project.relative(file), line) in idle]
+    unrun = [name for place, name in procedures.items() if place in idle]
     lines = sum(file in project.files for file, _ in idle)
     detail = f"{len(procedures) - len(unrun)} of {evidence.count(len(procedures), 'procedure')} ran"
     if unrun:
@@ -96,7 +97,7 @@ def race_check(reference: Reference, port: Version) -> Check:
     found = detect_races(port.project, reference.cases, port.overlay, "port", timeout=limit)
     if not found.races:
         is_whole = not (found.not_run or found.crashed)
-        detail = found.not_run or found.failure * found.crashed or f"ThreadSanitizer saw no race: {found.detail}"
+        detail = found.not_run or found.failure * found.crashed or f"{found.detail}, and saw no race"
         return Check(name="races", status="passed" if is_whole else "not-run", detail=detail)
     first = found.races[0].first
     detail = f"the C++ races at {first.file}:{first.line}"

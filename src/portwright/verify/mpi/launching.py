@@ -58,6 +58,10 @@ class _Build:
     build: Build
     has_launcher: bool
 
+    @property
+    def folder(self) -> Path:
+        return self.build.folder
+
     def run(
         self, case: Case, env: Mapping[str, str] | None = None, timeout: float | None = None, prefix: Sequence[str] = ()
     ) -> Result:
