@@ -43,6 +43,31 @@ end program
     assert subprocess.run(["./a.out"], cwd=tmp_path, capture_output=True, text=True).stdout == " 1 2 1 1 2\n"
 
 
+def test_a_subscript_with_an_effect_is_spelled_once(tmp_path):
+    statements = [
+        "q(next())%v = a + 1",
+        "allocate (q(next())%v(2), source=1, stat=k)",
+        "call take(q(next():)%n)",
+        "call take(q(next())%v(2:))",
+        "k = sum(q(next())%v(2:))",
+        "print *, (r(next()), k = 1, 2)",
+    ]
+    source = """subroutine s(a)
+  type pair; integer :: n, m; end type
+  type cell; integer :: n; integer, allocatable :: v(:); end type
+  type(cell) :: q(3)
+  type(pair) :: r(3)
+  integer :: a(3)
+"""
+    text = translated(tmp_path, {"s.f90": source + "\n".join([*statements, "end\n"])})["s.cpp"]
+    assert text.partition("void s(")[2].count("next_()") == len(statements)
+
+
+def test_stop_keeps_quiet(tmp_path):
+    assert "pw::stop(2, k > 0);" in body_of(tmp_path, "stop 2, quiet=k > 0")
+    assert "pw::error_stop(pw::no_code, true);" in body_of(tmp_path, "error stop, quiet=.true.")
+
+
 def body_of(folder, statement):
     source = f"subroutine s(n, k, a, b, m)\n  real :: a(n), b(0:n), m(n, n)\n  {statement}\nend\n"
     return " ".join(translated(folder, {"s.f90": source})["s.cpp"].split())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
-from portwright.emit.cpp import holders, records, scalarizer, views
+from portwright.emit.cpp import holders, records, scalarizer, subscripts, views
 from portwright.emit.cpp.context import Context, UncoveredError
 from portwright.emit.cpp.overlap import is_whole
 from portwright.emit.cpp.survey import is_finalizable, is_polymorphic
@@ -21,6 +22,11 @@ def dynamic_type(cx: Context, value: f.Expr) -> str:
 
 
 def allocate(cx: Context, stmt: f.Allocate) -> None:
+    stmt = replace(
+        stmt,
+        items=tuple(replace(item, target=subscripts.held(cx, item.target)) for item in stmt.items),
+        options=_held(cx, stmt.options),
+    )
     source, stat = stmt.options.get("source"), stmt.options.get("stat")
     model = source or stmt.options.get("mold")
     if model and not root(model) and not isinstance(model, f.Constant):
@@ -32,6 +38,10 @@ def allocate(cx: Context, stmt: f.Allocate) -> None:
                 with _unless_failed(cx, stat):
                     _copy_in(cx, item.target, model)
     _explain(cx, stmt.options, "Attempt to allocate an allocated object")
+
+
+def _held(cx: Context, options: Mapping[str, f.Expr]) -> dict[str, f.Expr]:
+    return {name: subscripts.held(cx, value) for name, value in options.items()}
 
 
 def _evaluated_once(cx: Context, value: f.Expr) -> f.Expr:
@@ -128,6 +138,7 @@ def _explain(cx: Context, options: Mapping[str, f.Expr], message: str) -> None:
 
 
 def deallocate(cx: Context, stmt: f.Deallocate) -> None:
+    stmt = replace(stmt, items=tuple(subscripts.held(cx, item) for item in stmt.items), options=_held(cx, stmt.options))
     stat = stmt.options.get("stat")
     for place, item in enumerate(stmt.items):
         with _unless_failed(cx, stat if place else None):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
-from portwright.emit.cpp import constructors, holders, records, scalarizer, statements, views
+from portwright.emit.cpp import constructors, holders, records, scalarizer, statements, subscripts, views
 from portwright.emit.cpp.context import Context, UncoveredError
 from portwright.emit.cpp.linear import ONE, Linear
 from portwright.emit.cpp.overlap import is_whole, may_overlap, reads, safe_order
@@ -24,6 +24,8 @@ def assign(cx: Context, stmt: f.Assign) -> None:
     reallocates = bool(whole and whole.has("allocatable") and target.rank == value.rank)
     if whole and whole.has("allocatable") and target.rank > value.rank and holders.is_loose(target.type):
         raise UncoveredError("one string assigned to a whole array of deferred length")
+    if reallocates:
+        target = subscripts.held(cx, target)
     if not target.rank:
         _assign_scalar(cx, target, value, reallocates)
     elif reallocates:
@@ -86,13 +88,13 @@ def _with_copied_subscripts(cx: Context, part: f.Expr, target: f.Expr) -> f.Expr
         return replace(part, base=_with_copied_subscripts(cx, part.base, target))
     if not isinstance(part, f.Index):
         return part
-    subscripts = tuple(
+    copied = tuple(
         f.Verbatim(one.type, 1, views.copy(cx, one))
         if isinstance(one, f.Expr) and one.rank and reads(cx.program, one, target)
         else one
         for one in part.subscripts
     )
-    return replace(part, base=_with_copied_subscripts(cx, part.base, target), subscripts=subscripts)
+    return replace(part, base=_with_copied_subscripts(cx, part.base, target), subscripts=copied)
 
 
 def _spell_out(cx: Context, target: f.Expr, places: scalarizer.Elements, value: f.Expr) -> bool:

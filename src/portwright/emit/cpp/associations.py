@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 
-from portwright.emit.cpp import holders, records, views
+from portwright.emit.cpp import holders, records, subscripts, views
 from portwright.emit.cpp.context import EQUAL, PREFIX, Code, Context, UncoveredError
 from portwright.emit.cpp.overlap import is_section
 from portwright.emit.cpp.survey import is_dynamic, is_polymorphic, lineage
@@ -35,6 +35,8 @@ def target_text(cx: Context, pointer: f.Variable, value: f.Expr) -> str:
     if isinstance(value.type, f.Routine):
         return cx.expr(value)
     if value.rank:
+        if records.is_narrowed(cx, value, pointer.type):
+            raise UncoveredError("a pointer to the parent components of an array")
         return cx.expr(value) if isinstance(value, f.Call) else views.view(cx, value)
     if holders.is_unlimited(pointer.type):
         is_pointer = whole and whole.has("pointer") and not holders.is_unlimited(value.type)
@@ -97,6 +99,8 @@ def associate(cx: Context, stmt: f.Associate) -> None:
 def _binding(cx: Context, name: str, value: f.Expr) -> str:
     """The declaration of a name for a selector."""
     if value.rank:
+        if records.is_parent(value):
+            raise UncoveredError("an associate name for the parent components of an array")
         text = views.view(cx, value)
         if holders.is_loose(value.type) and not root(value):
             return f"const pw::TextAllocatable<{value.rank}> {name} = {text};"
@@ -117,7 +121,7 @@ def _binding(cx: Context, name: str, value: f.Expr) -> str:
 
 
 def select_type(cx: Context, stmt: f.SelectType) -> None:
-    selector = stmt.selector
+    selector = subscripts.held(cx, stmt.selector)
     if holders.is_unlimited(selector.type) and selector.rank:
         raise UncoveredError("an array of CLASS(*)")
     whole = declared(selector)

@@ -1,11 +1,13 @@
 """Calls, and what each argument becomes."""
 
-from portwright.emit.cpp import effects, objects, records, signatures, strings, types
+from portwright.emit.cpp import effects, holders, objects, records, signatures, strings, types
 from portwright.emit.cpp.context import Code, Context, UncoveredError, is_plain
 from portwright.emit.cpp.names import global_identifier
+from portwright.emit.cpp.survey import is_polymorphic
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
 from portwright.ir.fortran.walk import declared, family, root, walk
+from portwright.source.files import NOWHERE
 
 
 def call(cx: Context, value: f.Call) -> Code:
@@ -42,12 +44,28 @@ def procedure_value(cx: Context, value: f.Named) -> Code:
     return Code(cx.procedure_name(value.key))
 
 
-def arguments(cx: Context, value: f.Call) -> list[str]:
+def arguments(cx: Context, value: f.Call, passed: int | None = None) -> list[str]:
+    """Without the one at the place `passed`, which is a member function's object."""
     known = effects.described(cx.program, cx.facts, value.callee)
     assert known
     if len(value.args) < len(known.dummies):
         raise UncoveredError(f"a call of `{known.name}` with too few arguments")
-    return [_argument(cx, one, dummy) for one, dummy in zip(value.args, known.dummies, strict=False)]
+    pairs = (pair for place, pair in enumerate(zip(value.args, known.dummies, strict=False)) if place != passed)
+    return [_argument(cx, one and _apart(cx, value, one, dummy), dummy) for one, dummy in pairs]
+
+
+def _apart(cx: Context, call: f.Call, value: f.Expr, dummy: f.Variable) -> f.Expr:
+    """`(x)` and `trim(s)` are values, which the callee's stores must not reach. In C++ they refer to the variable."""
+    is_bracketed = isinstance(value, f.Unary) and value.op == "()"
+    refers = is_bracketed or (isinstance(value, f.Intrinsic) and value.name in ("trim", "merge"))
+    is_by_value = isinstance(value.type, f.Number) and not dummy.has("optional", "target")
+    if not refers or is_by_value or value.rank or dummy.rank or is_polymorphic(cx.program, value.type):
+        return value
+    if not (cx.is_written(dummy) or effects.may_change(cx, (f.Invoke(NOWHERE, call),), value)):
+        return value
+    text, name = cx.expr(value), cx.fresh("value")
+    cx.declare(f"{holders.element(cx, f.Text(None) if holders.is_text(value.type) else value.type)} {name}({text});")
+    return f.Verbatim(value.type, 0, name)
 
 
 def is_writable(cx: Context, value: f.Expr) -> bool:

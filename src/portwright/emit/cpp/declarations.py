@@ -3,7 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from portwright.emit.cpp import bridges, commons, holders, objects, scalars, signatures, statements, strings, types
+from portwright.emit.cpp import (
+    bridges,
+    commons,
+    holders,
+    objects,
+    scalars,
+    signatures,
+    statements,
+    strings,
+    structs,
+    types,
+)
 from portwright.emit.cpp.context import Context, UncoveredError, is_plain
 from portwright.emit.cpp.names import identifier
 from portwright.ir.fortran import tree as f
@@ -140,6 +151,8 @@ def _scalar(cx: Context, variable: f.Variable, value: f.Expr | None, prefix: str
     is_member, own = prefix == "member", prefix.removeprefix("member")
     if isinstance(variable.type, f.Routine):
         target = f" = {cx.expr(value)}" if value and not isinstance(value, f.Intrinsic) else ""
+        if is_member and isinstance(value, f.Named):
+            target = f" = {structs.function_name(cx, value.key)}"
         return own + signatures.routine_type(cx, variable), name + target
     if not is_plain(variable):
         objects.declare(cx, variable, value, prefix)

@@ -27,7 +27,9 @@ _SPECIFIERS = {
 
 def statement(cx: Context, stmt: f.Io | f.Stop) -> None:
     if isinstance(stmt, f.Stop):
-        cx.line(f"pw::{'error_stop' if stmt.error else 'stop'}({cx.expr(stmt.code) if stmt.code else ''});")
+        given = [cx.expr(one) for one in (stmt.code, stmt.quiet) if one]
+        given = ["pw::no_code"] * bool(stmt.quiet and not stmt.code) + given
+        cx.line(f"pw::{'error_stop' if stmt.error else 'stop'}({', '.join(given)});")
         return
     if stmt.verb == "pause":
         cx.line(f"pw::pause({', '.join(map(cx.expr, stmt.items))});")

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from portwright.emit.cpp import arrays, loops
+from portwright.emit.cpp import arrays, loops, subscripts
 from portwright.emit.cpp.context import INDENT, SUM, Context, UncoveredError
 from portwright.emit.cpp.literals import quoted
 from portwright.ir.fortran import tree as f
@@ -73,6 +73,9 @@ class _Listing:
                 self._add(item)
 
     def _add(self, item: f.Expr) -> None:
+        if root(item) and isinstance(item.type, f.Record) and subscripts.may_act(self.cx, item):
+            self.flush()
+            item = subscripts.held(self.cx, item)
         if isinstance(item, f.ImpliedDo):
             self.flush()
             with loops.counted(self.cx, item.index, item.start, item.stop, item.step):

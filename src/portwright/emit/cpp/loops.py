@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from portwright.emit.cpp import scalars, types
+from portwright.emit.cpp import effects, scalars, types
 from portwright.emit.cpp.context import SUM, Context, is_plain
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
@@ -30,7 +30,11 @@ def header(
         cx.declare(f"const {spelled} {copy} = {text};")
         return copy
 
-    first, last = cx.expr(scalars.widened(start)), held(stop, "last")
+    first = cx.expr(scalars.widened(start))
+    if fold(start) is None and any(effects.is_stateful(cx, one) for one in (start, stop, step)):
+        text, first = first, cx.fresh(f"{index.name}_first".lower())
+        cx.declare(f"const {spelled} {first} = {text};")
+    last = held(stop, "last")
     by = held(step, "step") if step else "1"
     prefix = f"{spelled} " * (declare or index in cx.loop_indexes)
     if family(index.type) == "real":

@@ -190,6 +190,13 @@ def actual(cx: Context, value: f.Expr | None, dummy: f.Variable) -> str:
 
 def _array(cx: Context, value: f.Expr, dummy: f.Variable) -> str:
     kind, written = holder(dummy), cx.is_written(dummy)
+    if value.rank and records.is_narrowed(cx, value, dummy.type):
+        # The callee must find objects of exactly its type, so it gets a copy.
+        if dummy.has("target"):
+            raise UncoveredError("the parent components of an array for an argument with TARGET")
+        verb = "packed" if written else "packed_in"
+        copy = f"pw::{verb}({views.view(cx, value)}, true)" if is_section(value) else views.copy(cx, value)
+        return copy + ".data()" * (kind is Holder.SEQUENCE)
     if kind is Holder.SEQUENCE and not holders.is_text(dummy.type):
         return address(cx, value, written)
     if kind is Holder.SEQUENCE:

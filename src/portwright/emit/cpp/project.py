@@ -13,6 +13,7 @@ from portwright.emit.cpp.cuda import device_procedures
 from portwright.emit.cpp.names import Names
 from portwright.emit.cpp.wrapping import wrapped
 from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.walk import walk
 from portwright.runtime import header
 from portwright.runtime.fortran import FOLDER, headers_for, runtime_files
 from portwright.source.errors import InputError
@@ -142,6 +143,7 @@ class _Project:
             if not is_record:
                 declarations.write(cx, stmts, None)
             for record in (one for one in stmts if isinstance(one, f.DefineType)):
+                self._default_targets(cx, record, module.procedures)
                 with cx.noting(record.span), cx.names.apart():
                     structs.define(cx, record)
         for is_private in (False, True):
@@ -156,6 +158,14 @@ class _Project:
             with cx.noting(record.span):
                 structs.implement(cx, record)
         cx.lines += ["", f"}}  // namespace {name}", ""]
+
+    def _default_targets(self, cx: Context, record: f.DefineType, own: tuple[f.Procedure, ...]) -> None:
+        """The prototypes of the procedures that its pointers start at."""
+        keys = {node.key for node in walk(record.body) if isinstance(node, f.Named)}
+        targets = [one for one in own if one.key in keys]
+        cx.lines += [f"struct {cx.type_name(record.key)};"] * bool(targets)
+        for procedure in targets:
+            procedures.prototype(cx, procedure)
 
     def _source(self, file: f.File, stem: str) -> None:
         cx = self._context()

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from portwright.emit.cpp import allocations, assignments, associations, calls, constructors, holders, objects, views
+from portwright.emit.cpp import (
+    allocations,
+    assignments,
+    associations,
+    calls,
+    constructors,
+    holders,
+    objects,
+    subscripts,
+    views,
+)
 from portwright.emit.cpp.context import ATOM, PREFIX, Code, Context, UncoveredError
 from portwright.emit.cpp.names import identifier
 from portwright.emit.cpp.overlap import may_overlap
@@ -31,6 +41,11 @@ def expression(cx: Context, value: f.Expr) -> Code:
 
 def is_parent(value: f.Expr) -> bool:
     return isinstance(value, f.Component) and not value.field.owner and isinstance(value.type, f.Record)
+
+
+def is_narrowed(cx: Context, value: f.Expr, to: f.Type) -> bool:
+    """Whether the elements of an array that is seen as type `to` may be parts of larger objects."""
+    return not is_polymorphic(cx.program, to) and (is_parent(value) or is_polymorphic(cx.program, value.type))
 
 
 def member(cx: Context, value: f.Component) -> str:
@@ -117,7 +132,7 @@ def assign(cx: Context, stmt: f.Assign) -> None:
 
 
 def _assign_parts(cx: Context, stmt: f.Assign) -> None:
-    value = stmt.value
+    value = subscripts.held(cx, stmt.value)
     if not root(value) or may_overlap(cx.program, stmt.target, value):
         name = cx.fresh("value")
         cx.declare(f"const auto {name} = {cx.expr(value)};")
@@ -152,9 +167,7 @@ def bound_call(cx: Context, call: f.Call) -> Code:
         return calls.call(cx, replace(call, callee=f.Named(callee.type, 0, callee.key)))
     if binding.passed is None:
         return Code(f"{_owner(cx, base)}{identifier(callee.name)}({', '.join(calls.arguments(cx, call))})")
-    args = (*call.args[: binding.passed], None, *call.args[binding.passed + 1 :])
-    texts = calls.arguments(cx, replace(call, args=args))
-    del texts[binding.passed]
+    texts = calls.arguments(cx, call, binding.passed)
     is_changed = cx.is_written(cx.program.procedures[callee.key].dummies[binding.passed])
     owner = _owner(cx, base) if not is_changed or calls.is_writable(cx, base) else f"pw::lasting({cx.expr(base)})."
     return Code(f"{owner}{identifier(callee.name)}({', '.join(texts)})")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from portwright.emit.cpp import arrays, calls, effects, functions, objects, records, strings, types
+from portwright.emit.cpp import arrays, calls, effects, functions, objects, records, strings, subscripts, types
 from portwright.emit.cpp import context as c
 from portwright.emit.cpp.context import Code, Context, UncoveredError, is_plain
 from portwright.ir.fortran import tree as f
@@ -34,7 +34,8 @@ def expression(cx: Context, value: f.Expr) -> Code:
         case f.Call() if not (value.rank and is_elemental(cx, value)):
             return calls.call(cx, value)
         case f.Intrinsic() if not (value.rank and value.elemental):
-            return functions.intrinsic(cx, value)
+            args = tuple(one and (one if value.elemental else subscripts.held(cx, one)) for one in value.args)
+            return functions.intrinsic(cx, replace(value, args=args))
         case f.Component() if not value.base.rank:
             return records.expression(cx, value)
         case _ if value.rank or isinstance(value, f.Index):

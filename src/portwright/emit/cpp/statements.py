@@ -1,12 +1,22 @@
 """Control flow and scalar assignment, and the way to the other statements."""
 
-from dataclasses import replace
-
-from portwright.emit.cpp import arrays, declarations, effects, io, loops, objects, openmp, records, scalars, strings
+from portwright.emit.cpp import (
+    arrays,
+    declarations,
+    effects,
+    io,
+    loops,
+    objects,
+    openmp,
+    records,
+    scalars,
+    strings,
+    subscripts,
+)
 from portwright.emit.cpp.context import INDENT, Context, is_plain
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
-from portwright.ir.fortran.walk import declared, family, rebuilt, root, walk
+from portwright.ir.fortran.walk import declared, family, walk
 
 _MOST_LISTED_CASES = 12
 
@@ -83,28 +93,12 @@ def _statement(cx: Context, stmt: f.Stmt) -> None:
             cx.line(f"goto label_{stmt.label};")
         case f.Return():
             cx.line(returning(cx, stmt.alternate))
-        case f.Io():
-            items = (_called_once(cx, one) if one.rank or family(one.type) == "record" else one for one in stmt.items)
-            io.statement(cx, replace(stmt, items=tuple(items)))
-        case f.Stop():
+        case f.Io() | f.Stop():
             io.statement(cx, stmt)
         case f.Where() | f.Forall() | f.Invoke():
             arrays.statement(cx, stmt)
         case _:
             records.statement(cx, stmt)
-
-
-def _called_once(cx: Context, item: f.Expr) -> f.Expr:
-    """An item that is transferred part by part is spelled once for each, so a subscript with an effect is held."""
-
-    def held(node: object) -> object:
-        if not (isinstance(node, f.Call) and family(node.type) == "integer" and not node.rank):
-            return node
-        text, name = cx.expr(node), cx.fresh("subscript")
-        cx.declare(f"const auto {name} = {text};")
-        return f.Verbatim(node.type, 0, name)
-
-    return rebuilt(item, held) if root(item) and effects.is_stateful(cx, item) else item
 
 
 def returning(cx: Context, alternate: f.Expr | None) -> str:
@@ -143,6 +137,9 @@ def turn(cx: Context, name: str, body: f.Body) -> None:
 
 
 def _assign(cx: Context, stmt: f.Assign) -> None:
+    if effects.is_stateful(cx, stmt.value) or not isinstance(stmt.target.type, f.Number):
+        # C++ would work out the value first, and a record may be assigned part by part.
+        stmt = f.Assign(stmt.span, subscripts.held(cx, stmt.target), stmt.value)
     target, value = stmt.target, stmt.value
     whole = declared(target)
     if target.rank or (whole and not is_plain(whole) and whole not in cx.replaced):

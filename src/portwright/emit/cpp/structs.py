@@ -96,7 +96,7 @@ def _declaration(cx: Context, record: f.DefineType, binding: f.Binding) -> str:
     return f"{virtual}{result} {identifier(binding.name)}({_own_parameters(binding, parameters)}){ending};"
 
 
-def _function(cx: Context, key: str) -> str:
+def function_name(cx: Context, key: str) -> str:
     """In full, as a member may have the same name."""
     name = replace(cx, names=Names(cx.program)).procedure_name(key)
     return name if name.startswith("::") else f"::{name}"
@@ -111,7 +111,7 @@ def implement(cx: Context, record: f.DefineType) -> None:
         start = len(cx.lines)
         heading = f"{name}::{identifier(binding.name)}({_own_parameters(binding, parameters)}){const}"
         with cx.block(f"inline {result} {heading}"):
-            cx.line(f"{'return ' * (result != 'void')}{_function(cx, binding.key)}({', '.join(args)});")
+            cx.line(f"{'return ' * (result != 'void')}{function_name(cx, binding.key)}({', '.join(args)});")
         _reveal_hidden_types(cx, record, start)
     if is_finalizable(cx.program, f.Record(record.key)):
         _finalizers(cx, record)
@@ -125,7 +125,7 @@ def _finalizers(cx: Context, record: f.DefineType) -> None:
             if procedure.dummies[0].rank:
                 raise UncoveredError("a FINAL procedure that takes an array")
             cx.line(
-                f"{'if (alone) ' * ('elemental' not in procedure.attributes)}{_function(cx, procedure.key)}(*this);"
+                f"{'if (alone) ' * ('elemental' not in procedure.attributes)}{function_name(cx, procedure.key)}(*this);"
             )
         for field in record.fields:
             if not field.has("pointer") and is_finalizable(cx.program, field.type):

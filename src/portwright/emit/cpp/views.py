@@ -8,6 +8,7 @@ from portwright.emit.cpp import array_intrinsics, assignments, constructors, hol
 from portwright.emit.cpp.context import Context
 from portwright.emit.cpp.linear import Linear, Subscript
 from portwright.emit.cpp.overlap import is_section, is_whole
+from portwright.emit.cpp.subscripts import held
 from portwright.emit.cpp.survey import callee_key
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
@@ -21,7 +22,7 @@ def view(cx: Context, value: f.Expr) -> str:
     if isinstance(value, f.Verbatim) or is_whole(value):
         return holders.held(cx, value)
     if is_section(value):
-        return _section(cx, value)
+        return _section(cx, held(cx, value))
     match value:
         case f.ArrayOf():
             return constructors.array(cx, value)

@@ -403,6 +403,7 @@ class Return(Stmt):
 class Stop(Stmt):
     code: Expr | None
     error: bool = False
+    quiet: Expr | None = None
 
 
 @dataclass(frozen=True, slots=True)

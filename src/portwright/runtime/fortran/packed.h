@@ -6,11 +6,12 @@
 
 namespace pw {
 
-// Copies the elements only if they are apart, and copies them back when it ends unless T is const.
+// Copies the elements if they are apart or `always`, and copies them back when it ends unless T is const.
 template <class T, int Rank> class Packed : public Array<T, Rank> {
 public:
-    explicit Packed(Pointer<T, Rank> original) : Array<T, Rank>(original.data(), extents_of(original)), original_(original) {
-        if (!original.present() || is_contiguous(original)) return;
+    Packed(Pointer<T, Rank> original, bool always)
+        : Array<T, Rank>(original.data(), extents_of(original)), original_(original) {
+        if (!original.present() || (!always && is_contiguous(original))) return;
         copy_.allocate(extents_of(original));
         for (Index i = 0, count = copy_.count(); i < count; ++i) copy_.data()[i] = nth(original, i);
         this->data_ = copy_.data();
@@ -28,10 +29,14 @@ private:
     Allocatable<std::remove_const_t<T>, Rank> copy_;
 };
 
-template <class A> auto packed(A&& a) { return Packed<detail::element_of<A&>, std::remove_reference_t<A>::rank>(a); }
+template <class A> auto packed(A&& a, bool always = false) {
+    return Packed<detail::element_of<A&>, std::remove_reference_t<A>::rank>(a, always);
+}
 
 // For an argument that is only read.
-template <class A> auto packed_in(const A& a) { return Packed<const typename A::element, A::rank>(a); }
+template <class A> auto packed_in(const A& a, bool always = false) {
+    return Packed<const typename A::element, A::rank>(a, always);
+}
 
 // A copy with the same bounds.
 template <class T = void, class A> auto owned(const A& a) {

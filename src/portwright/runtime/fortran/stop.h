@@ -39,7 +39,11 @@ inline void note_signalling_exceptions() {
 
 }  // namespace detail
 
-[[noreturn]] inline void stop() { detail::halt(nullptr, {}, 0, false); }
+struct NoCode {};
+inline constexpr NoCode no_code{};
+
+[[noreturn]] inline void stop(NoCode = {}, bool quiet = false) { detail::halt(nullptr, {}, 0, quiet); }
+[[noreturn]] inline void error_stop(NoCode, bool quiet) { detail::halt("ERROR STOP", text(), 1, quiet); }
 [[noreturn]] inline void stop(int code, bool quiet = false) { detail::halt("STOP", code, quiet); }
 [[noreturn]] inline void stop(text message, bool quiet = false) { detail::halt("STOP", message, 0, quiet); }
 [[noreturn]] inline void error_stop(int code, bool quiet = false) { detail::halt("ERROR STOP", code, quiet); }

@@ -7,7 +7,7 @@ from portwright.front.fortran.faithful.conversions import convert, settled
 from portwright.front.fortran.faithful.table import Site
 from portwright.front.fortran.structure import Node
 from portwright.ir.fortran import tree as f
-from portwright.ir.fortran.walk import family, integer
+from portwright.ir.fortran.walk import family, integer, root
 
 _COARRAYS = ("sync", "lock", "unlock", "event", "critical", "failimage", "formteam", "changeteam")
 _NULL = f.Intrinsic(f.VOID, 0, "null", ())
@@ -28,9 +28,9 @@ def action(site: Site, node: Node) -> list[f.Stmt]:
         case "return":
             return [f.Return(span, expressions.whole_number(site, expressions.read(site, rest)) if rest else None)]
         case "stop":
-            code = rest.split()[0] if rest else None
+            given = {name: expressions.read(site, one) for name, one in map(Clause.keyword, rest.split()) if one}
             is_error = node.statement.text[: rest.start].endswith("errorstop")
-            return [f.Stop(span, expressions.read(site, code) if code else None, is_error)]
+            return [f.Stop(span, given.get(""), is_error, given.get("quiet"))]
         case "nullify":
             return [f.Point(span, expressions.read(site, item), _NULL) for item in rest.expect(INSIDE)[0].split()]
         case "allocate" | "deallocate":
@@ -46,12 +46,18 @@ def _assignment(site: Site, rest: Clause) -> f.Stmt:
     families = {family(target.type), family(value.type)}
     is_intrinsic = value.rank in (0, target.rank) and (families <= {"integer", "real", "complex"} or len(families) == 1)
     if (not is_intrinsic or "record" in families) and (
-        call := calls.defined(site, "assignment(=)", [target, settled(value)])
+        call := calls.defined(site, "assignment(=)", [target, _as_value(settled(value), target)])
     ):
         return f.Invoke(span, call)
     if not isinstance(target, f.Var | f.Index | f.Component | f.Substring):
         raise NotUnderstoodError("an assignment to a function's result")
     return f.Assign(span, target, settled(convert(value, target.type)))
+
+
+def _as_value(value: f.Expr, target: f.Expr) -> f.Expr:
+    """A defined assignment gets its right side as if in brackets, which matters where it may be part of the left."""
+    is_class = isinstance(value.type, f.Record) and value.type.polymorphic
+    return f.Unary(value.type, value.rank, "()", value) if root(value) is root(target) and not is_class else value
 
 
 def _bounds(site: Site, written: Clause, lower: f.Expr | None) -> tuple[f.Dim, ...]:

@@ -12,7 +12,7 @@ from portwright.front.fortran.faithful.table import Site
 from portwright.front.fortran.scope import Entity
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import fold
-from portwright.ir.fortran.walk import declared, family, integer, var
+from portwright.ir.fortran.walk import declared, family, integer, root, var
 
 _BASES = {"b": 2, "o": 8, "z": 16, "x": 16}
 _COMPARISONS = ("==", "/=", "<", "<=", ">", ">=")
@@ -120,7 +120,9 @@ def _intrinsic_operation(site: Site, operator: str, operands: list[f.Expr], fami
         if operator == ".not." and families == ["logical"]:
             return f.Unary(left.type, rank, "not", left)
         if numeric and operator in ("+", "-"):
-            return f.Unary(settled(left).type, rank, "-", settled(left)) if operator == "-" else left
+            if operator == "+":  # its result is a value, which is not the variable
+                return f.Unary(left.type, rank, "()", left) if root(left) else left
+            return f.Unary(settled(left).type, rank, "-", settled(left))
         return None
     if families == ["text", "text"] and operator == "//":
         lengths = [fold(one.type.length) if isinstance(one.type, f.Text) else None for one in operands]
