@@ -133,6 +133,7 @@ template <class T, int Rank = 1> class Automatic : public Allocatable<T, Rank> {
 public:
     Automatic(const Automatic&) = default;
     Automatic(Automatic&&) = default;
+    Automatic& operator=(const Automatic&) = default;  // for LASTPRIVATE
     PW_INLINE ~Automatic() = default;
     PW_INLINE explicit Automatic(const Shape<Rank>& shape) { this->allocate(shape); }
     PW_INLINE explicit Automatic(Index n) { this->allocate(n); }
