@@ -127,13 +127,16 @@ contains
   subroutine step(a, b, c, m)
     real(8) :: a(:, :), b(0:m, *), c(2)
     integer :: m, i, j, k
-    real(8) :: w(3), z(0:m / 100)
+    real(8) :: w(3)
+    real(8), allocatable :: z(:)
+    allocate(z(0:m / 100), source=1d0)
     do j = 1, size(a, 2)
       do i = 1, m
         do k = 1, 3
           w(k) = b(i - 1, j) + k
         end do
-        z = w(2); a(i, j) = twice(w(1)) + w(3) * c(2) + sum(z)
+        z(1) = w(2)
+        a(i, j) = twice(w(1)) + w(3) * c(2) + z(0) + z(1)
       end do
     end do
   end subroutine
@@ -175,7 +178,7 @@ def test_fortran_becomes_cuda_with_the_plan_made_for_the_fortran(tmp_path):
     source = write_files(tmp_path, {"device.f90": DEVICE}) / "device.f90"
     report = portwright.port(source, to=["cpp", "cuda"], output=tmp_path / "out", flags=["-O0"])
     assert (report.status, report.target, report.withdrawn) == ("verified", "cuda", [])
-    assert {15, 36, 43, 50} <= {kernel.line for kernel in report.device.kernels}
+    assert {17, 39, 46, 53} <= {kernel.line for kernel in report.device.kernels}
     assert checks(report)["faults"].status == checks(report)["output"].status == "passed"
     assert report.device.traffic.launches == len(report.device.kernels)
-    assert "device.cu" in report.files and "device.f90" not in report.files
+    assert "this_threads" in (tmp_path / "out/device.cu").read_text() and "device.f90" not in report.files

@@ -104,10 +104,14 @@ private:
     bool any_;
 };
 
-// Room for each thread's own array with the bounds of `like`.
+// Room for each thread's own array with the bounds of `like`, behind one that holds its values if they are `copied`.
 template <class T, int Rank> class Work {
 public:
-    template <class A> Work(const A& like, const Grid& grid) : shape_(bounds_of(like)), room_(grid.thread_count() * like.count()) {}
+    template <class A> Work(const A& like, const Grid& grid, bool copied)
+        : shape_(bounds_of(like)), room_((1 + grid.thread_count()) * like.count()) {
+        const Bytes bytes = bytes_of(like, PW_HERE);
+        if (copied && bytes.count) PW_CHECK(cudaMemcpy(room_.device(), bytes.start, bytes.count, cudaMemcpyHostToDevice));
+    }
     Array<T, Rank> first() const { return {room_.device(), shape_}; }
 
 private:
@@ -115,8 +119,10 @@ private:
     pw_scratch<T> room_;
 };
 
-template <class T, int Rank> __device__ Array<T, Rank> this_threads(Array<T, Rank> first) {
-    return {first.data() + pw_thread_in_grid() * first.count(), bounds_of(first)};
+template <class T, int Rank> __device__ Array<T, Rank> this_threads(Array<T, Rank> first, bool copied) {
+    T* const own = first.data() + (1 + pw_thread_in_grid()) * first.count();
+    for (Index i = 0; copied && i < first.count(); ++i) own[i] = first.data()[i];
+    return {own, bounds_of(first)};
 }
 
 }  // namespace gpu

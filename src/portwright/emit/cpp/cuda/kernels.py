@@ -52,12 +52,12 @@ class _Kernel:
         in_bounds = [one for loop in self.nest if plain[loop] for one in mentioned(loop.start, loop.stop, loop.step)]
         used = dict.fromkeys([*(loop.index for loop in self.nest), *in_bounds, *roles.used])
         cx.replaced = {one: cx.fresh(one.name) for one in used}
-        constants = [line for one in used if one not in roles.own for line in self._pass(one)]
+        work = [one for one in used if one in (*roles.private, *roles.first) and count(var(one)) is None]
+        constants = [line for one in used if one not in (*roles.own, *work) for line in self._pass(one)]
         on_host = [_range(host, loop) for loop in self.nest]
         ranges = [self._range(loop, text, plain=plain[loop]) for loop, text in zip(self.nest, on_host, strict=True)]
         reductions = [self._reduction(one, op, grid) for one, op in roles.reductions.items()]
         results = {one: self._result(one) for one in roles.last if one not in (loop.index for loop in self.nest)}
-        work = [one for one in roles.private if one.rank and count(var(one)) is None]
         constants += [self._work(one, grid) for one in work]
         cx.replaced |= {one: f"(*{self._result(one)})" for one in roles.results}
         with cx.block(f"static __global__ void {name}({', '.join(self.parameters)})"):
@@ -133,12 +133,13 @@ class _Kernel:
         """A private array whose size is not a constant. The line gives a thread its own."""
         if one.shape == "assumed-size" or one.has("pointer"):
             raise UncoveredError(f"the private array `{one.name}`, whose size is not known, in a CUDA kernel")
+        copied = str(one in self.roles.first).lower()
         element, first, room = self._element(one), *(x.fresh(f"{one.name}_work") for x in (self.cx, self.host))
         self.before.append(
-            f"const pw::gpu::Work<{element}, {one.rank}> {room}({holders.held(self.host, var(one))}, {grid});"
+            f"const pw::gpu::Work<{element}, {one.rank}> {room}({holders.held(self.host, var(one))}, {grid}, {copied});"
         )
         self.parameters[f"{holders.template('Array', element, one.rank)} {first}"] = f"{room}.first()"
-        return f"const auto {self.cx.replaced[one]} = pw::gpu::this_threads({first});"
+        return f"const auto {self.cx.replaced[one]} = pw::gpu::this_threads({first}, {copied});"
 
     def _result(self, one: f.Variable) -> str:
         if one.rank:
