@@ -2,7 +2,8 @@
 
 import pytest
 
-from portwright.dialogue.judging import judge_answer
+from portwright import runtime
+from portwright.dialogue.judging import judge_answer, judge_files
 from portwright.source.errors import InputError
 from support.answers import GOOD, LOOP, PARALLEL, WAVE, fenced, smooth
 
@@ -136,3 +137,23 @@ def test_fortran_to_cpp(tmp_path):
 def test_a_broken_original_is_not_the_models_fault(tmp_path):
     with pytest.raises(InputError, match="compiling"):
         judge_answer(saved(tmp_path, "wave.c", WAVE.replace("free(a)", "free(z)")), GOOD, "openmp")
+
+
+def test_a_kernel_that_stores_zeros_counts_beside_the_runtime_header(tmp_path):
+    (source := tmp_path / "clear.c").write_text("void clear(int *x, int n) { for (int i = 0; i < n; i++) x[i] = 0; }\n")
+    port = b"""#include "portwright.h"
+__global__ void kernel(int *x, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) x[i] = 0;
+}
+void clear(int *x, int n) {
+  if (n <= 0) return;
+  int *d;
+  cudaMalloc(&d, 4 * n);
+  kernel<<<n / 64 + 1, 64>>>(d, n);
+  cudaMemcpy(x, d, 4 * n, cudaMemcpyDeviceToHost);
+  cudaFree(d);
+}
+"""
+    found = judge_files(source, {"clear.cu": port, "portwright.h": runtime.header("portwright.h")}, "cuda")
+    assert found.outcome == "passed", found.detail

@@ -112,7 +112,7 @@ def test_only_changed_files_are_compiled_again(opened, monkeypatch):
     project.build()
     commands = []
     launch = plain.launch
-    monkeypatch.setattr(plain, "launch", lambda argv, cwd: commands.append(argv) or launch(argv, cwd))
+    monkeypatch.setattr(plain, "launch", lambda argv, cwd, **more: commands.append(argv) or launch(argv, cwd, **more))
     assert printed(project, {"e.c": b"int three = 4;"}) == ["8"]
     assert [argv[-4] for argv in commands if "-c" in argv] == ["e.c"]
 

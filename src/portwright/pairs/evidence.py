@@ -31,6 +31,8 @@ SHOW_RESULTS = "print what the changed code computes, or name a file that holds 
 _HEAD = 2**17
 _KERNEL_HEAD = re.compile(rb"//[^\n]*|/\*.*?\*/|(\b__global__\b[^;{}]*\{)", re.DOTALL)
 _MOST_REMOVALS = 3
+# The emulator's new memory holds zeros, which would hide the removal of a kernel that stores zeros.
+_PATTERNED = {"PORTWRIGHT_CUDA_PATTERN": "1"}
 _VERDICT = re.compile(rb"(?i)\b(pass(ed)?|ok|success(ful)?|correct|verified)\b")
 _LITERAL = re.compile(rb"(?<![\w.%])(?<!%\.)(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+)?")
 
@@ -167,6 +169,8 @@ def check_kernels_matter(trial: Trial, verdict: Verdict, outline: Outline, chang
             if not around or lines.intersection(around[0].lines):
                 edits[str(name)] = data = data[: head.end()] + b" return;" + data[head.end() :]
     agrees = _still_agrees(trial, edits) if edits else None
+    if agrees and _still_agrees(trial, {}, _PATTERNED):
+        agrees = _still_agrees(trial, edits, _PATTERNED)
     if agrees:
         verdict.record("effect", "failed", "the comparison also passes without the changed kernels")
         detail = "the results that were compared do not depend on the changed kernels"
@@ -198,14 +202,15 @@ def unfelt_loops(
     return unfelt, felt
 
 
-def _still_agrees(trial: Trial, edits: dict[str, bytes]) -> bool | None:
+def _still_agrees(trial: Trial, edits: dict[str, bytes], env: Mapping[str, str] | None = None) -> bool | None:
     """None if the edited port does not build."""
     with trial.edited(
         edits, patience=5 + 10 * max(trial.baseline.first(c).seconds for c in trial.inputs.cases)
     ) as other:
         if other.runner.build_error(other.runner.recipe()):
             return None
-        way = Way(other.runner.target.calm)
+        calm = other.runner.target.calm
+        way = Way(replace(calm, env={**calm.env, **(env or {})}))
         ways = [(case, way) for case in trial.inputs.cases]
         ways += [(case, replace(way, wide=True)) for case in trial.inputs.cases if trial.prints_few_digits(case)]
         return not any(other.failure(*each) for each in ways)

@@ -22,7 +22,8 @@ _C_HELPERS = """
 #ifdef __cplusplus
 extern "C" {
 #endif
-void *pw_argument(int, int, int), *pw_rows(int, int, int), pw_result(int, const void *, long, int, int);
+void *pw_argument(int, int, int), *pw_row_argument(int, int, int);
+void pw_result(int, const void *, long, int, int);
 long pw_extent(int, int, int);
 #ifdef __cplusplus
 }
@@ -105,7 +106,7 @@ def _c_caller(number: int, signature: Signature, positions: Sequence[int | None]
             after.append(f"  pw_save(pw_{rank}, {where});")
         elif isinstance(of, t.Pointer):
             cast = f"({c_drivers.declarator(of, '', cpp)})" if cpp else ""
-            actuals.append(f"{cast}{'pw_rows' if argument.form is Form.ROWS else 'pw_argument'}({where})")
+            actuals.append(f"{cast}pw_{'row_' * (argument.form is Form.ROWS)}argument({where})")
         else:
             actuals.append(f"*({c_drivers.declarator(t.Pointer(of), '', cpp)})pw_argument({where})")
     call = f"{c_drivers.qualified_name(function)}({', '.join(actuals)})"

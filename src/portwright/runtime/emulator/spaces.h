@@ -89,6 +89,7 @@ class Spaces {
     uintptr_t start = next + gap;
     next += span;
     allocations[start] = {start, bytes, device_only ? "a device allocation" : kind == Memory::managed ? "a managed allocation" : "a pinned allocation"};
+    if (device_only && getenv("PORTWRIGHT_CUDA_PATTERN")) memset(reinterpret_cast<void *>(start), 0x41, bytes);
     // The host may fill the others through code that is not instrumented.
     mark(start, bytes, device_only ? unwritten : written);
     return reinterpret_cast<void *>(start);

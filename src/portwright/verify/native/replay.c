@@ -58,7 +58,7 @@ long pw_extent(int position, int dimension, int rank) {
   return dimension ? 1 : all;
 }
 
-void *pw_rows(int position, int kind, int bytes) {
+void *pw_row_argument(int position, int kind, int bytes) {
   char *data = pw_argument(position, kind, bytes);
   long count = pw_extent(position, 0, 2);
   void **rows = arguments[position].rows = malloc(count ? count * sizeof *rows : 1);
