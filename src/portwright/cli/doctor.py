@@ -20,7 +20,7 @@ def _offload_device() -> Tool:
     problem = "" if device_works() else "clang's x86-64 offload device is missing or does not work"
     version = toolchain.version(clang) if clang else ""
     enables = "verifying OpenMP offload without a GPU"
-    return Tool("offload", enables, clang, version, problem, "liboffload-22-dev clang-tools-22 lld-22", "")
+    return Tool("offload", enables, clang, version, problem, "liboffload-22-dev clang-tools-22 lld-22 llvm-22", "")
 
 
 def examine(*, as_json: bool) -> int:
