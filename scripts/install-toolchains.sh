@@ -25,7 +25,7 @@ has python3 && python3 -c 'import ensurepip' 2>/dev/null || packages+=(python3-v
 has mpicc && has mpif90 && has mpiexec || packages+=(mpich libmpich-dev)
 has pkg-config && pkg-config --exists petsc || packages+=(pkg-config libpetsc-real-dev)
 has bwrap || packages+=(bubblewrap)
-clang_links -fsanitize=thread || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev)
+clang_links -fsanitize=thread || packages+=(clang-22 libomp-22-dev libclang-rt-22-dev llvm-22)
 clang_links -fopenmp-targets=x86_64-pc-linux-gnu || packages+=(liboffload-22-dev clang-tools-22 lld-22 llvm-22)
 has gcc && [ -x "$(gcc -print-file-name=accel/nvptx-none/mkoffload)" ] || packages+=(gcc-offload-nvptx)
 [ ${#packages[@]} -gt 0 ] || exit 0

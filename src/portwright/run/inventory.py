@@ -59,7 +59,7 @@ def inventory() -> list[Tool]:
             "the race check, with ThreadSanitizer and Archer",
             toolchain.compiler(Language.C, "clang"),
             "" if toolchain.race_detector() else "its race detector is missing or does not work",
-            "clang-22 libomp-22-dev libclang-rt-22-dev",
+            "clang-22 libomp-22-dev libclang-rt-22-dev llvm-22",
             "clang clangxx llvm-openmp compiler-rt",
         ),
         _tool("mpicc", "ports to MPI", shutil.which("mpicc"), "", "mpich libmpich-dev", "mpich"),
