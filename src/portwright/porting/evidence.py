@@ -4,7 +4,7 @@ import re
 
 from portwright.porting.judging import Judge
 from portwright.porting.results import Check
-from portwright.verify.comparison import CEILING
+from portwright.verify.comparison import CEILING, Answer
 from portwright.verify.overlay import Choice
 from portwright.verify.races import THREADS
 from portwright.verify.reference import Comparison, Reference
@@ -24,6 +24,12 @@ def duration(seconds: float) -> str:
     if seconds >= 120:
         return f"{seconds / 60:.0f} minutes"
     return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.2g} ms"
+
+
+def check_of(answer: Answer | None, name: str, detail: str) -> Check:
+    if answer is Answer.SAME or answer is Answer.DIFFERENT:
+        return Check(name=name, status="passed" if answer is Answer.SAME else "failed", detail=detail)
+    return Check(name=name, status="not-run", detail=detail)
 
 
 def passed_checks(judge: Judge, choice: Choice) -> list[Check]:

@@ -7,6 +7,7 @@ from portwright.front.fortran.clauses import NotUnderstoodError
 from portwright.front.fortran.constants import extent
 from portwright.front.fortran.dialect import Dialect
 from portwright.front.fortran.intrinsic_table import FUNCTIONS, GENERIC
+from portwright.front.fortran.keywords import by_dummy
 from portwright.front.fortran.types import (
     Kind,
     category,
@@ -61,7 +62,7 @@ def call_function(written: str, arguments: Sequence[Argument], dialect: Dialect,
         return _effect(written, default_type(_STATEFUL_FUNCTIONS[written], dialect), t.Effect.STATE, arguments, span)
     name = GENERIC.get(written, written)
     result, shape, dummies = FUNCTIONS[name]
-    given = _by_dummy(name, dummies, arguments)
+    given = by_dummy(name, dummies, arguments, lambda value: category(value.type) == "bool")
     if not given and name not in ("null", "selected_real_kind"):
         raise NotUnderstoodError(f"`{written}` without arguments")
     if name == "null":
@@ -85,21 +86,6 @@ def call_function(written: str, arguments: Sequence[Argument], dialect: Dialect,
     name = {"dcmplx": "cmplx", "complex": "cmplx"}.get(name, "atan2" if name == "atan" and len(ordered) == 2 else name)
     call = t.Intrinsic(_shaped(name, shape, of, given, span), span, name, tuple(ordered))
     return convert(call, default_type(_CHANGES_TYPE[written], dialect), span) if written in _CHANGES_TYPE else call
-
-
-def _by_dummy(name: str, dummies: list[str], arguments: Sequence[Argument]) -> dict[str, t.Expr]:
-    if not dummies:
-        return {str(position): value for position, (_, value) in enumerate(arguments)}
-    given: dict[str, t.Expr] = {}
-    waiting = list(dummies)
-    for keyword, value in arguments:
-        if not keyword and waiting[:2] == ["dim", "mask"] and category(value.type) == "bool":
-            waiting.pop(0)
-        dummy = keyword if keyword and len(dummies) > 1 else waiting.pop(0) if waiting else ""
-        if dummy not in dummies:
-            raise NotUnderstoodError(f"`{name}` with these arguments")
-        given[dummy] = value
-    return {dummy: given[dummy] for dummy in dummies if dummy in given}
 
 
 def _result_type(name: str, rule: str, values: list[t.Expr], kind: int | None, dialect: Dialect) -> t.Type:

@@ -54,12 +54,9 @@ def _spaced_otherwise(reference: Reference, port: Version, threads: int) -> Iter
                     yield f"line {row + 1} of {stream}"
 
 
-def output_check(reference: Reference, found: Comparison) -> Check:
-    agreement = found.agreement
-    if agreement.answer is not Answer.SAME:
-        status = "failed" if agreement.answer is Answer.DIFFERENT else "not-run"
-        return Check.model_validate({"name": "output", "status": status, "detail": agreement.detail})
-    return Check(name="output", status="passed", detail=evidence.agreement_detail(reference, found))
+def output_detail(reference: Reference, found: Comparison) -> str:
+    agrees = found.agreement.answer is Answer.SAME
+    return evidence.agreement_detail(reference, found) if agrees else found.agreement.detail
 
 
 def checks_itself(project: Project) -> bool:

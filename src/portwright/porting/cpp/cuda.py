@@ -11,8 +11,8 @@ from portwright.porting.cpp.drafts import Draft, without_harness, write_draft
 from portwright.porting.device.checks import Finding
 from portwright.porting.device.offload import Offload
 from portwright.porting.device.target import Judgement, Trial, Written
-from portwright.porting.evidence import count
-from portwright.porting.results import Check, Traffic
+from portwright.porting.evidence import check_of, count
+from portwright.porting.results import Traffic
 from portwright.run.cuda import find_nvcc, gpu_compiler
 from portwright.run.project import BuildError, Project
 from portwright.source.errors import InputError
@@ -71,8 +71,7 @@ class TranslatedCuda:
         ]
         judgement = replace(planned, checks=found, ran_on="gpu" if gpu_compiler() else "emulator", compiled=[])
         for answer, name, detail in self._findings(plan, trial):
-            status = "passed" if answer is Answer.SAME else "failed" if answer is Answer.DIFFERENT else "not-run"
-            found.append(Check.model_validate({"name": name, "status": status, "detail": detail}))
+            found.append(check_of(answer, name, detail))
             if answer and answer is not Answer.SAME:
                 return replace(judgement, answer=answer)
         return replace(judgement, traffic=self._traffic, notes=["This port was not timed on a GPU."])
@@ -95,7 +94,7 @@ class TranslatedCuda:
         except BuildError as error:
             yield Answer.UNDECIDED, "output", f"it does not build: {complaint(error.log or error.message)}"
             return
-        yield found.agreement.answer, "output", checks.output_check(trial.reference, found).detail
+        yield found.agreement.answer, "output", checks.output_detail(trial.reference, found)
 
     def _nvcc(self, draft: Draft, port: Version) -> Finding:
         if not (nvcc := find_nvcc()):

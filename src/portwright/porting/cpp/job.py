@@ -113,7 +113,7 @@ class _Job:
             detail = complaint(error.log) + place * bool(error.file)
             self._checks.append(Check(name="build", status="failed", detail=detail))
             raise StopError("inconclusive", f"the translation does not build: {detail}") from None
-        self._checks.append(checks.output_check(reference, found))
+        self._checks.append(evidence.check_of(found.agreement.answer, "output", checks.output_detail(reference, found)))
         if found.agreement.answer is Answer.DIFFERENT:
             raise StopError("differs", f"the translation differs from the original: {found.agreement.detail}")
         if found.agreement.answer is Answer.UNDECIDED:

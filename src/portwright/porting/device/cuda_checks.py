@@ -10,7 +10,7 @@ from portwright.plan.device.blocks import is_many
 from portwright.plan.device.model import DataPlan
 from portwright.porting.device.checks import SLOWDOWN, Agreements, Finding, Runner
 from portwright.porting.device.target import Judgement, Trial
-from portwright.porting.evidence import count
+from portwright.porting.evidence import check_of, count
 from portwright.porting.results import Check, CompiledKernel, Traffic
 from portwright.run.cuda import Device, find_nvcc, gpu_compiler
 from portwright.run.project import BuildError, Case, Project, Recipe
@@ -50,8 +50,7 @@ class CudaChecks:
         checks: list[Check] = []
         ran_on: Literal["gpu", "emulator"] = "gpu" if gpu_compiler() else "emulator"
         for answer, name, detail in self._findings():
-            status = "passed" if answer is Answer.SAME else "failed" if answer is Answer.DIFFERENT else "not-run"
-            checks.append(Check.model_validate({"name": name, "status": status, "detail": detail}))
+            checks.append(check_of(answer, name, detail))
             if answer and answer is not Answer.SAME:
                 return Judgement(answer, checks, ran_on)
         return Judgement(Answer.SAME, checks, ran_on, self._traffic, list(self._notes()), self._compiled)

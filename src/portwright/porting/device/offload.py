@@ -14,7 +14,7 @@ from portwright.plan.device.blocks import is_many
 from portwright.plan.device.model import DataPlan, Kernel
 from portwright.porting.device.checks import SLOWDOWN, Agreements, Finding, Runner
 from portwright.porting.device.target import Judgement, Trial, Written
-from portwright.porting.evidence import count
+from portwright.porting.evidence import check_of, count
 from portwright.porting.results import Check, CompiledKernel, Traffic
 from portwright.run.project import Project, Recipe, Result
 from portwright.source.files import Language
@@ -66,8 +66,7 @@ class Offload:
             return Judgement(Answer.UNDECIDED, [Check(name="output", status="not-run", detail=device)], "cpu")
         checks, run = [], _Checks(self, plan, trial, device)
         for answer, name, detail in run.all():
-            status = "passed" if answer is Answer.SAME else "failed" if answer is Answer.DIFFERENT else "not-run"
-            checks.append(Check.model_validate({"name": name, "status": status, "detail": detail}))
+            checks.append(check_of(answer, name, detail))
             if answer not in (None, Answer.SAME):
                 return Judgement(answer or Answer.UNDECIDED, checks, "host-device")
         if self.has_gpu(plan):

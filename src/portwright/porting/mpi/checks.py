@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from portwright.emit.candidate import Region
 from portwright.emit.mpi.splits import Style
 from portwright.plan.mpi.model import Decomposition, Split
-from portwright.porting.evidence import count
+from portwright.porting.evidence import check_of, count
 from portwright.porting.results import Check
 from portwright.run.project import Case, Recipe, Result
 from portwright.verify.comparison import Agreement, Answer, compare
@@ -47,8 +47,7 @@ class Judgement:
     flags: tuple[str, ...] = ()
 
     def add(self, name: str, answer: Answer, detail: str) -> bool:
-        status = "passed" if answer is Answer.SAME else "failed" if answer is Answer.DIFFERENT else "not-run"
-        self.checks.append(Check.model_validate({"name": name, "status": status, "detail": detail}))
+        self.checks.append(check_of(answer, name, detail))
         self.answer = answer
         return answer is Answer.SAME
 

@@ -20,7 +20,7 @@ from portwright.porting.mpi.checks import Checker, Judgement, Sighting, region_o
 from portwright.porting.mpi.speed import time_port
 from portwright.porting.port import Ported
 from portwright.porting.results import PortReport, Timings
-from portwright.porting.running import Status, StopError
+from portwright.porting.running import Status, StopError, require_steady
 from portwright.run import mpi, toolchain
 from portwright.run.project import Project
 from portwright.source.edits import Edit
@@ -103,10 +103,7 @@ class _Job:
 
     def _profile(self, subject: Subject, reference: Reference, plan: Decomposition) -> Profile:
         profile = profile_regions(subject, reference, [region_of(split) for split in plan.splits])
-        for masking in reference.masking.values():
-            if masking.cause:
-                cause = f"the original's results vary from run to run, because {masking.cause}"
-                raise StopError("inconclusive", f"{cause}; remedy: {masking.remedy}")
+        require_steady(reference)
         return profile
 
     def _leave_out(self, split: Split, why: str) -> None:

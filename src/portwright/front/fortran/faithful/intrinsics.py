@@ -7,6 +7,7 @@ from portwright.front.fortran.clauses import NotUnderstoodError
 from portwright.front.fortran.faithful.conversions import TYPELESS, common_type, convert, settled
 from portwright.front.fortran.faithful.table import Family, Site
 from portwright.front.fortran.intrinsic_table import FUNCTIONS, GENERIC
+from portwright.front.fortran.keywords import by_dummy
 from portwright.ir.fortran import tree as f
 from portwright.ir.fortran.constants import count, fold
 from portwright.ir.fortran.walk import family, integer
@@ -86,12 +87,12 @@ def specific_types(site: Site, name: str) -> list[f.Type]:
 
 def call(site: Site, written: str, arguments: Sequence[tuple[str, f.Expr]], is_function: bool) -> f.Expr:
     if not is_function:
-        given = _by_dummy(written, _SUBROUTINES[written], arguments)
+        given = by_dummy(written, _SUBROUTINES[written], arguments, lambda value: family(value.type) == "logical")
         rank = max(value.rank for value in given.values()) if written == "mvbits" else 0
         return f.Intrinsic(f.VOID, rank, written, _in_order(_SUBROUTINES[written], given), written == "mvbits")
     name = GENERIC.get(written, written)
     rule, shape, dummies = _FUNCTIONS[name]
-    given = _by_dummy(name, dummies, arguments)
+    given = by_dummy(name, dummies, arguments, lambda value: family(value.type) == "logical")
     if not given and name in FUNCTIONS and name not in ("null", "selected_real_kind"):
         raise NotUnderstoodError(f"`{written}` without arguments")
     kind = fold(given["kind"]) if "kind" in given else None
@@ -120,21 +121,6 @@ def _in_order(dummies: list[str], given: dict[str, f.Expr]) -> tuple[f.Expr | No
     while ordered and ordered[-1] is None:
         ordered.pop()
     return tuple(ordered)
-
-
-def _by_dummy(name: str, dummies: list[str], arguments: Sequence[tuple[str, f.Expr]]) -> dict[str, f.Expr]:
-    if not dummies:
-        return {str(place): value for place, (_, value) in enumerate(arguments)}
-    given: dict[str, f.Expr] = {}
-    waiting = list(dummies)
-    for keyword, value in arguments:
-        if not keyword and waiting[:2] == ["dim", "mask"] and family(value.type) == "logical":
-            waiting.pop(0)
-        dummy = keyword if keyword and len(dummies) > 1 else waiting.pop(0) if waiting else ""
-        if dummy not in dummies:
-            raise NotUnderstoodError(f"`{name}` with these arguments")
-        given[dummy] = value
-    return {dummy: given[dummy] for dummy in dummies if dummy in given}
 
 
 def _result_type(site: Site, name: str, rule: str, values: list[f.Expr], kind: int | None) -> f.Type:
