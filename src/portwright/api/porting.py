@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from portwright.analysis.program import Analysis
 from portwright.api.opening import PathLike, Progress, load_sources, opened, settle, shown_path, silent, skipped_files
@@ -17,6 +17,9 @@ from portwright.run.project import Project
 from portwright.source.errors import InputError, PortwrightError
 from portwright.source.files import decode
 from portwright.source.options import Options
+
+if TYPE_CHECKING:
+    from portwright.porting.port import Ported
 
 _TARGETS = ("openmp", "offload", "cuda", "mpi", "cpp", "cpu")
 _CHAINS = ({"cpp", "openmp"}, {"cpp", "cuda"}, {"mpi", "openmp"})
@@ -66,26 +69,11 @@ def _check_supported(options: Options) -> None:
 def _port(
     named: Sequence[Path], options: Options, folder: delivery.OutputFolder | None, progress: Progress
 ) -> PortReport:
-    from portwright.porting.cpp.cuda import TranslatedCuda
-    from portwright.porting.device import cuda, offload
-    from portwright.porting.device.job import port_to_device
-    from portwright.porting.mpi.job import port_to_mpi
-    from portwright.porting.port import port_program
-
     with opened(named, options, progress, with_cuda=False) as project:
         if folder:
             folder.check_free(project.files)
         loaded, analysis, out_of_reach = _analysed(project, progress)
-        if "mpi" in options.to:
-            ported = port_to_mpi(project, analysis, progress)
-        elif "offload" in options.to:
-            ported = port_to_device(project, analysis, offload.Offload(project, loaded.program), progress)
-        elif "cpp" in options.to:
-            ported = port_to_device(project, analysis, TranslatedCuda(project, loaded.program), progress)
-        elif "cuda" in options.to:
-            ported = port_to_device(project, analysis, cuda.Cuda(project, loaded.program), progress)
-        else:
-            ported = port_program(project, loaded, analysis, analysis.options, progress)
+        ported = _parallelise(project, loaded, analysis, progress)
         verified = ported.report.status == "verified"
         changed = {Path(name): data for name, data in ported.files.items()} if verified else {}
         kept = {name: data for name, data in project.files.items() if name not in ported.replaced}
@@ -107,6 +95,28 @@ def _port(
         elif options.in_place and verified:
             delivery.write_in_place(project, changed, ported.replaced)
         return report
+
+
+def _parallelise(project: Project, loaded: Loaded, analysis: Analysis, progress: Progress) -> "Ported":
+    """Each target's emitter is loaded only when it is asked for."""
+    targets = project.options.to
+    if "mpi" in targets:
+        from portwright.porting.mpi.job import port_to_mpi
+
+        return port_to_mpi(project, analysis, progress)
+    if "openmp" in targets:
+        from portwright.porting.port import port_program
+
+        return port_program(project, loaded, analysis, analysis.options, progress)
+    from portwright.porting.device import cuda, offload
+    from portwright.porting.device.job import port_to_device
+
+    if "cpp" in targets:
+        from portwright.porting.cpp.cuda import TranslatedCuda
+
+        return port_to_device(project, analysis, TranslatedCuda(project, loaded.program), progress)
+    target = offload.Offload if "offload" in targets else cuda.Cuda
+    return port_to_device(project, analysis, target(project, loaded.program), progress)
 
 
 def _analysed(project: Project, progress: Progress) -> tuple[Loaded, Analysis, Mapping[str, str]]:

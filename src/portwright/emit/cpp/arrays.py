@@ -19,10 +19,6 @@ def expression(cx: Context, value: f.Expr) -> Code:
     return Code(views.view(cx, value))
 
 
-def value_view(cx: Context, value: f.Expr) -> str:
-    return views.view(cx, value)
-
-
 def intrinsic(cx: Context, call: f.Intrinsic) -> Code:
     return array_intrinsics.intrinsic(cx, call)
 
