@@ -15,7 +15,7 @@ _TOKEN = re.compile(_HEXADECIMAL + rb"|[-+]?(?:\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d+
 # gfortran's own remarks: exception flags change with the number of threads, and a backtrace with the build.
 _REMARKS = re.compile(
     rb"^Note: The following floating-point exceptions are signalling:.*\n"
-    rb"|\nError termination\. Backtrace:\n(?:(?:#\d|\tat |Could not print backtrace|\n).*\n?)*",
+    rb"|\nError termination\. Backtrace:\n(?:(?:#\d|\tat |Could not print backtrace).*\n?|\n)*",
     re.MULTILINE,
 )
 

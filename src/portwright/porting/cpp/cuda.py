@@ -1,5 +1,6 @@
 """Fortran to CUDA C++. The data plan is written as offload directives, which the translation turns into CUDA."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
@@ -24,6 +25,7 @@ from portwright.verify.probe import complaint
 from portwright.verify.reference import Reference
 
 _CHECKING_SECONDS = 30
+_KERNEL = re.compile(rb"__global__ void (\w+)")
 _OF_THE_PLAN = ("memory", "traffic")
 
 
@@ -119,6 +121,9 @@ class TranslatedCuda:
         if found.findings or (found.undecided and not cut_short):
             faults = (f"{one.code} at {one.file}:{one.line}: {one.message}" for one in found.findings)
             return Answer.DIFFERENT, "faults", next(faults, found.undecided)
+        written = {name.decode() for data in draft.written.values() for name in _KERNEL.findall(data)}
+        if not cut_short and (idle := sorted(written - {name.rpartition("::")[2] for name in found.launched})):
+            return Answer.UNDECIDED, "faults", f"`{idle[0]}` was never launched on these inputs"
         moved = {"bytes_to_device": found.bytes_to_device, "bytes_to_host": found.bytes_to_host}
         self._traffic = None if cut_short else Traffic(launches=found.launches, **moved)
         watched = (
