@@ -17,7 +17,9 @@ import pytest
 import portwright
 from portwright.porting import delivery
 from portwright.run import cache, process, writing
+from portwright.run.locks import locked
 from portwright.run.project import Case, open_project
+from portwright.run.scratch import scratch_folder
 from portwright.run.workers import map_isolated
 from portwright.source.options import Options
 from portwright.verify.devices import find_device
@@ -216,3 +218,37 @@ def test_of_two_runs_in_place_one_writes(tmp_path, monkeypatch):
     other.join()
     assert contents(source) == {"a.c": b"first"}
     assert outcomes == ["it changed while the port was being made; nothing was written"]
+
+
+KILLED = """
+import os, signal, sys, time
+from pathlib import Path
+from portwright.run.locks import locked
+from portwright.run.scratch import scratch_folder
+from portwright.run.workers import map_isolated
+
+def outlive(parent):
+    Path(os.environ["NOTE"]).write_text(str(os.getpid()))
+    os.kill(parent, signal.SIGKILL)
+    time.sleep(99)
+
+with locked(Path(sys.argv[1])), scratch_folder() as scratch:
+    (scratch / "a.out").touch()
+    map_isolated(outlive, [os.getpid()])
+"""
+
+
+def test_next_run_clears_up_after_sigkill_though_a_worker_lives_on(tmp_path, temporary):
+    source = write_files(tmp_path / "src", {"a.c": PROGRAM})
+    write_files(temporary, {"portwright-0.1.0/setup.cfg": "", "portwright-00000000-of_other/a.out": ""})
+    with scratch_folder():
+        kept = set(temporary.iterdir())
+        assert subprocess.run([sys.executable, "-c", KILLED, source]).returncode == -signal.SIGKILL
+        worker = int((tmp_path / "note").read_text())
+        try:
+            assert set(temporary.iterdir()) > kept
+            with locked(source):
+                subprocess.run([*COMMAND, "analyze", source], check=True, capture_output=True)
+            assert set(temporary.iterdir()) == kept and is_alive(worker)
+        finally:
+            os.kill(worker, signal.SIGKILL)

@@ -1,13 +1,17 @@
 """Temporary folders that go whatever happens, and the check that their disk had room."""
 
 import errno
+import fcntl
+import functools
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from portwright.run.locks import lock_handle
 from portwright.run.signals import uninterrupted
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -16,15 +20,54 @@ _LITTLE_ROOM = 256 * 2**20
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    folder = None
+    """It is locked while it is in use, so a later run can tell one that SIGKILL has left behind."""
+    _clear_abandoned(tempfile.gettempdir())
+    stack = ExitStack()
     try:
         with uninterrupted():
-            folder = tempfile.TemporaryDirectory(prefix="portwright-", ignore_cleanup_errors=True)
-        yield Path(folder.name)
+            folder = _new_folder(stack)
+        yield folder
     finally:
-        if folder:
-            with uninterrupted():
-                folder.cleanup()
+        with uninterrupted():
+            stack.close()
+
+
+@functools.cache
+def _prefix() -> str:
+    """It names the running kernel: machines that share a folder may not see each other's locks."""
+    try:
+        kernel = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+    except OSError:
+        kernel = os.urandom(4).hex()
+    return f"portwright-{kernel}-"
+
+
+def _new_folder(stack: ExitStack) -> Path:
+    while True:  # until it is locked, another run may clear it
+        name = stack.enter_context(tempfile.TemporaryDirectory(prefix=_prefix(), ignore_cleanup_errors=True))
+        with suppress(FileNotFoundError, BlockingIOError):
+            _lock(stack.enter_context(lock_handle(name)))
+            if Path(name).exists():
+                return Path(name)
+
+
+def _lock(handle: int) -> bool:
+    """False on a file system without locks. Raises BlockingIOError if another has it."""
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise
+    except OSError:
+        return False
+    return True
+
+
+@functools.cache
+def _clear_abandoned(temporary: str) -> None:
+    for folder in Path(temporary).glob(f"{_prefix()}*"):
+        with suppress(OSError), lock_handle(folder, os.O_DIRECTORY | os.O_NOFOLLOW) as handle:
+            if os.fstat(handle).st_uid == os.getuid() and _lock(handle):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def check_room(output: IO[bytes], complaint: bytes) -> None:

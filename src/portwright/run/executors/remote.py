@@ -11,6 +11,7 @@ from pathlib import Path
 
 from portwright.run import cache, process
 from portwright.run.executors.jobs import perform
+from portwright.run.locks import lock_handle
 from portwright.run.workers import WorkerCrashed, pickled_outcome
 from portwright.source.errors import UndecidedError
 
@@ -36,17 +37,12 @@ def on_worker(pickled_job: bytes, client_stamp: str) -> bytes:
 def _turn(*, alone: bool) -> Iterator[None]:
     """Among all this user's workers on the machine. While a job waits to be alone, it holds the door shut."""
     prefix = Path(tempfile.gettempdir(), f"portwright-{os.getuid()}")
-    door, room = (
-        os.open(f"{prefix}.{name}", os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW, 0o600) for name in ("door", "room")
-    )
-    try:
+    flags = os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW
+    with lock_handle(f"{prefix}.door", flags) as door, lock_handle(f"{prefix}.room", flags) as room:
         fcntl.flock(door, fcntl.LOCK_EX)
         fcntl.flock(room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         fcntl.flock(door, fcntl.LOCK_UN)
         yield
-    finally:
-        os.close(door)
-        os.close(room)
 
 
 def _main() -> None:
