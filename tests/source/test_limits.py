@@ -111,3 +111,20 @@ def test_what_overflows_the_parsers_stack_is_refused(tmp_path):
 def test_settings_past_a_limit_are_refused(tmp_path, name, text, words):
     with pytest.raises(portwright.InputError, match=words):
         portwright.analyze(write_files(tmp_path, {"good.c": GOOD, name: text}))
+
+
+@pytest.mark.parametrize(("kind", "others"), [("macros", {"good.c": GOOD}), ("size", {}), ("Fortran blocks", {})])
+def test_own_build_is_refused_before_its_compiler_starts(tmp_path, monkeypatch, kind, others):
+    files, file, line, words = PAST[kind]
+    write_files(tmp_path, {"bin/cc": f"#!/bin/sh\ntouch {tmp_path}/started\n"})
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin", prepend=":")
+    project = write_files(tmp_path / "src", {**files, **others})
+    with pytest.raises(portwright.InputError, match=words) as caught:
+        portwright.analyze(project, build=f"cc -c {file} 2>/dev/null; true")
+    assert (caught.value.file, caught.value.line) == (project / file, line) and not (tmp_path / "started").exists()
+
+
+def test_own_build_goes_on_past_a_deep_source_and_one_that_it_does_not_use(tmp_path):
+    write_files(tmp_path, {"a.c": c("while (a)\n" * 40 + ";"), "good.c": GOOD, "unused.c": BOMB})
+    report = portwright.analyze(tmp_path, build="cc -c a.c good.c")
+    assert ([each.file for each in report.skipped], [loop.file for loop in report.loops]) == (["a.c"], ["good.c"])

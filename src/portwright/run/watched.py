@@ -28,11 +28,13 @@ from portwright.run.builds import (
 from portwright.run.compiling import Setup
 from portwright.run.copying import Redirection, copy_project
 from portwright.run.sources import needed_files
-from portwright.run.wrapper import LOG_NAME, SETUP_VARIABLE
+from portwright.run.wrapper import LIMITS_VARIABLE, LOG_NAME, REFUSAL_NAME, SETUP_VARIABLE
 from portwright.source.commands import Command, parse_command
 from portwright.source.errors import InputError
 from portwright.source.files import CompileUnit, Language
 from portwright.source.flags import absolute_flags, flags_for, map_paths
+from portwright.source.includes import language_of
+from portwright.source.limits import LimitError
 from portwright.source.options import Options
 
 _PROBE_SECONDS = 10
@@ -80,7 +82,8 @@ class WatchedBuilder:
         copy_project(home, self._template, self._redirection, scratch)
 
     def learn(self) -> Learnt:
-        built, steps = self._build({}, Recipe())
+        has_others = sum(bool(language_of(path)) for path, _ in trees.entries(self._template)) > 1
+        built, steps = self._build({}, Recipe(), {LIMITS_VARIABLE: "expansion" if has_others else "any"})
         with self._visiting(built.folder):
             self._programs = self._programs_run([step.program for step in steps if step.program], built.setup)
             units = [unit for unit in self._units(steps) if unit.path.is_relative_to(self._tree) and unit.path.exists()]
@@ -106,7 +109,7 @@ class WatchedBuilder:
         return Learnt(root, tuple(dict.fromkeys(units)), files, generated, tuple(dict.fromkeys(libraries)), programs)
 
     def build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> "_WatchedBuild":
-        built, steps = self._build(overlay, recipe)
+        built, steps = self._build(overlay, recipe, {})
         compiled = {unit.path for step in steps for unit in step.command.units(step.cwd)}
         for name, data in overlay.items():
             copy = built.folder / "tree" / name
@@ -128,7 +131,9 @@ class WatchedBuilder:
         restored = [flag.replace(str(self._tree), str(self._home)) for flag in flags]
         return (*restored, *flags_for(unit.language, self._given().options))
 
-    def _build(self, overlay: Mapping[Path, bytes], recipe: Recipe) -> tuple["_WatchedBuild", list[_Step]]:
+    def _build(
+        self, overlay: Mapping[Path, bytes], recipe: Recipe, env: Mapping[str, str]
+    ) -> tuple["_WatchedBuild", list[_Step]]:
         options, tree = self._options, self._tree
         command = (options.port_build if recipe.side == "port" else None) or options.build or ""
         folder = Path(tempfile.mkdtemp(prefix="build-", dir=self._scratch))
@@ -143,7 +148,10 @@ class WatchedBuilder:
                     (tree / gone).unlink(missing_ok=True)
                 log.write_bytes(b"")
                 objects = self._object_cache(changed=bool(overlay) or recipe.side == "port")
-                outcome = self._shell(command, setup, objects, None, max(BUILD_SECONDS, options.timeout))
+                outcome = self._shell(command, setup, {**objects, **env}, None, max(BUILD_SECONDS, options.timeout))
+                if LIMITS_VARIABLE in env and (refusal := tree.parent / REFUSAL_NAME).exists():
+                    message, remedy, file, line = json.loads(refusal.read_bytes())
+                    raise LimitError(message, remedy, Path(file.replace(str(tree), str(self._home))), line)
                 remedy = f"check that it works in a fresh copy of {self._home}, which is all that is copied"
                 check_built(outcome, f"`{command}`", remedy, tree, self._home)
                 records = [json.loads(line) for line in log.read_bytes().splitlines()]

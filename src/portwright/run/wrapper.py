@@ -17,6 +17,9 @@ from portwright.source.nvcc import host_words, is_nvcc, nvcc_words
 
 SETUP_VARIABLE = "PORTWRIGHT_BUILD"
 LOG_NAME = "commands.jsonl"
+# Set in the first build: to "any" if a source past any limit ends the job, and else to "expansion".
+LIMITS_VARIABLE = "PORTWRIGHT_LIMITS"
+REFUSAL_NAME = "refusal.json"
 
 # CMake, Meson and configure try the compiler out; they must see it as it is.
 _PROBE = re.compile(r"CMakeFiles/(CMakeTmp|CMakeScratch|Fortran[A-Z]|[\d.]+/)|meson-private|(^|[ /])conftest\b")
@@ -49,6 +52,20 @@ def _nvcc_errand(compiler: str, words: Sequence[str], command: Command, setup: S
     return subprocess.run(argv, check=False).returncode
 
 
+def _is_refused(command: Command, tree: Path, limits: str) -> bool:
+    """Before the compiler can choke on it. The cause goes into a file, since a build may hide what is printed."""
+    from portwright.run.screening import ExpansionError, refusals
+
+    units = [unit for unit in command.units(Path.cwd()) if unit.path.is_relative_to(tree) and unit.path.is_file()]
+    for error in refusals(units).values():
+        if limits == "any" or isinstance(error, ExpansionError):
+            (tree.parent / REFUSAL_NAME).write_text(
+                json.dumps([error.message, error.remedy, str(error.file), error.line])
+            )
+            break
+    return (tree.parent / REFUSAL_NAME).exists()
+
+
 def main(compiler: str, words: Sequence[str]) -> int:
     # Taken out, so that a compiler that starts another, as ccache does, is watched once.
     settings = os.environ.pop(SETUP_VARIABLE, "")
@@ -67,6 +84,8 @@ def main(compiler: str, words: Sequence[str]) -> int:
     setup = Setup(**json.loads(settings))
     if cwd.is_relative_to(setup.home) and not cwd.is_relative_to(Path(setup.tree).parent.parent):
         print(f"the build left its copy for {cwd}; use relative paths in it", file=sys.stderr)
+        return 1
+    if (limits := os.environ.get(LIMITS_VARIABLE)) and _is_refused(command, Path(setup.tree), limits):
         return 1
     if is_nvcc(compiler) and setup.device == "gpu":
         linking = [*setup.objects, *setup.link_flags] if command.mode == "link" else []
