@@ -116,8 +116,9 @@ def test_without_the_detector_the_race_check_is_not_run(tmp_path, monkeypatch):
 
 def test_an_edit_that_is_only_wrong_as_delivered_is_blamed(tmp_path):
     wrong = "\n#ifndef PW_PROBE\nb[7] = 0;\n#endif\nLOOP"
-    ported = port_with(tmp_path, SMOOTH, {"smooth": [PARALLEL], "scale": [wrong]})
-    assert changed(ported) == {"smooth"}
+    said = []
+    ported = port_with(tmp_path, SMOOTH, {"smooth": [PARALLEL], "scale": [wrong]}, progress=said.append)
+    assert changed(ported) == {"smooth"} and any("going on with the rest" in line for line in said)
     assert "line 1 of standard output" in ported.report.withdrawn[0]
 
 

@@ -66,7 +66,7 @@ class Judge:
                 found = Agreement(Answer.DIFFERENT, f"it does not build: {complaint(error.log)}")
             answers[found.detail] = found.answer
             if found.answer is not Answer.SAME and len(regions) == len(choice) > 1:
-                self.progress("The port does not agree; looking for the edit to blame")
+                self.progress("Not every edit passes; finding those to leave out, and going on with the rest")
             return "" if found.answer is Answer.SAME else found.detail
 
         # Those that keep the arithmetic's order go first, so that they stay if it is only rounding that fails.
