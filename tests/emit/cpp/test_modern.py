@@ -198,3 +198,49 @@ def test_a_program_includes_only_the_parts_that_it_uses():
     assert headers_for("pw::Array<double> a(a_, n); a(1) = pw::abs(x);") == ["array.h", "numeric.h"]
     assert headers_for("pw::Allocatable<pw::Complex<float>> z; pw::size(z);") == ["allocatable.h", "complex.h"]
     assert headers_for("x = 1.5_q;") == ["quad.h"]
+
+
+def test_a_procedure_that_owns_arrays_is_noexcept_and_can_still_be_passed(tmp_path):
+    source = """
+module m
+contains
+  real function total(n)
+    integer, intent(in) :: n
+    real :: work(n)
+    work = 2
+    total = sum(work)
+  end function
+  real function plain(n)
+    integer, intent(in) :: n
+    plain = n
+  end function
+  subroutine show(f)
+    procedure(plain) :: f
+    print *, f(3)
+  end subroutine
+end module
+program p
+  use m
+  procedure(plain), pointer :: chosen
+  real, allocatable :: a(:)
+  chosen => total
+  a = [chosen(1), inner(2)]
+  print *, a, associated(chosen, total)
+  call show(total); call show(plain); call show(inner)
+contains
+  real function inner(n)
+    integer, intent(in) :: n
+    real :: work(n)
+    work = 5
+    inner = sum(work)
+  end function
+end program
+"""
+    text = "".join(agree(tmp_path, {"p.f90": source}).values())
+    for heading in (
+        "int main() noexcept {",
+        "total(int n) noexcept {",
+        "(int n) noexcept -> float {",
+        "plain(int n) {",
+    ):
+        assert heading in text

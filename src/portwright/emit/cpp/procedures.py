@@ -7,19 +7,27 @@ from portwright.emit.cpp import cuda, declarations, flow, loops, scalars, signat
 from portwright.emit.cpp.context import INDENT, Context, is_plain
 from portwright.emit.cpp.names import Names
 from portwright.ir.fortran import tree as f
-from portwright.ir.fortran.walk import family, mentioned, walk
+from portwright.ir.fortran.constants import count
+from portwright.ir.fortran.walk import family, mentioned, var, walk
 
 
 def _own_name(cx: Context, procedure: f.Procedure) -> str:
     return Names(cx.program, cx.names.namespace).procedure(procedure.key)
 
 
+def _noexcept(procedure: f.Procedure) -> str:
+    """Where an exception would free arrays, g++ keeps each real that outlives a call in memory, also in loops."""
+    declared = (one.variable for one in walk(procedure.declarations, procedure.body) if isinstance(one, f.Declare))
+    own = (one for one in declared if not one.has("dummy", "pointer", "parameter"))
+    return " noexcept" * any(one.has("allocatable") or count(var(one)) is None for one in own)
+
+
 def _heading(cx: Context, procedure: f.Procedure) -> str:
     if procedure.kind == "program":
-        return "int main()"
+        return f"int main(){_noexcept(procedure)}"
     listed = ", ".join(signatures.parameters(cx, procedure))
     place = "PW_HD " * (procedure.key in (cx.facts.on_device or ()))
-    return f"{place}{signatures.result(cx, procedure)} {_own_name(cx, procedure)}({listed})"
+    return f"{place}{signatures.result(cx, procedure)} {_own_name(cx, procedure)}({listed}){_noexcept(procedure)}"
 
 
 def prototype(cx: Context, procedure: f.Procedure) -> None:
@@ -154,7 +162,8 @@ def _lambda(cx: Context, procedure: f.Procedure, name: str, things: set[object])
             cx.comment(comment)
     inner = _inside(cx, procedure, cx.names.nested(things))
     listed = ", ".join(signatures.parameters(inner, procedure))
-    opening = f"auto {name} = [&]({listed}) -> {signatures.result(inner, procedure)}".removesuffix(" -> void")
+    result = f" -> {signatures.result(inner, procedure)}".removesuffix(" -> void")
+    opening = f"auto {name} = [&]({listed}){_noexcept(procedure)}{result}"
     if procedure.kind == "formula" and isinstance(stmt := procedure.body[0], f.Assign):
         inner.names.imports = False
         with inner.captured() as lines:
