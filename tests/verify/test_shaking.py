@@ -1,4 +1,4 @@
-"""A Fortran sum gets its rounding measured however its statement is laid out."""
+"""A sum gets its rounding measured whatever its type, and however its statement is laid out."""
 
 import subprocess
 
@@ -43,3 +43,33 @@ def test_each_addition_goes_through_the_probe(tmp_path, name):
     (tmp_path / name).write_text(head + site.finish(shaken_text(site)) + tail + COUNTING_ADD)
     subprocess.run(["gfortran", name, "-o", "app"], cwd=tmp_path, check=True)
     assert int(subprocess.check_output([tmp_path / "app"])) == expected
+
+
+COMPLEX_SUMS = {
+    "double.c": ("#include <complex.h>", "double complex z = 0", "z += i + 2 * I", "creal(z), cimag(z)"),
+    "float.c": ("#include <complex.h>", "float complex z = 0", "z = z + (i + 2 * I)", "creal(z), cimag(z)"),
+    "standard.cpp": (
+        "#include <complex>",
+        "std::complex<double> z",
+        "z += std::complex<double>(i, 2)",
+        "z.real(), z.imag()",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", COMPLEX_SUMS)
+def test_both_parts_of_a_complex_sum_go_through_the_probe(tmp_path, name):
+    include, declaration, update, parts = COMPLEX_SUMS[name]
+    head = (
+        f"{include}\n#include <stdio.h>\n"
+        "#define pw_add32(old, new) ((old) + (new) + 100)\n#define pw_add64 pw_add32\n"
+        f"int main(void) {{\n{declaration};\n"
+    )
+    tail = f'\nprintf("%g %g", {parts});\n}}\n'
+    program = parse(tmp_path, f"{head}for (int i = 1; i <= 4; i++) {{ {update}; }}{tail}", name)
+    function = next(function for function in program.functions if function.name == "main")
+    loop = next(loops_in(*function.body))
+    site = Site(program, Region(function, (loop,), loop.span))
+    (tmp_path / name).write_text(head + site.finish(shaken_text(site)) + tail)
+    subprocess.run(["gcc" if name.endswith(".c") else "g++", "-O2", name, "-o", "app"], cwd=tmp_path, check=True)
+    assert subprocess.check_output([tmp_path / "app"]) == b"410 408"

@@ -45,7 +45,7 @@ def _is_added(target: str, expr: t.Expr) -> bool:
 def _sums(site: Site) -> Iterator[tuple[t.Eval, t.Expr, t.Scalar]]:
     """Each statement that adds to one floating-point place over the iterations of some loop, with its type."""
     generic = bool(site.region.function.template_arguments)
-    kinds = [("real", 32), ("real", 64), *([("complex", 64), ("complex", 128)] if site.fortran else [])]
+    kinds = [("real", 32), ("real", 64), ("complex", 64), ("complex", 128)]
     for loop in loops_in(*site.region.statements):
         for node in walk(*loop.body):
             if not (isinstance(node, t.Eval) and isinstance(assign := node.expr, t.Assign)):
@@ -75,6 +75,11 @@ def _c_edits(site: Site, statement: t.Eval, target: t.Expr, kind: t.Scalar) -> l
     add = "pw_add" if site.language is Language.CPP else f"pw_add{kind.bits}"
     before = f"{{ __typeof__({place}) pw_old = {place}; {place} = 0; "
     after = f" {place} = {add}(pw_old, {place}); }}"
+    if kind.kind == "complex" and not site.region.function.template_arguments:
+        # Both languages let a complex number be read as an array of its two parts.
+        part = "float" if kind.bits == 64 else "double"
+        old, new = (f"(({part} *) &({name}))" for name in ("pw_old", place))
+        after = "".join(f" {new}[{k}] = pw_add{kind.bits // 2}({old}[{k}], {new}[{k}]);" for k in (0, 1)) + " }"
     return [Edit(span.file, span.start, span.start, before), Edit(span.file, span.end, span.end, after)]
 
 
