@@ -19,10 +19,20 @@
 /* The block of results that stays in registers: rows, and vectors in a row. */
 #if defined(__AVX512F__) || defined(__aarch64__)
 #define PW_BLOCK_ROWS 8
-#else
-#define PW_BLOCK_ROWS 4
-#endif
 #define PW_BLOCK_VECTORS 3
+#else
+#define PW_BLOCK_ROWS 6
+#define PW_BLOCK_VECTORS 2
+#endif
+
+/* That block and its operands need 15 of 16 registers. gcc would spill them to keep values of the loops around. */
+#if defined(__x86_64__) && defined(__SSE2__) && !defined(__AVX512F__) && !defined(__clang__)
+#define PW_FREE_REGISTERS_() \
+    __asm__ __volatile__("" : : : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", \
+                         "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+#else
+#define PW_FREE_REGISTERS_() (void)0
+#endif
 
 /* The length of a buffer's row: an odd number of whole cache lines, so that a column spreads over the cache. */
 #define PW_ROW(pw_type, pw_count) (((((pw_count) + 15) / 16 * 16 * sizeof(pw_type) + 63) / 64 | 1) * 64 / sizeof(pw_type))
@@ -126,6 +136,7 @@ typedef int pw_ints __attribute__((__vector_size__(PW_VECTOR_BYTES)));
         const long pw_height = (pw_rows), pw_width = (pw_columns), pw_steps = (pw_depth); \
         long pw_j = 0; \
         PW_PAD(pw_type, pw_sums, pw_height, pw_width); \
+        PW_FREE_REGISTERS_(); \
         for (; pw_j + (PW_BLOCK_VECTORS - 1) * pw_lanes < pw_width; pw_j += PW_BLOCK_VECTORS * pw_lanes) \
             PW_COLUMNS_(pw_sums, PW_BLOCK_VECTORS, pw_wanted, pw_formula) \
         for (; pw_j < pw_width; pw_j += pw_lanes) PW_COLUMNS_(pw_sums, 1, pw_wanted, pw_formula) \

@@ -19,6 +19,10 @@ class Size:
     def near(wish: float, choices: tuple[int, ...]) -> "Size":
         return Size(min(choices, key=lambda choice: abs(choice - wish)), choices)
 
+    @staticmethod
+    def fixed(value: int) -> "Size":
+        return Size(value, (value,))
+
 
 def first_sizes(plan: Blocked, machine: Machine) -> dict[str, Size]:
     """A tile's sums take most of the second cache, and the operands of one block of registers most of the first."""
@@ -36,13 +40,15 @@ def first_sizes(plan: Blocked, machine: Machine) -> dict[str, Size]:
         rows, depth = 96, 64
     elif isinstance(first, Lanes):
         rows, columns = (48, 48) if waves else (16, 576)
-    block = machine.vector_registers // 4, lanes
+    # The block, one row of vectors of an operand and one value of the other must all fit in registers.
+    block_rows, block_vectors = (8, 3) if machine.vector_registers >= 32 else (6, 2)
     return {
         "tile_rows": Size.near(rows, (16, *_SIDES) if isinstance(first, Lanes) else _SIDES),
         "tile_columns": Size.near(columns, _SIDES),
         "tile_depth": Size.near(depth, _DEPTHS),
         "tile_inner": Size.near(min(32, 3 * lanes), (16, 24, 32, 48)),
         "tile_lanes": Size.near(6 * lanes, (8, 16, 24, 48, 96)),
-        "block_rows": Size.near(block[0], block[:1]),
-        "block_lanes": Size.near(block[1], block[1:]),
+        "block_rows": Size.fixed(block_rows),
+        "block_columns": Size.fixed(block_vectors * lanes),
+        "block_lanes": Size.fixed(lanes),
     }

@@ -31,7 +31,7 @@ from portwright.plan.nests.work import work as work_of
 from portwright.source.files import Language
 
 _KERNEL_SPEED = 10  # how many of a micro-kernel's steps take the time of one plain iteration
-_UNITS = {"rows": 8, "columns": 48}  # tiles of whole blocks of registers
+_COLUMN_UNIT = 48  # whole blocks of registers, for any vector width
 
 Binding = tuple[Variable, Sum]
 
@@ -150,7 +150,8 @@ class BlockedCode:
             return For(index, start, stop, cut.way, ()), []
         size = work.size("tile_inner" if cut.inner else f"tile_{cut.kind}")
         if not cut.inner and cut.kind != "lanes":
-            even = self._even(high - low + 1, size, work.threads if among_threads else "1", _UNITS[cut.kind])
+            unit = work.wishes["block_rows"].value if cut.kind == "rows" else _COLUMN_UNIT
+            even = self._even(high - low + 1, size, work.threads if among_threads else "1", unit)
             variable, size = self.loops.variable(f"{cut.name}_step", values)
             values[f"{cut.first}_step"] = size
             ahead.append((variable, even))

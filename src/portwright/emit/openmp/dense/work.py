@@ -58,8 +58,8 @@ class Workspace:
 
     def block(self) -> tuple[str, str, str]:
         """For Fortran: the rows and columns of a block of registers, and the lanes of one."""
-        rows, lanes = (self.bounds.text(self.size(f"block_{side}")) for side in ("rows", "lanes"))
-        return rows, self.fresh("block_columns"), lanes
+        rows, columns, lanes = (self.bounds.text(self.size(f"block_{side}")) for side in ("rows", "columns", "lanes"))
+        return rows, columns, lanes
 
     @property
     def knobs(self) -> Iterator[Knob]:
@@ -186,7 +186,7 @@ class Workspace:
     @contextmanager
     def _fortran(self, writer: FortranWriter) -> Iterator[None]:
         record, work, failed = self.fresh("buffers"), self.fresh("work"), self.fresh("failed")
-        rows, columns, lanes = self.block() if self.allocates else ("", "", "")
+        rows, columns, _ = self.block() if self.allocates else ("", "", "")
         with writer.nested("block", "end block"):
             writer.openmp_only("use omp_lib, only: omp_get_max_threads, omp_get_thread_num")
             writer.line(f"integer, parameter :: {self.bounds.kind} = selected_int_kind(18)")
@@ -196,7 +196,6 @@ class Workspace:
                 self._count_threads(writer)
                 yield
                 return
-            writer.line(f"integer, parameter :: {columns} = 3 * {lanes}")
             with writer.nested(f"type {record}", "end type"):
                 for name, (element, sizes) in self.fields.items():
                     shape = [
