@@ -7,6 +7,7 @@
 #include <execinfo.h>
 #include <fcntl.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,20 +22,32 @@ typedef struct {
     char call[32], fault[400];
 } record;
 
+typedef struct {
+    void *frames[24];
+    int depth;
+} place;
+
 static record unlogged, *records, *own = &unlogged;
 static int rank, ranks, synchronous;
 
-static void note_place(void)
+static place here(void)
+{
+    place at = {{NULL}, 0};
+    if (getenv("PW_MPI_PLACE"))
+        at.depth = backtrace(at.frames, 24);
+    return at;
+}
+
+static void note_place(place at)
 {
     extern const char __executable_start[], etext[];
-    void *frames[24];
     char command[800];
     /* A position-independent program's debug information counts from its start. */
     const char *base = ((const unsigned short *)__executable_start)[8] == 3 ? __executable_start : NULL;
-    int n, depth = backtrace(frames, 24), length = sprintf(command, "addr2line -i -e /proc/%d/exe", (int)getpid());
-    for (n = 0; n < depth; n++)
-        if ((char *)frames[n] > __executable_start && (char *)frames[n] <= etext)
-            length += sprintf(command + length, " %lx", (unsigned long)frames[n] - (unsigned long)base - 1);
+    int n, length = sprintf(command, "addr2line -i -e /proc/%d/exe", (int)getpid());
+    for (n = 0; n < at.depth; n++)
+        if ((char *)at.frames[n] > __executable_start && (char *)at.frames[n] <= etext)
+            length += sprintf(command + length, " %lx", (unsigned long)at.frames[n] - (unsigned long)base - 1);
     strcat(command, " </dev/null >>\"$PW_MPI_PLACE\"");
     if (system(command))
         return;
@@ -46,10 +59,10 @@ static void note_early_exit(int status, void *unused)
         snprintf(own->fault, sizeof own->fault, "rank %d ends without MPI_Finalize", rank);
 }
 
-static void stop(const char *fault)
+static void stop(const char *fault, place at)
 {
-    if (getenv("PW_MPI_PLACE"))
-        note_place();
+    if (at.depth)
+        note_place(at);
     snprintf(own->fault, sizeof own->fault, "%s", fault);
     if (records)
         msync(records, MOST_RANKS * sizeof *records, MS_SYNC);
@@ -91,11 +104,89 @@ static void look_for_deadlock(void)
         return;
     for (r = 0; r < ranks && r < 8; r++)
         snprintf(fault + strlen(fault), sizeof fault - strlen(fault), "%s rank %d waits in %s", r ? "," : "", r, records[r].call);
-    stop(fault);
+    stop(fault, here());
+}
+
+/* All ranks must be in the same collective, with the same root, operation and size. */
+typedef struct {
+    const char *call;
+    long long root, op, bytes;
+} terms;
+
+/* The ranks' greatest and least terms, on their way. */
+typedef struct comparison {
+    const char *call;
+    long long mine[8], most[8];
+    MPI_Request request;
+    place at;
+    struct comparison *next;
+} comparison;
+
+static void start_comparing(comparison *one, MPI_Comm comm, terms given)
+{
+    const char *letter;
+    int n, two_groups = 0;
+    *one = (comparison){given.call, {0, given.root, given.op, given.bytes}};
+    PMPI_Comm_test_inter(comm, &two_groups);
+    if (two_groups) /* each names the root in its own way */
+        one->mine[1] = one->mine[3] = 0;
+    for (letter = given.call; *letter; letter++)
+        one->mine[0] = one->mine[0] * 31 % 1000000007 + *letter;
+    for (n = 0; n < 4; n++)
+        one->mine[4 + n] = -one->mine[n];
+    PMPI_Iallreduce(one->mine, one->most, 8, MPI_LONG_LONG, MPI_MAX, comm, &one->request);
+}
+
+static void stop_if_mismatched(const comparison *one)
+{
+    const char *what[] = {"another collective", "another root", "another operation", "another size"};
+    char fault[200];
+    int n;
+    for (n = 0; n < 4; n++)
+        if (one->most[n] != -one->most[4 + n]) {
+            snprintf(fault, sizeof fault, "mismatched collectives: rank %d calls %s, and a second rank has %s", rank, one->call, what[n]);
+            if (!strcmp(one->call, "MPI_Finalize") && getenv("PW_MPI_PLACE"))
+                sleep(60); /* until the other rank has told its place */
+            stop(fault, one->at.depth ? one->at : here());
+        }
+}
+
+/* A nonblocking collective must not wait for the others, so its comparison stays in this queue until they have come. */
+static comparison *oldest, **after_newest = &oldest;
+static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int review_queue(int *is_empty)
+{
+    comparison *one;
+    int done, error = MPI_SUCCESS;
+    pthread_mutex_lock(&queue_lock);
+    while ((one = oldest) && !(error = PMPI_Test(&one->request, &done, MPI_STATUS_IGNORE)) && done) {
+        stop_if_mismatched(one);
+        oldest = one->next;
+        free(one);
+    }
+    if ((*is_empty = !oldest))
+        after_newest = &oldest;
+    pthread_mutex_unlock(&queue_lock);
+    return error;
+}
+
+static void agree_later(MPI_Comm comm, terms given)
+{
+    comparison *one = malloc(sizeof *one);
+    int is_empty;
+    review_queue(&is_empty);
+    start_comparing(one, comm, given);
+    one->at = here();
+    pthread_mutex_lock(&queue_lock);
+    *after_newest = one, after_newest = &one->next;
+    pthread_mutex_unlock(&queue_lock);
 }
 
 static void rest(int tries)
 {
+    int is_empty;
+    review_queue(&is_empty);
     __atomic_add_fetch(&own->polls, 1, __ATOMIC_SEQ_CST);
     if (tries < 4) {
         sched_yield();
@@ -126,42 +217,30 @@ static int await_one(const char *call, MPI_Request *request, MPI_Status *status)
     return await(call, 1, request, status == MPI_STATUS_IGNORE ? MPI_STATUSES_IGNORE : status);
 }
 
-static long long bytes_in(int count, MPI_Datatype type)
+static int await_queue(const char *call) { POLL(call, review_queue(&done)); }
+
+static long long bytes_in(long long count, MPI_Datatype type)
 {
     MPI_Count size = 0;
     PMPI_Type_size_x(type, &size);
     return count * (long long)size;
 }
 
-/* All ranks must be in the same collective, with the same root, operation and size. */
-static void agree(const char *call, MPI_Comm comm, int root, int op, long long bytes)
+/* Once all ranks agree, none can be left waiting in the collective itself. */
+static void agree(MPI_Comm comm, terms given)
 {
-    long long mine[8] = {0, root, op, bytes}, most[8];
-    const char *letter, *what[] = {"another collective", "another root", "another operation", "another size"};
-    char fault[200];
-    MPI_Request request;
-    int n, two_groups = 0;
-    PMPI_Comm_test_inter(comm, &two_groups);
-    if (two_groups) /* each names the root in its own way */
-        mine[1] = mine[3] = 0;
-    for (letter = call; *letter; letter++)
-        mine[0] = mine[0] * 31 % 1000000007 + *letter;
-    for (n = 0; n < 4; n++)
-        mine[4 + n] = -mine[n];
-    PMPI_Iallreduce(mine, most, 8, MPI_LONG_LONG, MPI_MAX, comm, &request);
-    await_one(call, &request, MPI_STATUS_IGNORE);
-    for (n = 0; n < 4; n++)
-        if (most[n] != -most[4 + n]) {
-            snprintf(fault, sizeof fault, "mismatched collectives: rank %d calls %s, and a second rank has %s", rank, call, what[n]);
-            if (!strcmp(call, "MPI_Finalize") && getenv("PW_MPI_PLACE"))
-                sleep(60); /* until the other rank has told its place */
-            stop(fault);
-        }
+    comparison one;
+    start_comparing(&one, comm, given);
+    await_one(given.call, &one.request, MPI_STATUS_IGNORE);
+    stop_if_mismatched(&one);
 }
+
+static terms counted(terms given) { return own->collectives++, own->collective_bytes += given.bytes, given; }
 
 static int number_of(MPI_Op op)
 {
-    const MPI_Op known[] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_LAND, MPI_LOR, MPI_BAND, MPI_BOR, MPI_BXOR};
+    const MPI_Op known[] = {MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX, MPI_LAND, MPI_LOR, MPI_LXOR, MPI_BAND, MPI_BOR, MPI_BXOR,
+                            MPI_MINLOC, MPI_MAXLOC};
     int n = sizeof known / sizeof *known;
     while (n && known[n - 1] != op)
         n--;
@@ -191,44 +270,30 @@ int MPI_Finalize(void)
             own->peak_bytes *= 1024;
     if (status)
         fclose(status);
-    agree("MPI_Finalize", MPI_COMM_WORLD, 0, 0, 0);
+    if (oldest)
+        await_queue(oldest->call);
+    agree(MPI_COMM_WORLD, (terms){__func__});
     own->state = FINISHED;
     if (records)
         msync(records, MOST_RANKS * sizeof *records, MS_SYNC);
     return PMPI_Finalize();
 }
 
-#define SENT const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm
-#define RECEIVED void *data, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm
-
-static int start_send(SENT, MPI_Request *request, int waits_for_receiver)
+static void count_send(int to, long long count, MPI_Datatype type)
 {
     if (to != MPI_PROC_NULL)
         own->messages++, own->bytes += bytes_in(count, type);
-    return (waits_for_receiver ? PMPI_Issend : PMPI_Isend)(data, count, type, to, tag, comm, request);
 }
 
-int MPI_Isend(SENT, MPI_Request *request) { return start_send(data, count, type, to, tag, comm, request, synchronous); }
-int MPI_Issend(SENT, MPI_Request *request) { return start_send(data, count, type, to, tag, comm, request, 1); }
-
-int MPI_Irecv(RECEIVED, MPI_Request *request)
-{
-    own->receives += from != MPI_PROC_NULL;
-    return PMPI_Irecv(data, count, type, from, tag, comm, request);
-}
+static void count_receive(int from) { own->receives += from != MPI_PROC_NULL; }
 
 #define THEN_WAIT(start, status) \
     MPI_Request request; \
     int error = start; \
     return error ? error : await_one(__func__, &request, status)
 
-int MPI_Send(SENT) { THEN_WAIT(MPI_Isend(data, count, type, to, tag, comm, &request), MPI_STATUS_IGNORE); }
-int MPI_Ssend(SENT) { THEN_WAIT(MPI_Issend(data, count, type, to, tag, comm, &request), MPI_STATUS_IGNORE); }
-int MPI_Recv(RECEIVED, MPI_Status *status) { THEN_WAIT(MPI_Irecv(data, count, type, from, tag, comm, &request), status); }
 int MPI_Wait(MPI_Request *request, MPI_Status *status) { return await_one(__func__, request, status); }
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) { return await(__func__, count, requests, statuses); }
-int MPI_Rsend(SENT) { return MPI_Send(data, count, type, to, tag, comm); }
-int MPI_Irsend(SENT, MPI_Request *request) { return MPI_Isend(data, count, type, to, tag, comm, request); }
 int MPI_Probe(int from, int tag, MPI_Comm comm, MPI_Status *status) { POLL(__func__, PMPI_Iprobe(from, tag, comm, &done, status)); }
 
 int MPI_Waitany(int count, MPI_Request requests[], int *index, MPI_Status *status)
@@ -241,98 +306,37 @@ int MPI_Waitsome(int count, MPI_Request requests[], int *ended, int indices[], M
     POLL(__func__, (error = PMPI_Testsome(count, requests, ended, indices, statuses), done = *ended, error));
 }
 
-int MPI_Ibsend(SENT, MPI_Request *request)
-{
-    if (to != MPI_PROC_NULL)
-        own->messages++, own->bytes += bytes_in(count, type);
-    return PMPI_Ibsend(data, count, type, to, tag, comm, request);
-}
-
-int MPI_Bsend(SENT) { THEN_WAIT(MPI_Ibsend(data, count, type, to, tag, comm, &request), MPI_STATUS_IGNORE); }
-
 /* Messages of these kinds are not followed, so sends and receives can no longer be told to match. */
 #define UNCOUNTED(call) return own->receives = -(1LL << 50), call
 int MPI_Start(MPI_Request *request) { UNCOUNTED(PMPI_Start(request)); }
 int MPI_Startall(int count, MPI_Request requests[]) { UNCOUNTED(PMPI_Startall(count, requests)); }
 int MPI_Cancel(MPI_Request *request) { UNCOUNTED(PMPI_Cancel(request)); }
-int MPI_Mrecv(void *data, int count, MPI_Datatype type, MPI_Message *one, MPI_Status *status) { UNCOUNTED(PMPI_Mrecv(data, count, type, one, status)); }
-int MPI_Imrecv(void *data, int count, MPI_Datatype type, MPI_Message *one, MPI_Request *request) { UNCOUNTED(PMPI_Imrecv(data, count, type, one, request)); }
 
-int MPI_Sendrecv_replace(void *data, int count, MPI_Datatype type, int to, int out_tag, int from, int in_tag, MPI_Comm comm,
-                         MPI_Status *status)
-{
-    int size = 0, length = 0, error = PMPI_Pack_size(count, type, comm, &size);
-    void *copy = malloc(size + 1);
-    error = error ? error : PMPI_Pack(data, count, type, copy, size, &length, comm);
-    error = error ? error : MPI_Sendrecv(copy, length, MPI_PACKED, to, out_tag, data, count, type, from, in_tag, comm, status);
-    free(copy);
-    return error;
-}
+int MPI_Barrier(MPI_Comm comm) { return agree(comm, counted((terms){__func__})), MPI_SUCCESS; }
+int MPI_Ibarrier(MPI_Comm comm, MPI_Request *request) { return agree_later(comm, counted((terms){__func__})), PMPI_Ibarrier(comm, request); }
 
-int MPI_Sendrecv(const void *out, int out_count, MPI_Datatype out_type, int to, int out_tag, void *in, int in_count,
-                 MPI_Datatype in_type, int from, int in_tag, MPI_Comm comm, MPI_Status *status)
-{
-    MPI_Request sending, receiving;
-    int error = MPI_Irecv(in, in_count, in_type, from, in_tag, comm, &receiving);
-    error = error ? error : MPI_Isend(out, out_count, out_type, to, out_tag, comm, &sending);
-    error = error ? error : await_one(__func__, &receiving, status);
-    return error ? error : await_one(__func__, &sending, MPI_STATUS_IGNORE);
-}
+/* These are collective too, though they carry none of the program's data. */
+#define LIST(...) __VA_ARGS__
+#define MAKER(name, parameters, ...) \
+    int MPI_##name(MPI_Comm comm, LIST parameters, MPI_Comm *made) \
+    { \
+        return agree(comm, (terms){__func__}), PMPI_##name(comm, __VA_ARGS__, made); \
+    }
+int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *made) { return agree(comm, (terms){__func__}), PMPI_Comm_dup(comm, made); }
+MAKER(Comm_create, (MPI_Group group), group)
+MAKER(Comm_split, (int colour, int key), colour, key)
+MAKER(Comm_split_type, (int kind, int key, MPI_Info info), kind, key, info)
+MAKER(Cart_create, (int count, const int extents[], const int wraps[], int reorder), count, extents, wraps, reorder)
+MAKER(Cart_sub, (const int kept[]), kept)
 
-/* Once all ranks agree, none can be left waiting in the collective itself. */
-#define AGREE(root, op, bytes) (agree(__func__, comm, root, op, bytes), own->collectives++, own->collective_bytes += bytes)
+#define COUNT int
+#define OFFSET int
+#define SIZED(name) name
+#include "layer_calls.h"
 
-int MPI_Barrier(MPI_Comm comm) { return AGREE(0, 0, 0), MPI_SUCCESS; }
-
-int MPI_Bcast(void *data, int count, MPI_Datatype type, int root, MPI_Comm comm)
-{
-    AGREE(root, 0, bytes_in(count, type));
-    THEN_WAIT(PMPI_Ibcast(data, count, type, root, comm, &request), MPI_STATUS_IGNORE);
-}
-
-int MPI_Reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm)
-{
-    AGREE(root, number_of(op), bytes_in(count, type));
-    THEN_WAIT(PMPI_Ireduce(in, out, count, type, op, root, comm, &request), MPI_STATUS_IGNORE);
-}
-
-int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
-{
-    AGREE(0, number_of(op), bytes_in(count, type));
-    THEN_WAIT(PMPI_Iallreduce(in, out, count, type, op, comm, &request), MPI_STATUS_IGNORE);
-}
-
-#define OUT const void *out, int out_count, MPI_Datatype out_type
-#define OUT_PARTS const void *out, const int out_counts[], const int out_offsets[], MPI_Datatype out_type
-#define IN void *in, int in_count, MPI_Datatype in_type
-#define IN_PARTS void *in, const int in_counts[], const int in_offsets[], MPI_Datatype in_type
-#define EVEN out, out_count, out_type, in, in_count, in_type
-
-int MPI_Gather(OUT, IN, int root, MPI_Comm comm) { return AGREE(root, 0, 0), PMPI_Gather(EVEN, root, comm); }
-int MPI_Scatter(OUT, IN, int root, MPI_Comm comm) { return AGREE(root, 0, 0), PMPI_Scatter(EVEN, root, comm); }
-int MPI_Allgather(OUT, IN, MPI_Comm comm) { return AGREE(0, 0, bytes_in(in_count, in_type)), PMPI_Allgather(EVEN, comm); }
-int MPI_Alltoall(OUT, IN, MPI_Comm comm) { return AGREE(0, 0, bytes_in(in_count, in_type)), PMPI_Alltoall(EVEN, comm); }
-
-int MPI_Gatherv(OUT, IN_PARTS, int root, MPI_Comm comm)
-{
-    return AGREE(root, 0, 0), PMPI_Gatherv(out, out_count, out_type, in, in_counts, in_offsets, in_type, root, comm);
-}
-
-int MPI_Scatterv(OUT_PARTS, IN, int root, MPI_Comm comm)
-{
-    return AGREE(root, 0, 0), PMPI_Scatterv(out, out_counts, out_offsets, out_type, in, in_count, in_type, root, comm);
-}
-
-int MPI_Allgatherv(OUT, IN_PARTS, MPI_Comm comm)
-{
-    return AGREE(0, 0, 0), PMPI_Allgatherv(out, out_count, out_type, in, in_counts, in_offsets, in_type, comm);
-}
-
-int MPI_Alltoallv(OUT_PARTS, IN_PARTS, MPI_Comm comm)
-{
-    return AGREE(0, 0, 0), PMPI_Alltoallv(out, out_counts, out_offsets, out_type, in, in_counts, in_offsets, in_type, comm);
-}
-
-#define COMBINED const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm
-int MPI_Scan(COMBINED) { return AGREE(0, number_of(op), bytes_in(count, type)), PMPI_Scan(in, out, count, type, op, comm); }
-int MPI_Exscan(COMBINED) { return AGREE(0, number_of(op), bytes_in(count, type)), PMPI_Exscan(in, out, count, type, op, comm); }
+#if MPI_VERSION >= 4
+#define COUNT MPI_Count
+#define OFFSET MPI_Aint
+#define SIZED(name) name##_c
+#include "layer_calls.h"
+#endif
