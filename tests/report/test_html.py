@@ -128,12 +128,17 @@ def diff_of(before, after, name="a.c", origin="a.c", **more):
 def test_the_diff_pairs_lines_and_names_the_runtime():
     before = b"".join(b"x%d = 1;\r\n" % n for n in range(1, 31))
     after = before.replace(b"x10 = 1", b"x10 = 2").replace(b"x20", b"#pragma omp barrier\r\nx20")
-    diff = diff_of(before, after, **{"portwright.h": b"runtime_text", "portwright/io.h": b"runtime_text"})
+    diff = diff_of(before, after, **{"portwright.h": b"runtime_text", "portwright/array.h": b"runtime_text"})
     changed = [(tag, number, text_of(text)) for number, tag, text in re.findall(r"<i>(\d+)</i><(del|ins)>(.*)", diff)]
     assert changed == [("del", "10", "x10 = 1;"), ("ins", "10", "x10 = 2;"), ("ins", "20", "#pragma omp barrier")]
     assert [text_of(mark) for mark in re.findall("<mark.*?</mark>", diff)] == ["1", "2"]
     assert re.findall(r"(\d+) unchanged", diff) == ["6", "3", "8"]
     assert "portwright.h, portwright/<" in diff and "runtime_text" not in diff
+
+
+@pytest.mark.parametrize("name", ["portwright_sum.c", "portwright/own.h"])
+def test_the_diff_shows_a_new_file_that_is_only_named_like_the_runtime(name):
+    assert "own_text" in diff_of(b"a;\n", b"b;\n", **{name: b"own_text"})
 
 
 def test_a_translation_stands_whole_beside_its_source_up_to_a_stated_limit():

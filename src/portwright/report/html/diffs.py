@@ -7,6 +7,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from portwright.pairs.sides import is_carried
 from portwright.pairs.text import is_fortran
 from portwright.porting.results import Listing
 from portwright.report.html.code import Code
@@ -48,21 +49,15 @@ def file_diffs(listing: Listing) -> list[FileDiff]:
     for name, data in sorted(listing.ported.items(), key=lambda item: (item[0] not in listing.origins, item[0])):
         origin = listing.origins.get(name, "")
         before = listing.sources.get(origin, b"")
-        if data != before and (origin or not _as_runtime(name)):
+        if data != before and (origin or not is_carried(Path(name))):
             found.append(_diff(origin, name, Code(origin, before), Code(name, data)))
     return found
 
 
 def carried_files(listing: Listing) -> list[str]:
-    """Portwright's own runtime is named, and not shown."""
-    names = (_as_runtime(name) for name in listing.ported if name not in listing.origins)
-    return sorted(set(filter(None, names)))
-
-
-def _as_runtime(name: str) -> str:
-    """The file or the whole folder, if it is part of the runtime."""
-    path = Path(name)
-    return f"{path.parent}/" if path.parent.name in _RUNTIME_FOLDERS else name * path.name.startswith("portwright")
+    """Portwright's own runtime is named, and not shown. One of its folders stands for all that it holds."""
+    paths = filter(is_carried, (Path(name) for name in listing.ported if name not in listing.origins))
+    return sorted({f"{path.parent}/" if path.parent.name in _RUNTIME_FOLDERS else str(path) for path in paths})
 
 
 def _diff(origin: str, name: str, old: Code, new: Code) -> FileDiff:
