@@ -197,8 +197,85 @@ def test_remotes(remote, address):
         ("GNU LESSER GENERAL PUBLIC LICENSE\n Version 2.1, February 1999", "LGPL-2.1-only"),
         ("GNU GENERAL PUBLIC LICENSE\n Version 3, 29 June 2007", "GPL-3.0-only"),
         ("c GNU General Public License, either\nc version 2 of it, or any later version", "GPL-2.0-or-later"),
+        (
+            "GNU LESSER GENERAL PUBLIC LICENSE Version 3, on version 3 of the GNU General Public License",
+            "LGPL-3.0-only",
+        ),
         ("All rights reserved.", ""),
     ],
 )
 def test_licences(text, licence):
     assert licence_in(text) == licence
+
+
+def test_a_second_or_unknown_licence_is_not_passed_over(tmp_path):
+    gnu = "under the GNU General Public License"
+    assert licence_in(f"{gnu}, version 2. It has parts under these terms: {MIT}") == "GPL-2.0-only AND MIT"
+    assert licence_in("the terms of version 3 of the GNU Lesser General Public License") == "LGPL-3.0-only"
+    assert licence_in("Mozilla Public License Version 1.1, or else the GPL 2.0") == "NOASSERTION"
+    assert licence_in(f"Mozilla Public License Version 2.0. A secondary one is {gnu}, Version 2.0") == "MPL-2.0"
+    (tmp_path / "LICENSE").write_text(MIT)
+    assert found_in(tmp_path, "a.c", f"/* {gnu} */ void f() {{}}", "function")[0].licence == "NOASSERTION"
+
+
+def found_in(folder, name, text, kind):
+    (folder / name).write_text(text)
+    return [row for row in mine([folder / name]).rows if row.kind == kind]
+
+
+LOOP = "for (i = 0; i < n; i++)"
+FOR = "#pragma omp parallel for\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "loop"),
+    [
+        (f"{FOR}{LOOP} {{\n#pragma omp atomic\nh[a[i]]++;\n}}", None),
+        (f"#pragma omp cancel for\n{LOOP} g();", None),
+        (f"#if A\n{FOR}{LOOP}\n#else\n{LOOP}\n#endif\ng();", None),
+        (f"#ifdef _OPENMP\n{FOR}#endif\n{LOOP} g();", f"{LOOP} g();"),
+        (f"{FOR}{LOOP} EACH(j) {{ g(); }}\nh();", f"{LOOP} EACH(j) {{ g(); }}"),
+        (f"{FOR}{LOOP} if constexpr (A) {{ g(); }}\nh();", f"{LOOP} if constexpr (A) {{ g(); }}"),
+    ],
+)
+def test_a_c_loop_is_whole_and_its_directive_is_right_for_it(tmp_path, body, loop):
+    found = found_in(tmp_path, "a.cpp", f"void f() {{\n{body}\n}}\n", "directive")
+    assert [row.source for row in found] == ([f"{loop}\n"] if loop else [])
+
+
+@pytest.mark.parametrize(
+    ("body", "loop"),
+    [
+        ("!$omp parallel do\ndo i = 1, n\n!$OMP CRITICAL\ns = s + 1\n!$OMP END CRITICAL\nend do", None),
+        ("#if 0\n!$omp parallel do\ndo i = 1, n\nend do\n#endif", None),
+        ("do k = 1, 2\n!$omp simd\ndo i = 1, n; a(i) = 0; end do\nend do", "do i = 1, n; a(i) = 0; end do"),
+    ],
+)
+def test_a_fortran_loop_is_whole_and_its_directive_is_right_for_it(tmp_path, body, loop):
+    found = found_in(tmp_path, "a.F90", f"subroutine f\n{body}\nend\n", "directive")
+    assert [row.source for row in found] == ([f"{loop}\n"] if loop else [])
+
+
+@pytest.mark.parametrize(
+    ("body", "calls"),
+    [
+        ("MPI_Barrier(w); /* a\nb */", []),
+        ("w = MPI_Comm_f2c(n);\ne = MPI_Barrier(w);", ["MPI_Barrier(w)"]),
+        ('MPI_Info_set(i, // why\n  "a//b", v);', ['MPI_Info_set(i, "a//b", v)']),
+    ],
+)
+def test_taking_calls_out_changes_nothing_else(tmp_path, body, calls):
+    found = found_in(tmp_path, "a.c", f"void f() {{\n{body}\n}}\n", "mpi")
+    assert [each.call for row in found for each in row.calls] == calls
+
+
+def test_braces_before_a_functions_body_do_not_end_it(tmp_path):
+    functions = ["A::A(int n) : x{n}, y(2), z{3} { g(); }\n", "void f(Options o = Options{}) { g(); }\n"]
+    assert [row.source for row in found_in(tmp_path, "a.cpp", "".join(functions), "function")] == functions
+
+
+def test_a_full_card_may_end_inside_a_number(tmp_path):
+    cards = ["      subroutine f(x)", "      x = 1.".replace("=", "=" + " " * 60), "     &5", "      end"]
+    numbered = "".join(f"{card:<72}F{10 * n:>7}\n" for n, card in enumerate(cards, 1))
+    (tmp_path / "f.f90").write_text(found_in(tmp_path, "a.f", numbered, "function")[0].source)
+    subprocess.run(["gfortran", "-fsyntax-only", "f.f90"], cwd=tmp_path, check=True)

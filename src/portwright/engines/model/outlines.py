@@ -9,6 +9,7 @@ _PREPROCESSOR = re.compile(r"(?m)^[ \t]*#(?:.*\\\r?\n)*.*")
 _SCOPE = re.compile(r"\s*((inline\s+)?namespace\b[\w\s:]*|extern\s*)")
 _NOT_A_NAME = r"(?!(?:__attribute__|__launch_bounds__|__declspec|decltype|alignas|void|int|double|float)\b)"
 _C_NAME = re.compile(rf"(?<![\w:~]){_NOT_A_NAME}((?:\w+::)*(?:operator\s*(?:\(\)|[^\w\s(]+)|~?\w+))\s*\(")
+_INITIALISER = re.compile(r"(?s)\)[\s\w]*:(?!:).*[\w>]\s*$")  # of a member, before its braces
 _KINDS = "subroutine|function|program|module"
 _FORTRAN_START = re.compile(
     rf"(?i)\s*(?:(?!end\b)\w+(?:\s*\*\s*\d+|\s*\((?:[^()]|\([^()]*\))*\)|\s)\s*)*?({_KINDS})\s+(?!procedure\b)(\w+)"
@@ -56,7 +57,8 @@ def _c_pieces(code: str) -> Iterator[Piece]:
                 start = mark.end()
         elif (depth := depth + {"{": 1, "}": -1, ";": 0}[mark[0]]) == 0:
             name = _C_NAME.search(head)
-            if name and not head.rstrip().endswith("=") and not re.fullmatch(r"\s*(for|while|if|switch)", name[1]):
+            is_value = head.rstrip().endswith("=") or re.search(r"=\s*[\w:<>]+\s*$", head) or _INITIALISER.search(head)
+            if name and not is_value and not re.fullmatch(r"\s*(for|while|if|switch)", name[1]):
                 yield Piece(name[1], start + len(head) - len(head.lstrip()), mark.end(), is_main=name[1] == "main")
                 start = mark.end()
 

@@ -1,11 +1,16 @@
 """What a source file holds, whatever its language."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from portwright.ir import tree as t
+from portwright.ir.directives import LOOP_NAMES, parse_directive
 from portwright.lab.data.rows import Call, Kind
+from portwright.lab.statements import Statement, without_statements
+from portwright.source.files import NOWHERE
+
+_ORDERING = frozenset({"atomic", "critical", "ordered", "scan"})
 
 
 @dataclass(frozen=True)
@@ -19,12 +24,14 @@ class Finding:
     calls: tuple[Call, ...] = ()
 
 
-class Statement(NamedTuple):
-    """It fills the lines from `first` up to `end`, counted from 0."""
+def is_label(directive: str, inner: Iterable[str]) -> bool:
+    """Whether it is a loop's directive that still holds once those inside the loop are taken out."""
+    return bool(_names(directive) & LOOP_NAMES) and not any(_names(each) & _ORDERING for each in inner)
 
-    first: int
-    end: int
-    text: str
+
+def _names(line: str) -> set[str]:
+    directive = parse_directive(t.Mark("openmp", line.lower().partition("omp")[2].strip(), NOWHERE))
+    return set(directive.names) if directive and not directive.is_end else set()
 
 
 def block(lines: Sequence[str]) -> str:
@@ -33,7 +40,6 @@ def block(lines: Sequence[str]) -> str:
 
 def mpi_example(name: str, line: int, lines: Sequence[str], calls: Sequence[Statement]) -> Finding:
     """The function of these `lines`, with and without its `calls`."""
-    removed = {number for call in calls for number in range(call.first, call.end)}
-    placed = (Call(line=1 + call.first - sum(n < call.first for n in removed), call=call.text) for call in calls)
-    source = block([text for number, text in enumerate(lines) if number not in removed])
-    return Finding("mpi", name, line, source, port=block(lines), calls=tuple(placed))
+    kept, places = without_statements(lines, calls)
+    placed = (Call(line=place, call=call.text) for place, call in zip(places, calls, strict=True))
+    return Finding("mpi", name, line, block(kept), port=block(lines), calls=tuple(placed))

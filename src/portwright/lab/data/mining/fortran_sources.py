@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from portwright.engines.model.outlines import pieces
-from portwright.lab.data.mining.findings import Finding, Statement, block, mpi_example
+from portwright.lab.data.mining.conditionals import has_whole_conditionals, live
+from portwright.lab.data.mining.findings import Finding, block, is_label, mpi_example
+from portwright.lab.statements import Statement
 
 _COLUMNS = 72
 _CODE = re.compile(r"""(?:'[^']*'?|"[^"]*"?|[^!'"])*""")
 _SENTINEL = re.compile(r"(?i)\s*!\$omp")
-_FOR_LOOPS = re.compile(r"(?i)!\$omp (?!end|declare)(?:\w+ ?)*?(do|simd|loop|distribute|taskloop)\b")
+_BETWEEN_SEMICOLONS = re.compile(r"""(?:'[^']*'?|"[^"]*"?|[^;'"])+""")
 _DO = re.compile(r"(?i)(?:\d+ )?(?:\w+ ?: ?)?do(?: ?(\d+)[ ,]*| |$)(?:\w+ ?=|while ?\(|concurrent ?\(|$)")
 _END_DO = re.compile(r"(?i)(?:\d+ )?end ?do( \w+)?$")
 _MPI_CALL = re.compile(r"(?i)\bcall mpi_\w+")
@@ -19,7 +22,7 @@ def free_form(text: str) -> str:
     """With each line in its place. Long lines are taken for code, unless only sequence numbers pass column 72."""
     lines = [re.sub(r"^(\d{0,5}) {0,4}\t([1-9])?", _untabbed, line) for line in text.split("\n")]
     tails = [line[_COLUMNS:] for line in lines if line[:1] in " 0123456789" and line[_COLUMNS:].strip()]
-    numbered = all(re.fullmatch(r"[A-Z\d ]{5}\d{3}\s*", tail) for tail in tails)
+    numbered = all(re.fullmatch(r"[A-Z\d ]{7}\d\s*", tail) for tail in tails)
     latest = {False: 0, True: 0}
     for number, line in enumerate(lines):
         line = line[:_COLUMNS] if numbered and tails else line
@@ -31,8 +34,8 @@ def free_form(text: str) -> str:
         if continued := line[5:6].strip() not in ("", "0"):
             before = lines[latest[directive]]
             code, comment = _parted(before)
-            joins_a_word = code[-1:].isalnum() and rest[:1].isalnum() and len(code) >= _COLUMNS
-            lines[latest[directive]] = f"{code}{' ' * (not joins_a_word)}& {comment}".rstrip()
+            # A full line may end inside a name, a number, an operator or a string.
+            lines[latest[directive]] = f"{code}{' ' * (len(code) < _COLUMNS)}& {comment}".rstrip()
         lines[number], latest[directive] = f"{head}{'&' if continued else ' '}{rest}".rstrip(), number
     return "\n".join(lines)
 
@@ -68,7 +71,7 @@ def _statements(lines: Sequence[str]) -> Iterator[Statement]:
 
 def findings(text: str) -> Iterator[Finding]:
     lines = text.split("\n")
-    statements = list(_statements(lines))
+    statements = list(_statements(live(text).split("\n")))
     # A line for each statement. The first line keeps the text from passing for fixed form.
     outline = "\n".join(["x", *(statement.text for statement in statements)])
     for piece in pieces(outline, True):
@@ -86,24 +89,27 @@ def findings(text: str) -> Iterator[Finding]:
 
 
 def _directed_loops(name: str, lines: Sequence[str], statements: Sequence[Statement]) -> Iterator[Finding]:
-    for place, directive in enumerate(statements[:-1]):
-        loop = statements[place + 1]
-        if _FOR_LOOPS.match(directive.text) and _DO.match(loop.text) and (end := _loop_end(statements[place + 1 :])):
-            kept = [line for line in lines[loop.first : end] if not _SENTINEL.match(line)]
-            yield Finding("directive", name, loop.first + 1, block(kept), directive.text.lower())
+    for place, (directive, loop) in enumerate(pairwise(statements), 1):
+        if _SENTINEL.match(directive.text) and _DO.match(loop.text) and (end := _loop_end(statements[place:])):
+            inner = (one.text for one in statements[place:] if one.first < end and _SENTINEL.match(one.text))
+            source = block([line for line in lines[loop.first : end] if not _SENTINEL.match(line)])
+            if is_label(directive.text, inner) and has_whole_conditionals(source):
+                yield Finding("directive", name, loop.first + 1, source, directive.text.lower())
 
 
 def _loop_end(statements: Sequence[Statement]) -> int:
-    """The line after the loop that they start with; 0 if it has no end."""
+    """The line after the loop that they start with; 0 if it has no end, or if more follows on its last line."""
     labels: list[str | None] = []
     for statement in statements:
-        label = statement.text.partition(" ")[0].lstrip("0")
-        if opened := _DO.match(statement.text):
-            labels.append(opened[1] and opened[1].lstrip("0"))
-        elif labels[-1] == label:
-            labels = labels[: labels.index(label)]
-        elif _END_DO.match(statement.text):
-            labels.pop()
-        if not labels:
-            return statement.end
+        texts = list(filter(None, map(str.strip, _BETWEEN_SEMICOLONS.findall(statement.text))))
+        for count, text in enumerate(texts, 1):
+            label = text.partition(" ")[0].lstrip("0")
+            if opened := _DO.match(text):
+                labels.append(opened[1] and opened[1].lstrip("0"))
+            elif label in labels[-1:]:
+                labels = labels[: labels.index(label)]
+            elif _END_DO.match(text):
+                labels.pop()
+            if not labels:
+                return statement.end if count == len(texts) else 0
     return 0

@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterator
 
 from portwright.engines.model.outlines import bare, pieces
+from portwright.lab.statements import code_words, statement_end
 
 _FOR = re.compile(r"\bfor\s*\(")
-_GOVERNS = re.compile(r"\s*(for|while|if)\s*(?=\()")
-_ELSE = re.compile(r"\s*else\b")
 _DO = re.compile(r"(?im)^[ \t]*(?:\w+\s*:\s*)?(?:(do)\b(?!\s*[\d=])|end\s*do\b.*)")
-_DEPTHS = {"(": 1, ")": -1, "{": 1, "}": -1, ";": 0}
 
 
 def loop_count(text: str, fortran: bool) -> int:
@@ -38,24 +36,11 @@ def _do_nests(code: str) -> Iterator[tuple[int, int]]:
 
 
 def _for_nests(code: str) -> Iterator[tuple[int, int]]:
-    end = 0
-    while found := _FOR.search(code, end):
-        yield found.start(), (end := _statement_end(code, found.start()))
-
-
-def _statement_end(code: str, start: int) -> int:
-    if not (head := _GOVERNS.match(code, start)):
-        return _closed(code, start, ";}")
-    end = _statement_end(code, _closed(code, head.end(), ")"))
-    return _statement_end(code, other.end()) if head[1] == "if" and (other := _ELSE.match(code, end)) else end
-
-
-def _closed(code: str, start: int, closers: str) -> int:
-    depth = 0
-    for mark in re.compile(r"[(){};]").finditer(code, start):
-        if (depth := depth + _DEPTHS[mark[0]]) <= 0 and mark[0] in closers:
-            return mark.end()
-    return len(code)
+    words, after = code_words(code), 0
+    for at, word in enumerate(words):
+        if at >= after and word.text == "for":
+            after = statement_end(words, at)
+            yield word.start, words[after - 1].end if after <= len(words) else len(code)
 
 
 def with_directive(text: str, start: int, directive: str) -> str:
