@@ -89,6 +89,31 @@ def test_a_family_and_a_functions_loops_stay_together():
     assert len(set(homes(divide(loops, 0.3, 0.3)).values())) == 1
 
 
+def test_a_contained_procedure_and_a_pairs_port_stay_with_what_holds_them():
+    def procedure(name, source, line, n):
+        return Row(kind="function", language="fortran", name=name, source=source, origin=f"{n}.f90:{line}")
+
+    rows, pairs = [], []
+    for n in range(20):
+        inner, outer = (function(2 * n + side).source.partition("return")[2].replace("!", "") for side in (0, 1))
+        inner = f"subroutine inner\nx = {inner}end subroutine\n"
+        host = f"subroutine host\nx = {outer}contains\n{inner}end\n"
+        rows += [procedure("host", host, 1, n), procedure("inner", inner, 4, n)]
+        one, other = function(2 * n).source, function(2 * n + 1).source
+        pairs += [Row(source=one, port=other), Row(source=other, port=one)]
+    for given in (rows, pairs):
+        found = homes(divide(given, 0.3, 0.3))
+        assert len(set(found.values())) == 3
+        assert [found[row.id] for row in given[::2]] == [found[row.id] for row in given[1::2]]
+
+
+def test_rows_that_differ_in_an_operator_or_in_their_calls_are_no_duplicates():
+    rows = [Row(kind="function", language="fortran", source=f"c = a .{word}. b") for word in ("lt", "gt")]
+    rows += [Row(kind="mpi", source="f();", calls=[{"line": 1, "call": f"MPI_{x}(w)"}]) for x in ("Barrier", "Abort")]
+    assert divide(rows).duplicates == 0
+    assert Row(source="a\r\n", port="b") == Row(source="a\n", port="b")
+
+
 @pytest.fixture
 def rows_file(tmp_path):
     odd = [

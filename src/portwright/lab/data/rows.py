@@ -63,12 +63,12 @@ class Row(BaseModel):
         fields = {name: value for name, value in given.items() if value is not None}
         texts = [fields.get(name, "") for name in ("source", "port", "directive")]
         own = fields.get("id", "")
-        return fields | {"id": digest(*map(str, texts)) if own == "" else str(own)}
+        return fields | {"id": digest(*(_cleaned(str(text)) for text in texts)) if own == "" else str(own)}
 
     @field_validator("source", "port", "directive", "driver", "port_driver")
     @classmethod
     def _clean(cls, text: str) -> str:
-        return text.removeprefix("\ufeff").replace("\r\n", "\n")
+        return _cleaned(text)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -81,6 +81,10 @@ class Row(BaseModel):
         if any(call.line > self.source.count("\n") + 1 for call in self.calls):
             raise ValueError("a call's `line` is past the end of `source`")
         return self
+
+
+def _cleaned(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def digest(*texts: str) -> str:

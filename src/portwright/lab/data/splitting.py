@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 
+from portwright.engines.model.outlines import pieces
 from portwright.lab.data.rows import SPLITS, Row, digest
 from portwright.lab.data.shapes import code_family, identity, skeleton
 
@@ -71,10 +72,15 @@ def join(sets: Sequence[Mapping[str, Sequence[Row]]]) -> Division:
 
 
 def _kin(row: Row) -> list[str]:
-    """A function's loops go with it."""
+    """A function's loops go with it, and so do the procedures that it contains. So does code that is a pair's port."""
+    kin = [row.family or code_family(row.source, row.language)]
+    if row.kind == "pair" and kin[0].startswith("code:"):
+        kin.append(code_family(row.port, "cpp" if row.target in ("cpp", "cuda") else row.language))
     file, _, line = row.origin.rpartition(":")
-    family = row.family or code_family(row.source, row.language)
-    return [family, *[digest(row.repository, file, row.name)] * bool(row.name and line.isdigit())]
+    if row.name and line.isdigit():
+        inner = pieces(row.source, True) if row.language == "fortran" and "contains" in row.source.lower() else []
+        kin += [digest(row.repository, file, name) for name in (row.name, *(piece.name for piece in inner))]
+    return kin
 
 
 def _drawn(family: str, validation: float, test: float) -> str:
