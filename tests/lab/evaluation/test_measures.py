@@ -124,6 +124,13 @@ def test_labels_are_read_and_never_guessed(kind, text, label):
     assert read_label(Sample("s", kind, choices=("private", "shared")), text) == label
 
 
+@pytest.mark.parametrize(
+    ("text", "label"), [("", ""), ("*", "A"), ("`*`", "A"), ("*p", "B"), ("p", "C"), ("`P`", "D"), ("**Atomic.**", "E")]
+)
+def test_choices_that_are_code_are_told_apart(text, label):
+    assert read_label(Sample("s", "question", choices=("*", "*p", "p", "P", "`atomic`")), text) == label
+
+
 def test_the_words_of_a_refusal_are_no_answer():
     refusal = Answer("no loop could be read", ending="refused")
     assert scorers.score(Sample("s", "parallel", reference="no"), refusal, 1).outcome == "no-answer"

@@ -6,6 +6,7 @@ import portwright
 from portwright.lab.evaluation import scorers
 from portwright.lab.evaluation.prompts import fenced
 from portwright.lab.evaluation.samples import Answer, write_files
+from portwright.lab.evaluation.solvers.models import measured_text
 from portwright.lab.evaluation.tasks import load_tasks
 from portwright.source.errors import InputError, UndecidedError
 
@@ -57,6 +58,44 @@ def test_a_malformed_row_is_named_by_file_and_line(tmp_path, row, message):
     with pytest.raises(InputError, match=message) as raised:
         load_tasks(str(file))
     assert str(raised.value).startswith(f"{file}:4: ")
+
+
+def sample_of(folder, **row):
+    [file] = write_files(folder, {"t.jsonl": json.dumps(row)})
+    return load_tasks(str(file))[0].samples[0]
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "line"),
+    [
+        ("c", "/* It runs\nfor (some) time. */\nvoid f() { for (;;)\n  for (;;) ; }", 3),
+        ("fortran", "subroutine f\nrows: do i = 1, 2\ndo j = 1, 2\nend do\nend do rows\nend", 2),
+    ],
+)
+def test_the_first_loop_is_the_one_that_is_asked_about(tmp_path, language, source, line):
+    assert sample_of(tmp_path, kind="parallel", reference="no", language=language, source=source).line == line
+
+
+def test_a_directive_is_for_the_marked_loop_and_need_not_list_its_index(tmp_path):
+    loop, due = "for (i = 0; i < n; i++) a[i] = 0;\n", "#pragma omp parallel for"
+    sample = sample_of(
+        tmp_path, kind="directive", source=f"for (k = 0; k < n; k++) {{\n{loop}}}", line=2, reference=due
+    )
+    assert measured_text(sample) == loop + due
+    assert [scorers.score(sample, Answer(f"{due} private({x})"), 1).outcome for x in "ik"] == ["passed", "wrong"]
+
+
+def test_mpi_calls_are_taken_out_however_they_are_laid_out(tmp_path):
+    kept = "\f\n/*\nMPI_Abort(w, 1);\n*/\nMPI_Barrier(v); MPI_Barrier(w);\n"
+    calls = "MPI_Bcast(a, 1,\n  t, 0, w); // why\nMPI_Finalize ();\n"
+    sample = sample_of(tmp_path, kind="mpi-calls", source=kept + calls)
+    assert (sample.input, sample.reference) == (kept, "(6, MPI_Bcast(a, 1, t, 0, w))\n(6, MPI_Finalize ())\n")
+
+
+def test_a_spreadsheets_empty_cells_are_no_part_of_a_pair(tmp_path):
+    [file] = write_files(tmp_path, {"s": 'void f ( ) { },,\r\n"int a , b ;",,\r\n'})
+    [task] = load_tasks(f"{file},{file}", "cuda")
+    assert [sample.input for sample in task.samples] == ["void f ( ) { }\n", "int a , b ;\n"]
 
 
 @pytest.mark.parametrize(("references", "place"), [("a\nb\nc\nd\n", "r:4"), ("a\n\nc\n", "r:2"), ("a\nb\n", "s:3")])
@@ -111,6 +150,16 @@ def test_a_folder_is_judged_by_its_own_driver_in_the_sandbox(folder):
     assert {code: scorers.score(sample, Answer(fenced("a.h", code)), 300).outcome for code in outcomes} == outcomes
     slow = Answer(fenced("a.h", twice("seconds = 4; return x + x")))
     assert scorers.time(sample, slow, 300).values == {"expert-ratio": (0.25, 1)}
+
+
+def test_a_link_to_a_folder_is_followed_or_refused(folder):
+    write_files(folder, {"common/b.h": "int b;"})
+    (folder / "one" / "include").symlink_to("../common")
+    (folder / "common" / "top").symlink_to("..")
+    assert load_tasks(str(folder))[0].samples[0].files["one/include/b.h"] == b"int b;"
+    (folder / "two").symlink_to(folder.parent)
+    with pytest.raises(InputError, match="two: this link leads out"):
+        load_tasks(str(folder))
 
 
 def test_a_missing_build_tool_is_not_the_answers_fault(folder):

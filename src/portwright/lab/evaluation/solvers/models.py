@@ -12,6 +12,7 @@ from portwright.engines.model.notes import Note
 from portwright.engines.model.providers import Limits, Model, ModelError, open_model
 from portwright.engines.model.translating import is_translator, serves, translate
 from portwright.lab.evaluation.prompts import prompt_for
+from portwright.lab.evaluation.reading import marked_loop
 from portwright.lab.evaluation.samples import Answer, Sample
 from portwright.pairs.text import is_fortran
 from portwright.source.files import decode, encode
@@ -28,7 +29,7 @@ def model_named(name: str, base_url: str | None, options: Options) -> Model:
 def measured_text(sample: Sample) -> str:
     """The text whose perplexity is reported: the reference translation, or the loop and then its directive."""
     if sample.kind == "directive":
-        return f"{sample.other or sample.input}{sample.reference}"
+        return marked_loop(sample) + sample.reference
     return sample.reference if sample.kind == "translate" else ""
 
 
@@ -54,7 +55,7 @@ class ModelSolver:
             if is_decoder(self.model):
                 return self._decoded(sample, attempt)
             if self._chains(sample):
-                loop, fortran = sample.other or sample.input, is_fortran(Path(sample.file))
+                loop, fortran = marked_loop(sample), is_fortran(Path(sample.file))
                 text, ending = chain_of_omp(self.model, loop, fortran=fortran, sample=attempt) or "", "complete"
             else:
                 prompt = prompt_for(sample, self.notes)
@@ -73,8 +74,8 @@ class ModelSolver:
     def _decoded(self, sample: Sample, attempt: int) -> Answer | None:
         fortran = is_fortran(Path(sample.file))
         if sample.kind == "directive" and method_for(self.model, "openmp"):
-            loop = sample.other or "\n".join(sample.input.split("\n")[sample.line - 1 :])
-            return Answer(chain_of_omp(self.model, first_loop(loop, fortran), fortran=fortran, sample=attempt) or "")
+            loop = first_loop(marked_loop(sample), fortran)
+            return Answer(chain_of_omp(self.model, loop, fortran=fortran, sample=attempt) or "")
         if sample.kind == "mpi-calls" and method_for(self.model, "mpi"):
             heat = self.options.temperature
             answer = ask_for_calls(self.model, sample.input, fortran=fortran, sample=attempt, temperature=heat)[1]

@@ -53,12 +53,15 @@ def read_folder(root: Path) -> list[Sample]:
 
 def _files(root: Path) -> list[Path]:
     found = []
-    for folder, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(folder, name) for name in names if Path(folder, name).is_file()]
-    for file in found:
-        if not file.resolve().is_relative_to(root.resolve()):
-            raise InputError("this link leads out of the task's folder", "put a copy of the file in its place", file)
+    for place, folders, names in os.walk(root, followlinks=True):
+        here = Path(place)
+        above = {folder.resolve() for folder in (here, *here.parents) if folder.is_relative_to(root)}
+        folders[:] = [name for name in folders if not name.startswith(".") and (here / name).resolve() not in above]
+        files = [here / name for name in names if (here / name).is_file()]
+        for path in (*files, *(here / name for name in folders)):
+            if not path.resolve().is_relative_to(root.resolve()):
+                raise InputError("this link leads out of the task's folder", "put a copy in its place", path)
+        found += files
     return sorted(found)
 
 

@@ -1,25 +1,21 @@
 """The built-in tasks whose answers are compared with a written label."""
 
-import re
 import textwrap
 
+from portwright.engines.model.mpi_calls import read_calls
+from portwright.engines.model.outlines import bare
 from portwright.lab.evaluation.samples import Sample
 from portwright.lab.evaluation.tasks.executable import HOME, table
-
-_CALL = re.compile(r"\s*(MPI_\w+\(.*\));\s*")
+from portwright.lab.statements import lone_mpi_calls, without_statements
 
 
 def without_calls(program: str) -> tuple[str, str]:
     """The program without the lines that are one MPI call, and those calls, each with the number of the line that
-    it goes before."""
-    kept: list[str] = []
-    calls = []
-    for line in program.splitlines(keepends=True):
-        if call := _CALL.fullmatch(line):
-            calls.append(f"({len(kept) + 1}, {call[1]})\n")
-        else:
-            kept.append(line)
-    return "".join(kept), "".join(calls)
+    it goes before. A call stays if it could not be read from an answer."""
+    lone = lone_mpi_calls(program, bare(program, False))
+    calls = [call for call in lone if read_calls(f"(1, {call.text})") == [(1, call.text)]]
+    kept, places = without_statements(program.split("\n"), calls)
+    return "\n".join(kept), "".join(f"({place}, {call.text})\n" for place, call in zip(places, calls, strict=True))
 
 
 def mpi_calls() -> list[Sample]:

@@ -3,21 +3,26 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from portwright.lab.evaluation.reading import read_directive, read_label
+from portwright.engines.model.outlines import bare
+from portwright.lab.evaluation.reading import marked_loop, private_indices, read_directive, read_label
 from portwright.lab.evaluation.samples import Sample
 from portwright.lab.evaluation.tasks.labelled import without_calls
 from portwright.lab.evaluation.tasks.saved import Fields, checked, inside, read_lines
+from portwright.pairs.text import is_fortran
 from portwright.source.errors import InputError
 from portwright.source.files import encode
 from portwright.source.includes import language_of
 from portwright.source.targets import TARGETS
 
 _SUFFIXES = {"c": ".c", "cpp": ".cpp", "c++": ".cpp", "cuda": ".cu", "cu": ".cu", "fortran": ".f90", "f90": ".f90"}
+_FOR = re.compile(r"\bfor\s*\(")
+_DO = re.compile(r"(?im)^[ \t\d]*(\w+[ \t]*:[ \t]*)?do\b(?![ \t]*[=(])")
 _Name = Annotated[str, AfterValidator(inside)]
 _Text = Annotated[str, AfterValidator(lambda text: text.replace("\r\n", "\n"))]
 _Label = Annotated[_Text, BeforeValidator(lambda value: ("no", "yes")[value] if isinstance(value, bool) else value)]
@@ -75,13 +80,14 @@ def _sample(row: _Row, number: str, target: str) -> Sample:
         _check_target(target)
     if row.kind == "mpi-calls":
         source, reference = without_calls(source)
-    first_loop = re.search(r"(?im)^[ \t]*(for\s*\(|do\b)", source)
+    file = row.file or f"input{_SUFFIXES.get(row.language or '') or _usual_suffix(target, '.c')}"
+    fortran = is_fortran(Path(file))
     sample = Sample(
         row.id or number,
         row.kind,
         source,
         prompt=row.prompt,
-        file=row.file or f"input{_SUFFIXES.get(row.language or '') or _usual_suffix(target, '.c')}",
+        file=file,
         target=target if row.kind in ("port", "translate") else "",
         reference=reference,
         original=row.original,
@@ -92,12 +98,21 @@ def _sample(row: _Row, number: str, target: str) -> Sample:
         rtol=row.rtol,
         atol=row.atol,
         other=row.other,
-        line=row.line or (source.count("\n", 0, first_loop.start()) + 1 if first_loop else 0),
+        line=row.line or _first_loop_line(source, fortran),
         choices=tuple(row.choices),
     )
     if remedy := _lacking(sample):
         raise InputError(f"this is not a whole `{sample.kind}` sample", remedy)
+    if sample.kind == "directive":
+        return replace(sample, optional=private_indices(marked_loop(sample), fortran=fortran))
     return sample
+
+
+def _first_loop_line(source: str, fortran: bool) -> int:
+    """Without a `for`, a `do` counts in any language, since a row need not name its own."""
+    code = bare(source, fortran)
+    found = (None if fortran else _FOR.search(code)) or _DO.search(code)
+    return code.count("\n", 0, found.start()) + 1 if found else 0
 
 
 def _lacking(sample: Sample) -> str:

@@ -24,8 +24,8 @@ def read_lines(file: Path) -> list[str]:
     lines = []
     for line in read_text(file).split("\n"):
         line = line.removeprefix("\ufeff").strip()
-        cell = re.fullmatch(r'"((?:[^"]|"")*+)"[,;]*|[,;]+', line)
-        lines.append((cell[1] or "").replace('""', '"') if cell else line)
+        cell = re.fullmatch(r'"((?:[^"]|"")*+)"[,;]*|[,;]+|([^",]+),+', line)
+        lines.append((cell[1] or cell[2] or "").replace('""', '"') if cell else line)
     while lines and not lines[-1]:
         lines.pop()
     return lines
