@@ -216,3 +216,17 @@ def test_eval_asks_it_with_no_further_option(trained, tmp_path):
     assert board.rows[0].outcomes == {"passed": 1, "not-applicable": 1}
     [row] = portwright.evaluate("directives", solver=f"local:{trained.folder}", limit=3).rows
     assert (row.samples, row.unscored) == (3, 0)
+
+
+def test_figures_keep_rows_of_one_id_apart_and_give_nothing_for_a_loop_that_is_too_long(monkeypatch):
+    from portwright.engines.model.providers import ModelError
+    from portwright.lab.training.decoder import figures
+
+    def answer(model, loop, fortran):
+        if "long" in loop:
+            raise ModelError("context", "too long", "")
+        return LOOP.directive if loop == LOOP.source else None
+
+    monkeypatch.setattr(figures, "chain_of_omp", answer)
+    serial = [Row(id=LOOP.id, kind="directive", source=f"for (;;) {name}();") for name in ("long", "short")]
+    assert figures.measured(None, [], [*serial, LOOP])["directive exact, all loops"] == 2 / 3

@@ -402,7 +402,7 @@ def killed_and_resumed(recipe, folder, rows, start, overrides, at):
 @pytest.mark.slow
 def test_grpo_learns_to_avoid_a_race(tmp_path, decoder):
     loops = [Row(kind="directive", source=LOOP, directive=x) for x in (REDUCES, *["#pragma omp parallel for"] * 2)]
-    rows = [*loops, Row(kind="function", language="c", source=SERIAL, driver=DRIVER, args="2000")]
+    rows = [*loops, Row(kind="function", language="c", source=SERIAL, driver=DRIVER, port_driver="x", args="2000")]
     overrides = """stages=[["threads"],[]] group=8 kl=0.001 sampling.temperature=0.5 sampling.max_tokens=16
         primer.steps=80 primer.batch=3 primer.learning_rate=0.02
         policy.steps=4 policy.batch=16 policy.check_every=2 policy.learning_rate=0.002"""
@@ -415,6 +415,7 @@ def test_grpo_learns_to_avoid_a_race(tmp_path, decoder):
     assert 0 < figures["verified in training"] < 128 and figures["groups with an advantage in training"] > 0
     [kept] = read_rows(report.folder / "archive.jsonl")
     assert (kept.port.replace(" ", ""), kept.techniques) == (RIGHT.replace(" ", ""), ["threads"])
+    assert not kept.port_driver
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from portwright.engines.model.chain import chain_of_omp
 from portwright.engines.model.mpi_calls import ask_for_calls
 from portwright.engines.model.providers import Model, ModelError
 from portwright.lab.data.rows import Row
-from portwright.lab.evaluation.reading import read_directive
+from portwright.lab.evaluation.reading import private_indices, read_directive
 from portwright.lab.evaluation.samples import Answer, Sample
 from portwright.lab.evaluation.scorers.labels import score_calls, score_directive
 
@@ -21,8 +21,8 @@ def measured(model: Model, train: Sequence[Row], test: Sequence[Row]) -> dict[st
     if loops:
         parallel = [row for row in loops if row.directive]
         figures |= {"test loops": len(loops), "test loops with a directive": len(parallel)}
-        answers = {row.id: _asked(model, row) for row in loops}
-        figures |= _directive_figures("directive", loops, lambda row, _: answers[row.id])
+        answers = {(row.language, row.source): _asked(model, row) for row in loops}  # users' ids may repeat
+        figures |= _directive_figures("directive", loops, lambda row, _: answers[row.language, row.source])
         figures |= _directive_figures("baseline", loops, _most_common(train))
     if programs:
         figures |= {"test programs": len(programs)} | _ratios("mpi", (_call_values(model, row) for row in programs))
@@ -30,6 +30,7 @@ def measured(model: Model, train: Sequence[Row], test: Sequence[Row]) -> dict[st
 
 
 def _asked(model: Model, row: Row) -> str:
+    """Empty says that a loop is serial."""
     fortran = row.language == "fortran"
     try:
         if row.kind == "mpi":
@@ -38,7 +39,7 @@ def _asked(model: Model, row: Row) -> str:
     except ModelError as error:
         if error.kind != "context":
             raise
-        return ""
+        return "unanswered"
 
 
 def _most_common(train: Sequence[Row]) -> Callable[[Row, bool], str]:
@@ -61,7 +62,9 @@ def _directive_figures(name: str, loops: Sequence[Row], answer: Callable[[Row, b
         if not row.directive:
             return own
         given = answer(row, True)
-        scored = score_directive(Sample(row.id, "directive", reference=row.directive), Answer(given)).values
+        indices = private_indices(row.source, fortran=row.language == "fortran")
+        sample = Sample(row.id, "directive", reference=row.directive, optional=indices)
+        scored = score_directive(sample, Answer(given)).values
         return own | {"exact": (float(same_directive(given, row.directive)), 1.0), **scored}
 
     return _ratios(name, map(values, loops))

@@ -69,7 +69,10 @@ class _Course:
         self._archive = Archive(list(map(self._program, self._rows["train"])))
 
     def _program(self, row: Row) -> Program:
-        return Program(row.source, row.language, row.driver, str(getattr(row, "args", self._settings.args)))
+        args = getattr(row, "args", self._settings.args)
+        if isinstance(args, list | dict):
+            raise InputError(f"the `args` of row {row.id} are not a text", 'give those of one run, such as "500 40"')
+        return Program(row.source, row.language, row.driver, str(args))
 
     def _question(self, row: Row) -> Question:
         return Question(self._program(row), "openmp", self._widest)
@@ -151,6 +154,6 @@ class _Course:
         self._run.publish(self._pupil.model, self._pupil.tokenizer, card)
 
     def _row(self, kind: tuple[int, Sequence[str]], elite: Elite) -> Row:
-        kept = self._rows["train"][elite.program].model_dump(exclude={"id", "headers"})
+        kept = self._rows["train"][elite.program].model_dump(exclude={"id", "headers", "port_driver"})
         own = {"kind": "pair", "target": "openmp", "port": elite.code, "ran_on": "cpu"}
         return Row.model_validate(kept | own | {"techniques": list(kind[1]), "speedup": elite.speedup})
