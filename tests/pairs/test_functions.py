@@ -186,3 +186,31 @@ void axpy(int n, double a, const double *x, double *y) {
             "different",
         ]
         assert session.port.model == "cuda"
+
+
+DOUBLING = "void twice(float *x, int n) { for (int i = 0; i < n; i++) x[i] *= 2; }\n"
+KERNEL = "__global__ void twice(float *x, int n) { for (int i = threadIdx.x; i < n; i += 8) x[i] *= 2; }\n"
+LAUNCHER = """void twice(float *x, int n) {
+  float *d;
+  cudaMalloc(&d, 4 * n + 4);
+  cudaMemcpy(d, x, 4 * n, cudaMemcpyHostToDevice);
+  kernel<<<1, 8>>>(d, n);
+  cudaMemcpy(x, d, 4 * n, cudaMemcpyDeviceToHost);
+  cudaFree(d);
+}
+"""
+
+
+@pytest.mark.parametrize(("factor", "status"), [("2", "same"), ("3", "different")])
+def test_a_function_that_launches_a_kernel_may_be_the_original(tmp_path, factor, status):
+    write_files(
+        tmp_path, {"a.cu": KERNEL.replace("twice", "kernel") + LAUNCHER, "b.cpp": DOUBLING.replace("2", factor)}
+    )
+    assert portwright.verify(tmp_path / "a.cu", tmp_path / "b.cpp").status == status
+
+
+@pytest.mark.parametrize("sides", [("k.cu", "b.cpp"), ("k.cu:twice", "b.cpp"), ("b.cpp", "k.cu")])
+def test_a_kernel_is_not_called_as_if_it_were_a_function(tmp_path, sides):
+    write_files(tmp_path, {"k.cu": KERNEL, "b.cpp": DOUBLING})
+    report = portwright.verify(*(f"{tmp_path}/{side}" for side in sides))
+    assert (report.status, "launches the kernel" in report.remedy) == ("undecided", True)

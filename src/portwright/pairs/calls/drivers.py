@@ -30,6 +30,7 @@ def harnesses(
     original: Side, port: Side, analysis: Analysis, pairs: Mapping[t.Function, t.Function]
 ) -> tuple[Harness, Project]:
     """The original's harness, and the port with the same one."""
+    pairs = {original.in_project(ours): theirs for ours, theirs in pairs.items()}
     overlaps = original.project.options.overlap
     harness = generate_harness(analysis, pairs, _without_main(original.project), overlaps=overlaps)
     twin = _without_main(port.project)

@@ -44,12 +44,21 @@ def entry_points(program: t.Program) -> list[t.Function]:
 
 
 def _is_device_code(program: t.Program, function: t.Function) -> bool:
-    """The host cannot call it. The qualifier is an empty macro, and so may lie before the function's first token."""
-    if (file := program.files.get(function.span.file)) is None:
-        return False
-    start = file.data.rfind(b"\n", 0, function.span.start) + 1
-    head = file.data[start : function.span.end].partition(b"(")[0]
+    """The host cannot call it."""
+    head = _head(program, function)
     return b"__global__" in head or (b"__device__" in head and b"__host__" not in head)
+
+
+def is_kernel(program: t.Program, function: t.Function) -> bool:
+    return b"__global__" in _head(program, function)
+
+
+def _head(program: t.Program, function: t.Function) -> bytes:
+    """CUDA's qualifiers are empty macros, and so may lie before the function's first token."""
+    if (file := program.files.get(function.span.file)) is None:
+        return b""
+    start = file.data.rfind(b"\n", 0, function.span.start) + 1
+    return file.data[start : function.span.end].partition(b"(")[0]
 
 
 def _is_public(function: t.Function) -> bool:

@@ -22,7 +22,7 @@ from portwright.pairs.calls.signatures import Form, Signature
 from portwright.pairs.coverage import reachable
 from portwright.pairs.runner import Runner
 from portwright.pairs.sides import Side
-from portwright.pairs.targets import Target
+from portwright.pairs.targets import Model, Target
 from portwright.run.project import open_project
 from portwright.source.errors import InputError
 from portwright.source.files import Language
@@ -32,6 +32,7 @@ from portwright.verify.harness.needs import Needs
 from portwright.verify.probe import complaint
 
 _REMEDY = "name a pair as FILE:FUNCTION, describe inputs with --input, or give a main program with --link"
+_LAUNCH = "add a host function that launches the kernel and compare that, or give each side a main program"
 
 
 def function_benches(original: Side, port: Side, ours: Target, theirs: Target, only: str = "") -> Benches:
@@ -62,7 +63,7 @@ class _Functions:
         declared = read_declarations(self._options.input)
         makers: list[Maker] = []
         others: list[tuple[t.Function, t.Function, str]] = []
-        for ours, theirs in self._pairs():
+        for ours, theirs in self._without_kernels(self._pairs()):
             self._found.functions.append(ours.name + f" as {theirs.name}" * (ours.name != theirs.name))
             try:
                 pair = pairing.pair_up(ours, theirs)
@@ -78,8 +79,26 @@ class _Functions:
         others += self._replayed(makers) if makers else []
         self._driven(others)
         if not self._found.benches and not self._found.obstacles:
-            self._found.obstacles.append("the original has neither a main program nor a function to call")
+            self._nothing_to_call()
         return self._found
+
+    def _nothing_to_call(self) -> None:
+        if self._original.model is Model.CUDA and pairing.own_functions(self._original.program):
+            self._found.obstacles.append("the original has only device code, which the host cannot call")
+            self._found.remedy = _LAUNCH
+        else:
+            self._found.obstacles.append("the original has neither a main program nor a function to call")
+
+    def _without_kernels(self, pairs: list[tuple[t.Function, t.Function]]) -> list[tuple[t.Function, t.Function]]:
+        """Called as a function, a kernel would run as one thread."""
+        ours = {f for f, _ in pairs if pairing.is_kernel(self._original.program, f)}
+        kept = [(f, g) for f, g in pairs if f not in ours and not pairing.is_kernel(self._port.program, g)]
+        for first, second in pairs:
+            if not any(function is first for function, _ in kept):
+                name = (first if first in ours else second).name
+                self._found.obstacles.append(f"{name} is a CUDA kernel, and only a launch says how many threads run it")
+                self._found.remedy = _LAUNCH
+        return kept
 
     def _named(self, side: Side, name: str) -> list[t.Function]:
         if not (found := pairing.functions_named(side.program, name)) and not self._only:
