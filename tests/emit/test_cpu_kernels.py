@@ -10,12 +10,13 @@ from portwright.porting.cuda.drafts import Drafter
 from portwright.porting.cuda.judging import PORT_FLAGS
 from portwright.run.project import open_project
 from portwright.source.options import Options
+from support.folders import write_files
 
 PROGRAMS = Path(__file__).parent / "cuda"
 
 
-def split(source, folder):
-    drafter = Drafter(open_project([source], Options(), folder / "scratch"))
+def split(source, folder, *others):
+    drafter = Drafter(open_project([source, *others], Options(), folder / "scratch"))
     drafter.read()
     draft = drafter.split()
     for name, data in draft.translation.files.items():
@@ -125,3 +126,79 @@ def test_what_only_looks_common_to_a_block_is_not_treated_so(tmp_path):
     assert [function.name for function in draft.plan.on_fibers] == ["parted_by_argument"]
     assert "pw::in_block" not in (tmp_path / "disguised.cpp").read_text()
     assert run(tmp_path / "disguised.cpp", "-DMOVES") == "0 failures\n"
+
+
+KEPT = """\
+#include <cstdio>
+#define ITEMS 1, 2
+struct Tidy { int n; __device__ ~Tidy() { n = 0; } };
+__global__ void unsized(int *out) {
+  const int order[] = {2, 0, 1};
+  int rows[][2] = {{1, 2}, {3, int(threadIdx.x)}};
+  char word[] = "ab", padded[8] = "c";
+  word[0] += threadIdx.x, padded[1] = threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = order[threadIdx.x % 3] + rows[1][1] + sizeof rows + sizeof word + word[0] + padded[1] + padded[7];
+}
+__global__ void listed(int *out) { int a[] = {ITEMS}; a[0] = threadIdx.x; __syncthreads(); out[a[0]] = sizeof a; }
+__global__ void tidy(int *out) { Tidy t; t.n = threadIdx.x; __syncthreads(); out[t.n] = 1; }
+int main() {
+  int *out;
+  cudaMallocManaged(&out, 4 * sizeof *out);
+  unsized<<<1, 4>>>(out);
+  cudaDeviceSynchronize();
+  printf("%d %d\\n", out[0], out[2]);
+}
+"""
+
+
+def test_a_variable_that_crosses_a_barrier_gets_a_whole_type_or_is_declined(tmp_path):
+    draft = split(write_files(tmp_path, {"kept.cu": KEPT}) / "kept.cu", tmp_path)
+    assert [function.name for function in draft.plan.on_fibers] == ["listed", "tidy"]
+    assert run(tmp_path / "kept.cpp") == "118 123\n"
+
+
+TWO_WAYS = """\
+#ifdef DEVICE
+__device__ inline int first(int *cell) {
+#ifdef DEVICE
+  if (threadIdx.x == 0) *cell = 5;
+  __syncthreads();
+#endif
+  return *cell;
+}
+#endif
+static __global__ void varied(int *out) {
+  __syncthreads();
+#ifdef DEVICE
+  out[threadIdx.x] += 1;
+#else
+  out[threadIdx.x] += 10;
+#endif
+}
+"""
+WITH = """\
+#define DEVICE
+#include <cstdio>
+#include "ways.h"
+void other(int *out);
+__global__ void start(int *out) { __shared__ int cell; int value = first(&cell); out[threadIdx.x] = value; }
+int main() {
+  int *out;
+  cudaMallocManaged(&out, 4 * sizeof *out);
+  start<<<1, 4>>>(out);
+  varied<<<1, 4>>>(out);
+  other(out);
+  cudaDeviceSynchronize();
+  printf("%d\\n", out[3]);
+}
+"""
+
+
+def test_a_header_that_two_sources_read_in_different_ways(tmp_path):
+    without = '#include "ways.h"\nvoid other(int *out) { varied<<<1, 4>>>(out); }\n'
+    source = write_files(tmp_path / "in", {"ways.h": TWO_WAYS, "with.cu": WITH, "without.cu": without})
+    draft = split(source / "with.cu", tmp_path, source / "without.cu")
+    assert {function.name for function in draft.lines} == {"first", "start"}
+    assert ["different branches" in error.reason for error in draft.plan.on_fibers.values()] == [True]
+    assert run(tmp_path / "with.cpp", "without.cpp") == "16\n"

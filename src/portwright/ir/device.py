@@ -29,7 +29,7 @@ LOOPS = frozenset({"for", "while", "do"})
 @dataclass(eq=False)
 class Variable:
     """`shape` is that of the object, for a reference too. `type_text` is the type as written; empty if a macro hides
-    it. A `constant` one cannot be assigned to."""
+    it, or if it has a destructor. A `constant` one cannot be assigned to."""
 
     name: str
     shape: Shape
@@ -140,6 +140,7 @@ class DeviceCode:
     """`mentions` gives the identifiers in each device function, class, type name and variable, by its name.
 
     `unnamed` has the identifiers in code that runs without being named: operators, and lambdas made on the host.
+    `varied` has the functions that are compiled more than once, with different branches of an `#if` in them.
     """
 
     functions: list[Function]
@@ -148,3 +149,4 @@ class DeviceCode:
     mentions: Mapping[str, frozenset[str]]
     classes: frozenset[str]
     unnamed: frozenset[str]
+    varied: frozenset[Function] = frozenset()

@@ -125,8 +125,9 @@ class Regions:
 
     def _initialise(self, variable: Variable, declarator: Node, region: Region) -> Lines:
         value = self._text.between(declarator.header_end, declarator.end).strip() if variable.value else ""
+        method = "init_text" if variable.shape == "array" and value.startswith('"') else "init"
         used = any(each.variable is variable and each.kind == "name" for node in region.nodes for each in node.walk())
-        call = f"{self._names.array(variable)}.init(threadIdx{', ' * bool(value)}{value});"
+        call = f"{self._names.array(variable)}.{method}(threadIdx{', ' * bool(value)}{value});"
         return self._text.lines(f"{self._reference(variable)} = {call}" if used else call, declarator.start)
 
     def _rewrite_jump(self, jump: Node, target: Node | None, region: Region) -> None:

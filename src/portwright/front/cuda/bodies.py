@@ -3,7 +3,7 @@
 import re
 
 from portwright.front.c import kinds as k
-from portwright.front.c.libclang import MACRO_BIT, Node, decompose, lib
+from portwright.front.c.libclang import MACRO_BIT, CType, Node, decompose, lib, members
 from portwright.front.c.places import Places
 from portwright.front.c.text import Text
 from portwright.front.cuda.expressions import Expressions, shape_of
@@ -26,6 +26,19 @@ _KINDS: dict[int, d.Kind] = {
     k.NULL_STMT: "empty",
 }
 _DECLARATOR_PREFIX = re.compile(r"[*&(](?:[\s*&(]|const\b|volatile\b|__restrict(?:__)?\b)*$")
+_OPEN_SIZE = re.compile(r"^([^\[]*)\[\s*\]")
+
+
+def _has_destructor(type_: CType) -> bool:
+    type_ = lib.getCanonicalType(type_)
+    if type_.kind in k.ARRAY_TYPES:
+        return _has_destructor(lib.getElementType(type_))
+    if type_.kind != k.TYPE_RECORD or lib.Type_getSizeOf(type_) < 0 or lib.isPODType(type_):
+        return False
+    destructors = (each for each in members(lib.visitCXXMethods, type_) if each.kind == k.DESTRUCTOR)
+    parts = members(lib.visitCXXBaseClasses, type_) + members(lib.Type_visitFields, type_)
+    written = any(not lib.CXXMethod_isDefaulted(each.cursor) for each in destructors)
+    return written or any(_has_destructor(part.type) for part in parts)
 
 
 def annotations(node: Node) -> set[str]:
@@ -169,7 +182,22 @@ class Bodies:
             made.kind = "statement" if any(c.kind == k.UNEXPOSED_DECL for c in node.children) else made.kind
         elif made.exact and all(names := [self._name_at(child) for child in declared]):
             self._spell_declarators(made, names)
+            for child in declared:
+                self._complete_type(self._variable(child), lib.getCanonicalType(child.type))
         return made
+
+    def _complete_type(self, variable: d.Variable, type_: CType) -> None:
+        """Gives `int a[] = {1, 2}` its size. A type that no array of the threads' values can hold gets no text."""
+        if variable.storage != "local" or variable.reference:
+            return
+        if _has_destructor(type_):
+            variable.type_text = ""
+        elif variable.shape == "array" and (value := variable.value) and _OPEN_SIZE.match(variable.type_text):
+            size = lib.Type_getSizeOf(type_) // max(1, lib.Type_getSizeOf(lib.getElementType(type_)))
+            items = {child.start for child in value.children}
+            # A macro that lists the items may list fewer in another build.
+            is_counted = size > 0 and (len(items) == size or self._file.text[value.start] == '"')
+            variable.type_text = _OPEN_SIZE.sub(rf"\1[{size}]", variable.type_text) if is_counted else ""
 
     def _declarator(self, node: Node) -> d.Node:
         """Its children are the sizes of an array, and last the value."""

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -47,6 +47,8 @@ class _Reader:
         self.mentions: defaultdict[str, set[str]] = defaultdict(set)
         self.classes: set[str] = set()
         self.unnamed: set[str] = set()
+        self.readings: Counter[tuple[File, int]] = Counter()  # of the body that starts there
+        self.skips: Counter[tuple[File, int, int]] = Counter()
         self.macros: defaultdict[str, set[str]] = defaultdict(set)
         for file in self.files.values():
             for name, body in _DEFINE.findall(file.text):
@@ -55,7 +57,16 @@ class _Reader:
     def result(self) -> DeviceCode:
         macros, mentions = ({n: frozenset(words) for n, words in each.items()} for each in (self.macros, self.mentions))
         functions = list(self.functions.values())
-        return DeviceCode(functions, self.files, macros, mentions, frozenset(self.classes), frozenset(self.unnamed))
+        varied = set()
+        for (file, start, end), times in self.skips.items():
+            own = [function for function in functions if function.file is file]
+            # What one source skips, another may compile.
+            if not any(start <= each.body.start and each.body.end <= end for each in own):
+                file.skipped.append((start, end))
+            around = (each for each in own if each.body.start < start < each.body.end)
+            varied |= {each for each in around if times < self.readings[file, each.body.start]}
+        classes, unnamed = frozenset(self.classes), frozenset(self.unnamed)
+        return DeviceCode(functions, self.files, macros, mentions, classes, unnamed, frozenset(varied))
 
     def read(self, handle: int) -> None:
         self._places = Places(handle)
@@ -72,7 +83,7 @@ class _Reader:
             self._declare(node)
         for text, start, end in self._places.skipped_ranges():
             if file := self.files.get(text.path):
-                file.skipped.append((start, end))
+                self.skips[file, start, end] += 1
 
     def _declare(self, node: Node) -> None:
         found = self._places.range(node)
@@ -101,7 +112,10 @@ class _Reader:
             return
         owner = node.follow(lib.getCursorSemanticParent)
         member = owner is not None and owner.kind in k.RECORDS | k.CLASS_TEMPLATES
-        if body is None or (file.path, start, name) in self.functions:
+        if body is None:
+            return
+        self.readings[file, self._places.span(body).start] += 1
+        if (file.path, start, name) in self.functions:
             return
         bodies = Bodies(self._places, file)
         parameters = [bodies.parameter(child) for child in node.children if child.kind == k.PARM_DECL]

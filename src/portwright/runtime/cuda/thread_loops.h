@@ -142,6 +142,11 @@ template <class T> class PerThread {
 
   // What a declaration does, with a value and without.
   PW_INLINE Value &init(const Thread &thread, Given value) { return set(thread.rank, value), (*this)[thread]; }
+  template <size_t size> PW_INLINE Value &init_text(const Thread &thread, const char (&text)[size]) {
+    static_assert(size <= sizeof(Value), "the string is too long for its array");
+    __builtin_memcpy(__builtin_memset((*this)[thread], 0, sizeof(Value)), text, size);
+    return (*this)[thread];
+  }
   PW_INLINE Value &init(const Thread &thread) {
     if constexpr (!std::is_trivially_default_constructible_v<Slot>) new (&store_.slots[thread.rank]) Slot;
     return (*this)[thread];
