@@ -8,6 +8,7 @@ import pytest
 import portwright
 from portwright.porting.cuda import drafts
 from portwright.source.errors import InputError
+from support.folders import write_files
 
 pytestmark = pytest.mark.slow
 
@@ -182,3 +183,72 @@ def test_a_project_with_its_own_build_needs_no_other_command(tmp_path):
     lists = (tmp_path / "out/CMakeLists.txt").read_text()
     assert "add_executable(app src/main.cpp)" in lists and "-lcuda" not in lists
     assert 'src/main.cpp PROPERTIES COMPILE_OPTIONS "-DN=2"' in lists
+
+
+ORDERED = """\
+#include <cstdio>
+#include "count.h"
+#define PRAGMA(text) _Pragma(#text)
+int branch();
+__global__ void twice(int *x) { x[threadIdx.x] *= 2; }
+int main() {
+  int *x, calls = 0;
+  cudaMallocManaged(&x, 32 * sizeof *x);
+#pragma omp parallel \\
+    num_threads(3) /* continued
+    and commented */
+  __atomic_fetch_add(&calls, 1, __ATOMIC_RELAXED);
+  _Pragma("omp parallel num_threads(3)") __atomic_fetch_add(&calls, 10, __ATOMIC_RELAXED);
+  PRAGMA(omp parallel num_threads(3)) __atomic_fetch_add(&calls, 100, __ATOMIC_RELAXED);
+  x[0] = calls + 1000 * count();
+  twice<<<1, 32>>>(x);
+  cudaDeviceSynchronize();
+  printf("%d %d %s\\n", x[0], branch(), "#pragma omp");
+}
+"""
+COUNT = """\
+inline int count() {
+  int n = 0;
+  #pragma omp parallel num_threads(3) reduction(+ : n)  // why not
+  n++;
+  return n;
+}
+"""
+BRANCH = "int branch() {\n#ifdef _OPENMP\n  return 1;\n#else\n  return 0;\n#endif\n}\n"
+
+
+@pytest.mark.parametrize(("flags", "printed"), [([], b"2222 0"), (["-fopenmp"], b"6666 1")])
+def test_openmp_is_awake_in_the_port_only_if_it_was_in_the_original(tmp_path, flags, printed):
+    files = {"app/main.cu": ORDERED, "app/branch.cpp": BRANCH, "elsewhere/count.h": COUNT}
+    write_files(tmp_path, files)
+    out, include = tmp_path / "out", f"-I{tmp_path / 'elsewhere'}"
+    report = portwright.port(tmp_path / "app", to="cpu", output=out, flags=[include, *flags])
+    assert report.status == "verified"
+    notes = " ".join(report.notes)
+    assert ("main.cu:9" in notes, "count.h:3" in notes, "not defined in branch.cpp" in notes) == (not flags,) * 3
+    build = f"g++ -std=c++17 -fopenmp -I. {include} *.cpp && ./a.out"
+    assert subprocess.run(build, shell=True, cwd=out, capture_output=True).stdout == printed + b" #pragma omp\n"
+
+
+def test_complex_products_that_gcc_would_fuse_still_become_loops(tmp_path):
+    (tmp_path / "t.cu").write_text("""
+        #include <cstdio>
+        __global__ void turn(double2 *z, const double2 *by) {
+          double2 a = z[threadIdx.x], b = by[threadIdx.x];
+          z[threadIdx.x] = {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
+        }
+        int main() {
+          double2 *z;
+          cudaMallocManaged(&z, 128 * sizeof *z);
+          for (int i = 0; i < 128; i++) z[i] = {1.0 / (i + 3), 1.0 / (i + 7)};
+          turn<<<1, 64>>>(z, z + 64);
+          cudaDeviceSynchronize();
+          for (int i = 0; i < 64; i++) printf("%a %a\\n", z[i].x, z[i].y);
+        }""")
+    report = portwright.port(tmp_path / "t.cu", to="cpu", output=tmp_path / "out", exact=True)
+    assert (report.status, report.withdrawn, report.kernels[0].form) == ("verified", [], "loops")
+    command = f"g++ {' '.join(report.build_flags)} t.cpp && ./a.out"
+    printed = subprocess.run(command, shell=True, cwd=tmp_path / "out", capture_output=True, text=True).stdout
+    z = [(1 / (i + 3), 1 / (i + 7)) for i in range(128)]
+    products = [part for (a, b), (c, d) in zip(z, z[64:], strict=False) for part in (a * c - b * d, a * d + b * c)]
+    assert list(map(float.fromhex, printed.split())) == products

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from portwright.emit.cpu.dormant import HIDE_MACRO
 from portwright.source import cuda
 
 UMBRELLA = Path("portwright_cuda.h")
@@ -58,9 +59,18 @@ def as_cpp(
     return text.encode("latin-1")
 
 
-def umbrella_text(folder: str, headers: Collection[str], *, hide_openmp: bool) -> bytes:
+def without_openmp_macro(data: bytes) -> bytes:
+    """For a compiled file after `as_cpp`. The runtime comes first where it can, since it does use OpenMP."""
+    text = data.decode("latin-1")
+    opening = _OPENING_COMMENTS.match(text)
+    at = opening.end() if opening else 0
+    runtime = re.compile(rf'\s*#\s*include\s*"[./]*{UMBRELLA}"[ \t\r]*(//.*|/\*.*\*/[ \t\r]*)?\n').match(text, at)
+    at = runtime.end() if runtime else at
+    newline = "\r\n" if "\r\n" in text else "\n"
+    return f"{text[:at]}{HIDE_MACRO}{newline}{text[at:]}".encode("latin-1")
+
+
+def umbrella_text(folder: str, headers: Collection[str]) -> bytes:
     lines = ["// The parts of the CUDA runtime for the CPU that this program uses.", "#pragma once", ""]
     lines += [f'#include "{folder}/{name}"' for name in headers]
-    if hide_openmp:
-        lines += ["", "// The original was built without OpenMP, and takes other paths with it.", "#undef _OPENMP"]
     return "\n".join([*lines, ""]).encode()

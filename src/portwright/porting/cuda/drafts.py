@@ -3,17 +3,19 @@
 import os
 import re
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from portwright.emit.cpu import folder
+from portwright.emit.cpu import dormant, folder
 from portwright.emit.cpu.kernels import split_files
 from portwright.emit.cpu.preparing import prepared
 from portwright.front.cuda.reading import read_device_code
 from portwright.ir.device import DeviceCode, Function
 from portwright.plan.threads.program import Plan, plan_threads
+from portwright.plan.threads.steps import UnsplittableError
+from portwright.porting.cuda.dormancy import Dormancy
 from portwright.porting.translation import Translation
 from portwright.run import trees
 from portwright.run.cuda import calls_runtime, host_flags
@@ -47,7 +49,8 @@ class Draft:
 class Drafter:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self.borrowed = _borrowed_headers(project)
+        self._dormancy = Dormancy(project)
+        self.borrowed = _borrowed_headers(project, self._dormancy.unguarded)
         originals = {**{name: file.read_bytes() for name, file in self.borrowed.items()}, **project.files}
         cuda = {project.relative(unit.path) for unit in project.units if is_cuda_unit(unit)}
         hosts = {project.relative(u.path) for u in project.units if calls_runtime(u.path, u.flags, project.root)} - cuda
@@ -60,8 +63,21 @@ class Drafter:
             )
             for name, data in originals.items()
         }
+        self._keep_openmp_asleep()
         self._tree = Path(tempfile.mkdtemp(prefix="draft-", dir=project.scratch))
         self._code: DeviceCode | None = None
+
+    def _keep_openmp_asleep(self) -> None:
+        dormancy = self._dormancy
+        for old, new in self._renamed.items():
+            file = self._file(old)
+            if file in dormancy.first_lines:
+                self._sources[new] = dormant.asleep(self._sources[new], but_simd=dormancy.has_simd)
+            if file in dormancy.hiding_macro:
+                self._sources[new] = folder.without_openmp_macro(self._sources[new])
+
+    def _file(self, name: Path) -> Path:
+        return self.borrowed.get(name, self._project.root / name)
 
     def read(self) -> None:
         """Raises if clang cannot read the program."""
@@ -75,7 +91,7 @@ class Drafter:
 
     def split(self, barred: Collection[Function] = ()) -> Draft:
         assert self._code
-        plan = plan_threads(self._code, barred)
+        plan = _planned(self._code, barred)
         done = split_files(plan)
         lines = {function: (self._name(function.file.path), found) for function, found in done.lines.items()}
         return Draft(self._translation({**self._sources, **self._by_name(done.texts)}), plan, lines)
@@ -84,12 +100,20 @@ class Drafter:
     def kernels(self) -> list[Function]:
         return [function for function in self._code.functions if function.kernel] if self._code else []
 
-    def dormant(self, pattern: bytes) -> list[str]:
-        """The first place in each file with this piece of OpenMP, if the original is built without OpenMP."""
-        if any(flag.startswith("-fopenmp") for unit in self._project.units for flag in unit.flags):
-            return []
-        found = ((name, data, re.search(pattern, data, re.MULTILINE)) for name, data in self._originals.items())
-        return [f"{name}:{len(data[: match.end()].splitlines())}" for name, data, match in found if match]
+    def openmp_notes(self) -> Iterator[str]:
+        dormancy, root = self._dormancy, self._project.root
+        carried = set(map(self._file, self._originals))
+        asleep = {file: line for file, line in dormancy.first_lines.items() if file in carried}
+        woken = {file: line for file, line in dormancy.first_lines.items() if file not in carried} | dormancy.shared
+        first, second = (
+            ", ".join(f"{os.path.relpath(f, root)}:{n}" for f, n in each.items()) for each in (asleep, woken)
+        )
+        if first:
+            yield f"The original is built without OpenMP, so its directives are comments in the port: {first}."
+        if hiding := sorted(str(self._project.relative(file)) for file in dormancy.hiding_macro):
+            yield f"As in the original, `_OPENMP` is not defined in {', '.join(hiding)}."
+        if second:
+            yield f"-fopenmp may wake directives that the original ignores; the port ran with them: {second}."
 
     def origin(self, function: Function, line: int) -> tuple[str, int]:
         """The user's file and line. The text that was read may have gained an `#include` at its top."""
@@ -128,8 +152,7 @@ class Drafter:
         headers += [
             name for name, mark in _OWN_HEADERS.items() if name not in headers and re.search(mark, "".join(texts))
         ]
-        hidden = bool(self.dormant(rb"\b_OPENMP\b"))
-        umbrella = folder.umbrella_text(runtime.FOLDER, headers, hide_openmp=hidden)
+        umbrella = folder.umbrella_text(runtime.FOLDER, headers)
         files = {**sources, **runtime.carried(headers), folder.UMBRELLA: umbrella}
         nearest = (f"-I{project.root}",) if self.borrowed else ()
         units = [
@@ -142,19 +165,34 @@ class Drafter:
         return Translation(files, tuple(units), replaced)
 
 
+def _planned(code: DeviceCode, barred: Collection[Function]) -> Plan:
+    """Loops that a barrier parts hold for one outcome of each `#if`, so they cannot serve two."""
+    plan = plan_threads(code, barred)
+    torn = {function for function, split in plan.splits.items() if function in code.varied and not split.whole}
+    if not torn:
+        return plan
+    plan = _planned(code, {*barred, *torn})
+    for kernel, error in plan.on_fibers.items():
+        if error.function in torn:
+            reason = f"`{error.function.name}` is compiled more than once, with different branches of an `#if`"
+            plan.on_fibers[kernel] = UnsplittableError(reason, error.function)
+    return plan
+
+
 def _flags(unit: CompileUnit) -> list[str]:
     own = [flag for flag in unit.flags if flag != CUDA_FLAG]
     return host_flags(own) if unit.language is Language.CPP else own
 
 
-def _borrowed_headers(project: Project) -> dict[Path, Path]:
-    """The headers in `-I` folders outside the project, by the name that includes them, if any has CUDA in it."""
+def _borrowed_headers(project: Project, wanted: Collection[Path]) -> dict[Path, Path]:
+    """The headers in `-I` folders outside the project, by the name that includes them, if any is CUDA or `wanted`."""
     outside = [file for file in sorted(needed_files(project.units)[0]) if not file.is_relative_to(project.root)]
     found: dict[Path, Path] = {}
     for searched in dict.fromkeys(each for unit in project.units for each in search_path(unit.flags)):
         inside = [
             file for file in outside if file.is_relative_to(searched) and file.name not in runtime.TOOLKIT_HEADERS
         ]
-        if not (searched / "cuda_runtime.h").exists() and any(_USES_CUDA.search(file.read_bytes()) for file in inside):
+        changes = (file in wanted or _USES_CUDA.search(file.read_bytes()) for file in inside)
+        if not (searched / "cuda_runtime.h").exists() and any(changes):
             found |= {file.relative_to(searched): file for file in inside}
     return {name: file for name, file in found.items() if name not in project.files}

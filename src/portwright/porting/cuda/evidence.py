@@ -170,10 +170,7 @@ def notes(verdict: Verdict, examined: Examination, judge: Judge, drafter: Drafte
     found += [f"A difference that is not copied to the host: {each}." for each in verdict.unseen[:_MOST_SHOWN]]
     results = [watched.result for watched in judge.first.values()]
     found += failure_notes(results, " on the emulator")
-    if places := drafter.dormant(rb"^[ \t]*#[ \t]*pragma[ \t]+omp"):
-        found.append(
-            f"-fopenmp wakes directives that the original ignores; the port ran with them: {', '.join(places)}."
-        )
+    found += drafter.openmp_notes()
     if drafter.borrowed:
         names = ", ".join(map(str, drafter.borrowed))
         found.append(f"The port has its own copies of headers from outside its folder; add -I. to find them: {names}.")

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from portwright.ir.device import Function
 from portwright.porting import build_files
 from portwright.porting.cuda import evidence
 from portwright.porting.cuda.drafts import Draft, Drafter
-from portwright.porting.cuda.judging import LENIENT_FLAGS, PORT_FLAGS, Judge, Verdict
+from portwright.porting.cuda.judging import LENIENT_FLAGS, PORT_FLAGS, UNFUSED_FLAGS, Judge, Verdict
 from portwright.porting.results import Check, PortReport
 from portwright.porting.translation import Translated, build_translation, check_can_build
 from portwright.run import toolchain
@@ -25,6 +25,19 @@ _NEEDS_LENIENCE = (
     f"The port is only right with {' '.join(LENIENT_FLAGS)}: the original reads memory as another type, or lets "
     "signed integers overflow."
 )
+_NEEDS_UNFUSED = (
+    f"The results are identical only with {' '.join(UNFUSED_FLAGS)}: without them gcc fuses multiplications and "
+    "additions despite -ffp-contract=off, and the last bits change."
+)
+
+
+@dataclass(frozen=True)
+class _Tried:
+    """`flags` are those that the verdict depends on, beside the usual ones."""
+
+    draft: Draft
+    verdict: Verdict
+    flags: tuple[str, ...] = ()
 
 
 def port_to_cpu(project: Project, progress: Callable[[str], None]) -> Translated:
@@ -41,7 +54,6 @@ class _Job:
         self._drafter = Drafter(project)
         self._withdrawn: list[str] = []
         self._why_fibers = ""
-        self._lenient = False
 
     def run(self) -> Translated:
         project = self._project
@@ -55,15 +67,19 @@ class _Job:
         except BuildError as error:
             examined = Examination(undecided=f"it does not build with the emulator's checks: {_first_error(error.log)}")
         try:
-            draft, verdict = self._best_draft(judge)
+            best = self._best_draft(judge)
         except BuildError as error:
             raise UndecidedError(
                 f"the port does not build: {error.message}", error.remedy, error.file, error.line
             ) from None
+        draft, verdict = best.draft, best.verdict
         kernels = evidence.kernels(self._drafter, draft, judge, self._why_fibers)
         status, summary = evidence.outcome(verdict, kernels, examined, judge)
-        flags = ["-std=c++17", "-O3", "-march=native", *PORT_FLAGS, *LENIENT_FLAGS * self._lenient]
-        notes = evidence.notes(verdict, examined, judge, self._drafter) + [_NEEDS_LENIENCE] * self._lenient
+        flags = ["-std=c++17", "-O3", "-march=native", *PORT_FLAGS, *best.flags]
+        notes = evidence.notes(verdict, examined, judge, self._drafter)
+        notes += [_NEEDS_LENIENCE] * (LENIENT_FLAGS[0] in best.flags) + [_NEEDS_UNFUSED] * (
+            UNFUSED_FLAGS[0] in best.flags
+        )
         translation = draft.translation
         if build_files.uses_script(project):
             notes.append("Your build does not know the new names; the port's CMakeLists.txt builds them.")
@@ -91,15 +107,15 @@ class _Job:
             return self._drafter.on_fibers()
         return self._drafter.split()
 
-    def _best_draft(self, judge: Judge) -> tuple[Draft, Verdict]:
+    def _best_draft(self, judge: Judge) -> _Tried:
         draft, barred = self._first_draft(), set[Function]()
         self._progress("Running the port against the original")
-        split: tuple[Draft, Verdict] | None = None
+        split: _Tried | None = None
         for _ in range(_MOST_BUILDS):
             if not draft.lines:
                 break
             try:
-                split = draft, judge.judge(draft.translation)
+                split = _tried(draft, judge)
                 break
             except BuildError as error:
                 blamed = _blamed(draft, error.log)
@@ -110,21 +126,18 @@ class _Job:
         else:
             draft, self._why_fibers = self._drafter.on_fibers(), "the split kernels did not compile"
         if split is None:
-            return draft, judge.judge(draft.translation)
-        if split[1].agrees and not split[1].unseen:
+            return _tried(draft, judge)
+        first = split.verdict
+        if first.agrees and not first.unseen:
             return split
-        if not split[1].agrees and (verdict := judge.judge(draft.translation, PORT_FLAGS + LENIENT_FLAGS)).agrees:
-            self._lenient = True
-            return draft, verdict
         self._progress("Trying again with every kernel on fibers")
-        draft = self._drafter.on_fibers()
-        verdict = judge.judge(draft.translation)
-        if not verdict.agrees or (split[1].agrees and len(verdict.unseen) >= len(split[1].unseen)):
+        fibers = _tried(self._drafter.on_fibers(), judge)
+        if not fibers.verdict.agrees or (first.agrees and len(fibers.verdict.unseen) >= len(first.unseen)):
             return split
         self._why_fibers = "the split kernels did not agree with the original"
-        cause = split[1].difference or split[1].output.detail or split[1].unseen[0]
+        cause = first.difference or first.output.detail or first.unseen[0]
         self._withdrawn.append(f"The split kernels: {cause}")
-        return draft, verdict
+        return fibers
 
     def _without_main(self) -> Translated:
         """Only a program knows how its kernels are launched, so no caller can be generated."""
@@ -143,6 +156,19 @@ class _Job:
             checks=[Check(name=name, status="not-run", detail="there is no `main`") for name in evidence.CHECKS],
         )
         return Translated(report, translation)
+
+
+def _tried(draft: Draft, judge: Judge) -> _Tried:
+    """With as few further flags as make it agree."""
+
+    def with_flags(flags: tuple[str, ...]) -> _Tried:
+        return _Tried(draft, judge.judge(draft.translation, PORT_FLAGS + flags), flags)
+
+    plain = with_flags(())
+    if plain.verdict.agrees or not (both := with_flags(judge.unfused + LENIENT_FLAGS)).verdict.agrees:
+        return plain
+    fewer = map(with_flags, (judge.unfused, LENIENT_FLAGS) if judge.unfused else ())
+    return next((each for each in fewer if each.verdict.agrees), both)
 
 
 def _blamed(draft: Draft, log: str) -> set[Function]:

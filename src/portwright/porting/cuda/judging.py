@@ -1,6 +1,7 @@
 """Runs a port against its original on the emulator."""
 
 import functools
+import platform
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ from portwright.verify.transcript import Masks
 # The first three let gcc vectorize, and change no result. The last keeps it from fusing operations.
 PORT_FLAGS = ("-fopenmp", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off")
 LENIENT_FLAGS = ("-fno-strict-aliasing", "-fwrapv")
+# gcc 12 fuses a vectorized complex product, also one written out by hand, whatever -ffp-contract says.
+UNFUSED_FLAGS = ("-mno-fma", "-mno-avx512f")
 OTHER_ORDERS = (1, 2, 3)
 
 _WATCHED = Recipe(extra=(FALSE_CLOCK, LOGGER), link_flags=("-ldl", "-lstdc++"))
@@ -67,7 +70,10 @@ class Judge:
         self.masked: list[str] = []
         self._rules = Rules.of(project.options)
         self._clock = masking.false_clock(project)
-        self._original = project.build({}, replace(_WATCHED, flags=("-ffp-contract=off",), cuda="emulator"))
+        needs_instructions = any(b"intrin.h" in data for data in project.files.values())
+        self.unfused = UNFUSED_FLAGS if platform.machine() == "x86_64" and not needs_instructions else ()
+        flags = ("-ffp-contract=off", *self.unfused)
+        self._original = project.build({}, replace(_WATCHED, flags=flags, cuda="emulator"))
         self._emulated = functools.cache(self._emulate)
         self._masks = functools.cache(self._find_masks)
         self._sums = not project.options.exact and any(b"atomic" in data for data in project.files.values())
