@@ -113,7 +113,7 @@ program s
 #endif
 #undef N
 #define N 5
-  JOIN(k,2) = M * LONG
+  JOIN(k,2) = M * (LONG)
   k3 = len('N M')
 #ifndef LEVEL
 #error never
@@ -241,3 +241,17 @@ def test_a_macro_that_works_out_a_size_stays_a_symbol(tmp_path, body):
     text = f"#define HALF 50\n#define ALL 100\n#define N {body}\nsubroutine s(k)\nk = N\nk = 2*N + 1\nend\n"
     symbols = nodes(read(tmp_path, text, "t.F90"), t.Symbol)
     assert [(symbol.name, symbol.value) for symbol in symbols] == [("N", 100)] * 2
+
+
+@pytest.mark.parametrize(("body", "value"), [("2**7", 128), ("HALF + 1", 51), ("-1 + (3 - 1)*HALF", 99)])
+def test_so_does_one_without_parentheses_where_it_stays_in_one_piece(tmp_path, body, value):
+    text = f"#define HALF 50\n#define N {body}\nsubroutine s(k, a)\nreal a(999)\nk = N\na(N) = 0\nk = (N) - k\nend\n"
+    symbols = nodes(read(tmp_path, text, "t.F90"), t.Symbol)
+    assert [(symbol.name, symbol.value) for symbol in symbols] == [("(N)", value)] * 3
+
+
+@pytest.mark.parametrize("use", ["2*N", "k - N", "-N"])
+def test_one_that_its_neighbours_take_apart_is_not_copied_as_numbers(tmp_path, use):
+    program = read(tmp_path, f"#define N 10+1\nsubroutine s(k)\nk = {use}\nend\n", "t.F90")
+    assert "the macro N, which needs parentheses" in repr(program.functions[0].body)
+    assert not nodes(program, t.Symbol)

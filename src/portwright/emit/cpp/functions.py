@@ -54,7 +54,7 @@ def intrinsic(cx: Context, value: f.Intrinsic) -> Code:
     is_of_text = name in ("min", "max") and isinstance(of, f.Text)
     if is_of_text or name in strings.INTRINSICS:
         return strings.expression(cx, value)
-    if name in ("huge", "tiny", "epsilon") and isinstance(of, f.Number):
+    if name in ("huge", "tiny", "epsilon", "infinity", "not_a_number") and isinstance(of, f.Number):
         return Code(f"pw::{name}<{cx.number(of)}>")
     if not value.elemental:
         return array_intrinsics.intrinsic(cx, value)

@@ -13,6 +13,7 @@ from portwright.emit.cpp import (
     commons,
     declarations,
     expressions,
+    pins,
     procedures,
     signatures,
     statements,
@@ -197,6 +198,8 @@ class _Project:
         for comment in file.comments:
             cx.comment(comment)
         self._keep(f"{stem}.cpp", cx, f"{stem}.hpp" if f"{stem}.hpp" in self.texts else "")
+        if pinned := pins.in_cpp(file.macros):
+            self.texts[f"{stem}.cpp"] = "\n".join([*pinned, "", self.texts[f"{stem}.cpp"]])
 
     def _keep(self, path: str, cx: Context, own_header: str = "") -> None:
         code = [*cx.needs.prototypes.values(), "", *cx.lines]

@@ -9,12 +9,19 @@ from portwright.source.files import CompileUnit
 
 UNLIMITED_COLUMNS = 1_000_000
 _FIXED_SUFFIXES = (".f", ".for", ".ftn", ".fpp", ".f77")
+_RECURSIVE = {"-frecursive", "-fopenmp", "-fopenacc"}
+_ZEROS = {"integer": "0", "real": "zero", "logical": "false", "character": "0"}
+_PRESET = re.compile(r"-finit-(integer=[-+]?\d+|real=(zero|s?nan|-?inf)|logical=(true|false)|character=\d{1,3})")
 _TAKES_A_VALUE = ("-I", "-D", "-U", "-x", "-isystem", "-iquote")
 
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """`macros` lists the -D and -U flags in order; `promotions` maps a type and kind to the kind really used."""
+    """`macros` lists the -D and -U flags in order; `promotions` maps a type and kind to the kind really used.
+
+    `presets` has the values of the -finit flags, by the word after `-finit-`. gfortran keeps a local array of
+    more than `stack_bytes` in static memory.
+    """
 
     fixed_form: bool
     columns: int
@@ -31,6 +38,8 @@ class Dialect:
     real_kind: int
     double_kind: int
     promotions: Mapping[tuple[str, int], int]
+    presets: Mapping[str, str]
+    stack_bytes: float
 
 
 def dialect_of(unit: CompileUnit) -> Dialect:
@@ -67,7 +76,22 @@ def dialect_of(unit: CompileUnit) -> Dialect:
         real_kind=real_kind,
         double_kind=8 if real_kind == 4 or "-fdefault-double-8" in flags else 16,
         promotions={(found[1], int(found[2])): int(found[3]) for found in promotions if found},
+        presets=_presets(flags),
+        stack_bytes=float(last(r"-fmax-stack-var-size=(\d+)") or ("inf" if _RECURSIVE & set(flags) else 65536)),
     )
+
+
+def _presets(flags: list[str]) -> dict[str, str]:
+    presets: dict[str, str] = {}
+    for flag in flags:
+        if flag == "-finit-local-zero":
+            presets |= _ZEROS
+        elif flag == "-finit-derived":
+            presets["derived"] = "true"
+        elif found := _PRESET.fullmatch(flag.lower()):
+            name, _, value = found[1].partition("=")
+            presets[name] = value
+    return presets
 
 
 def joined_flags(flags: tuple[str, ...]) -> list[str]:

@@ -99,7 +99,14 @@ class Site:
             case s.Leaf(kind="name"):
                 return self.name(syntax.clause)
             case s.Leaf():
+                if piece := s.piece_of(syntax):
+                    reason = f"the macro {piece.macro}, which needs parentheses around its definition to stay one value"
+                    raise NotUnderstoodError(reason)
                 return literal(syntax.kind, syntax.clause, self.scope, self.span)
+            case s.Operation() if macro := s.loose_macro(syntax):
+                result = self._arithmetic(syntax)
+                number = fold(result)
+                return result if number is None else t.Symbol(result.type, self.span, f"({macro})", number)
             case s.Operation():
                 result = self._operation(syntax.operator, [self.value(operand) for operand in syntax.operands])
                 number = fold(result) if syntax.macro else None
@@ -111,6 +118,12 @@ class Site:
             case s.Constructor():
                 return self._constructor(syntax.items)
         raise NotUnderstoodError("a range, keyword or implied DO where a value belongs")
+
+    def _arithmetic(self, syntax: s.Syntax) -> t.Expr:
+        if isinstance(syntax, s.Operation):
+            return self._operation(syntax.operator, list(map(self._arithmetic, syntax.operands)))
+        assert isinstance(syntax, s.Leaf)
+        return literal(syntax.kind, syntax.clause, self.scope, self.span)
 
     def name(self, name: Clause) -> t.Expr:
         entity = self.scope.find(name.text)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from portwright.front.fortran.dialect import Dialect
+from portwright.front.fortran.macros import Piece
+from portwright.ir.fortran.tree import Macro
 from portwright.run.sandbox import require_readable
 from portwright.source.errors import InputError
 from portwright.source.files import Language, SourceFile, Span
@@ -18,7 +20,7 @@ class Line:
     """`text` has one character for each byte, and no line break; `end` is past the line break.
 
     Once macros are expanded, `origins` gives each character's byte (-1 inside an expansion), and `symbols`
-    names the macro behind the integer, or the bracketed arithmetic, that starts at a column.
+    names the macro behind the integer, or the bracketed arithmetic, that starts at a column, or gives its `Piece`.
     """
 
     file: str
@@ -27,7 +29,7 @@ class Line:
     end: int
     text: str
     origins: Sequence[int] | None = None
-    symbols: Mapping[int, str] | None = None
+    symbols: Mapping[int, str | Piece] | None = None
 
     @property
     def span(self) -> Span:
@@ -43,6 +45,7 @@ class Reader:
     absent: set[str] = field(default_factory=set)
     inactive: list[Span] = field(default_factory=list)  # branches of `#if`
     last_comments: list[tuple[Span, str | None]] = field(default_factory=list)
+    macros: tuple[Macro, ...] = ()  # the user's that the text depends on, as they are at its end
 
     def lines(self, path: Path) -> list[Line]:
         name = str(path)

@@ -33,7 +33,7 @@ def literal(kind: str, clause: Clause, scope: Scope, span: Span) -> t.Expr:
         return t.Const(of, span, int(digits == ".true."))
     if kind == "real":
         return t.Const(of, span, _rounded(float(re.sub("[dq]", "e", digits)), of))
-    if macro := statement.symbols.get(clause.start):
+    if isinstance(macro := statement.symbols.get(clause.start), str):
         return t.Symbol(of, span, macro, int(digits))
     return t.Const(of, span, int(digits))
 

@@ -2,22 +2,37 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from portwright.ir.directives import closing
 from portwright.ir.fortran.constants import quotient
+from portwright.ir.fortran.tree import Macro
 
 _WORD = re.compile(r"""'[^']*'?|"[^"]*"?|[A-Za-z_]\w*""")
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _DEFINITION = re.compile(r"\s*([A-Za-z_]\w*)(?:\(([^)]*)\))?(.*)", re.S)
 _INTEGER = re.compile(r"[-+(\s]*\d+[)\s]*")
 _ARITHMETIC = re.compile(r"\([-+*/()\d\s]+\)")
+_LOOSE = re.compile(r"[-+(\s]*\d[-+*/()\d\s]*[-+*/][-+*/()\d\s]*\d[)\s]*")
+# Those that a compiler or a build system sets unasked.
+_NOT_THE_USERS = re.compile(r"_[A-Z_]\w*|linux|unix|NDEBUG")
 _MAX_EXPANSION = 100_000
 
 
 class MacroError(Exception):
     pass
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """One of the `numbers` in a macro of integer arithmetic without brackets around it. A pair of brackets counts among
+    its `operators`."""
+
+    macro: str
+    rank: int
+    numbers: int
+    operators: int
 
 
 @dataclass(slots=True)
@@ -26,7 +41,7 @@ class Expansion:
 
     text: str = ""
     columns: list[int] = field(default_factory=list)
-    symbols: dict[int, str] = field(default_factory=dict)
+    symbols: dict[int, str | Piece] = field(default_factory=dict)
 
     def copy(self, text: str, start: int, end: int) -> None:
         self.text += text[start:end]
@@ -41,14 +56,53 @@ class Expansion:
 
 
 class Macros:
+    """`consulted` has the names that were expanded or tested, and for each whether that was before it was `written`."""
+
     def __init__(self) -> None:
         self.bodies: dict[str, tuple[list[str] | None, str]] = {}
+        self.written: set[str] = set()
+        self.consulted: dict[str, bool] = {}
 
     def define(self, definition: str) -> None:
         found = _DEFINITION.match(definition)
         if not found:
             raise MacroError("#define needs a name")
         self.bodies[found[1]] = None if found[2] is None else _NAME.findall(found[2]), found[3].strip()
+        self.written.add(found[1])
+
+    def undefine(self, name: str) -> None:
+        self.bodies.pop(name, None)
+        self.written.add(name)
+
+    def is_defined(self, name: str) -> bool:
+        self._consult(name)
+        return name in self.bodies
+
+    def _consult(self, name: str) -> None:
+        self.consulted.setdefault(name, name not in self.written)
+
+    def consulted_by_user(self, given: Collection[str]) -> tuple[Macro, ...]:
+        """Without the guards of included files. `given` are the names in -D flags."""
+        found = []
+        for name, is_open in sorted(self.consulted.items()):
+            is_guard = is_open and name in self.written and self.bodies.get(name) == (None, "")
+            is_own = name in given or name in self.written or not _NOT_THE_USERS.fullmatch(name)
+            if is_own and not is_guard and _NAME.fullmatch(name):
+                number = self._number(name)
+                value = self.bodies[name][1] if name in self.bodies else None
+                is_open &= value is not None or name not in self.written
+                found.append(Macro(name, value if number is None else str(number), number is not None, is_open))
+        return tuple(found)
+
+    def _number(self, name: str) -> int | None:
+        """Its value in an `#if`, if it is integer arithmetic."""
+        try:
+            text = self.expand(name).text
+            tokens = re.findall(r"\d+|\S", text)[::-1]
+            value = _evaluate(tokens, 0) if _ARITHMETIC.fullmatch(f"({text})") else None
+        except (MacroError, IndexError, ValueError):
+            return None
+        return None if tokens else value
 
     def used_in(self, text: str) -> bool:
         return not self.bodies.keys().isdisjoint(_NAME.findall(text))
@@ -68,6 +122,7 @@ class Macros:
                 if any(name in argument for argument in arguments):
                     hidden = active
                 body = _substitute(body, dict(zip(parameters, arguments, strict=False)))
+            self._consult(name)
             inner = self.expand(body.replace("/**/", ""), hidden)
             if parameters is None and _INTEGER.fullmatch(inner.text):
                 digits = len(inner.text) - len(inner.text.lstrip("-+( \t"))
@@ -77,7 +132,10 @@ class Macros:
                 and _ARITHMETIC.fullmatch(inner.text)
                 and closing(inner.text, 0) == len(inner.text) - 1
             ):
+                inner.symbols = {at: one for at, one in inner.symbols.items() if isinstance(one, str)}
                 inner.symbols[0] = name
+            elif parameters is None and _LOOSE.fullmatch(inner.text):
+                inner.symbols = _pieces(name, inner.text)
             result.copy(text, copied, found.start())
             result.insert(inner)
             copied = position
@@ -86,10 +144,12 @@ class Macros:
 
     def holds(self, condition: str) -> bool:
         def is_defined(found: re.Match[str]) -> str:
-            return "1" if (found[1] or found[2]) in self.bodies else "0"
+            return "1" if self.is_defined(found[1] or found[2]) else "0"
 
         pattern = r"\bdefined\s*(?:\(\s*(\w+)\s*\)|(\w+))"
         text = re.sub(pattern, is_defined, self.expand(re.sub(pattern, is_defined, condition)).text)
+        for name in re.findall(r"\b[A-Za-z_]\w*", text):
+            self._consult(name)
         tokens = re.findall(r"\w+|&&|\|\||[<>=!]=|<<|>>|\S", text)[::-1]
         try:
             value = _evaluate(tokens, 0)
@@ -98,6 +158,12 @@ class Macros:
         if tokens:
             raise MacroError(f"the condition `{condition.strip()}` is not understood")
         return value != 0
+
+
+def _pieces(name: str, text: str) -> dict[int, str | Piece]:
+    starts = [found.start() for found in re.finditer(r"\d[\d\s]*", text)]
+    operators = len(re.findall(r"\*\*|[-+*/(]", text))
+    return {start: Piece(name, rank, len(starts), operators) for rank, start in enumerate(starts)}
 
 
 def _substitute(body: str, arguments: dict[str, str]) -> str:

@@ -40,7 +40,10 @@ def preprocess(path: Path, reader: Reader) -> Iterator[Line | t.Mark]:
             macros.bodies.pop(name, None)
         elif re.match(r"[A-Za-z_]", name):
             macros.define(f"{name} {body if equals else 1}")
-    return _Preprocessor(reader, macros, 0).read(path)
+    macros.written.clear()
+    yield from _Preprocessor(reader, macros, 0).read(path)
+    given = {flag[2:].partition("=")[0] for flag in reader.dialect.macros if flag.startswith("-D")}
+    reader.macros = macros.consulted_by_user(given)
 
 
 @functools.cache
@@ -85,12 +88,16 @@ class _Preprocessor:
     def _expanded(self, line: Line) -> Line:
         if not self.macros.used_in(line.text):
             return line
+        known = self.macros.consulted.copy()
         try:
             expansion = self.macros.expand(line.text)
         except MacroError:
             if self._is_code(line.text):
                 raise
             return line
+        finally:
+            if not self._is_code(line.text):
+                self.macros.consulted = known
         before = line.origins or range(line.start, line.end)
         origins = [before[column] if column >= 0 else -1 for column in expansion.columns]
         return replace(line, text=expansion.text, origins=origins, symbols=expansion.symbols)
@@ -122,7 +129,7 @@ class _Preprocessor:
         if word == "define":
             self.macros.define(rest)
         elif word == "undef":
-            self.macros.bodies.pop(rest, None)
+            self.macros.undefine(rest)
         elif word == "error":
             raise MacroError(f"#error {rest}")
         elif word == "include":
@@ -131,7 +138,7 @@ class _Preprocessor:
     def _holds(self, word: str, rest: str) -> bool:
         if word == "if":
             return self.macros.holds(rest)
-        return (re.split(r"\W", rest)[0] in self.macros.bodies) == (word == "ifdef")
+        return self.macros.is_defined(re.split(r"\W", rest)[0]) == (word == "ifdef")
 
     def _include(self, rest: str, line: Line) -> Iterator[Line | t.Mark]:
         found = re.match(r'["<]([^">]+)', rest if rest[:1] in '"<' else self.macros.expand(rest).text)

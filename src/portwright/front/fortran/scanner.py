@@ -7,6 +7,7 @@ from pathlib import Path
 
 from portwright.front.fortran.dialect import Dialect
 from portwright.front.fortran.lines import MAX_INCLUDE_DEPTH, Line, Reader, endless_include, missing_include
+from portwright.front.fortran.macros import Piece
 from portwright.front.fortran.preprocess import LIBRARY_HEADERS, preprocess
 from portwright.ir import tree as t
 from portwright.source.errors import InputError
@@ -38,7 +39,7 @@ class Statement:
     offsets: list[int] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     strings: dict[int, str] = field(default_factory=dict)
-    symbols: dict[int, str] = field(default_factory=dict)
+    symbols: dict[int, str | Piece] = field(default_factory=dict)
     marks: list[t.Mark] = field(default_factory=list)
     comments: list[tuple[Span, str | None]] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)

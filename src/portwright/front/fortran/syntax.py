@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from portwright.front.fortran.clauses import GROUP, NAME, Clause, NotUnderstoodError, outline
+from portwright.front.fortran.macros import Piece
 
 _REAL = r"(?:\d+\.(?![a-z]+\.)\d*|\.\d+|\d+(?=[edq][+-]?\d))(?:[edq][+-]?\d+)?(?:_\w+)?"
 _PART = rf"[+-]?(?:{_REAL}|\d+(?:_\w+)?|{NAME})"
@@ -101,8 +102,33 @@ def parse(clause: Clause, rule: str = "Expr") -> Syntax:
         raise clause.unreadable()
     syntax = _convert(tree, leaves)
     if isinstance(syntax, Operation) and syntax.operator == "()":
-        syntax.macro = clause.statement.symbols.get(clause.start, "")
+        macro = clause.statement.symbols.get(clause.start)
+        syntax.macro = macro if isinstance(macro, str) else ""
     return syntax
+
+
+def piece_of(syntax: Syntax) -> Piece | None:
+    found = syntax.clause.statement.symbols.get(syntax.clause.start) if isinstance(syntax, Leaf) else None
+    return found if isinstance(found, Piece) else None
+
+
+def loose_macro(operation: Operation) -> str:
+    """The macro without brackets whose expansion is just this operation; no neighbour binds a part of it."""
+    last: Syntax = operation
+    while isinstance(last, Operation):
+        last = last.operands[-1]
+    if not (piece := piece_of(last)):
+        return ""
+    waiting: list[Syntax] = [operation]
+    found, operators = [], 0
+    while waiting and operators <= piece.operators:
+        if isinstance(node := waiting.pop(), Operation):
+            waiting += reversed(node.operands)
+            operators += 1
+        else:
+            found.append(piece_of(node))
+    whole = [replace(piece, rank=rank) for rank in range(piece.numbers)]
+    return piece.macro if found == whole and operators == piece.operators else ""
 
 
 def _closers(text: str) -> dict[int, int]:

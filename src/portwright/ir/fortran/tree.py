@@ -590,6 +590,19 @@ class Storage:
     saved: bool = True
 
 
+@dataclass(frozen=True, slots=True)
+class Macro:
+    """One that was expanded or tested. `value` is None if it is not defined. A -D flag can set one that `is_open`.
+
+    The value of one that `is_integer` is a number, as C writes it.
+    """
+
+    name: str
+    value: str | None
+    is_integer: bool
+    is_open: bool
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class File:
     """`path` is relative to the project's root. `comments` follow the last unit."""
@@ -597,6 +610,7 @@ class File:
     path: str
     units: tuple[Module | Procedure, ...]
     comments: tuple[Comment, ...] = ()
+    macros: tuple[Macro, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from portwright.ir import tree as t
 from portwright.plan.device.model import DataPlan, Kernel
 from portwright.porting.cpp import building, checks
 from portwright.porting.cpp.building import Version
-from portwright.porting.cpp.drafts import Draft, without_harness, write_draft
+from portwright.porting.cpp.drafts import Draft, fixed_value_notes, without_harness, write_draft
 from portwright.porting.device.checks import Finding
 from portwright.porting.device.offload import Offload
 from portwright.porting.device.target import Judgement, Trial, Written
@@ -35,7 +35,7 @@ class TranslatedCuda:
 
     def __init__(self, project: Project, program: t.Program) -> None:
         """Raises `InputError` for what the translation does not cover."""
-        write_draft(project, {})
+        self._fixed_values = fixed_value_notes(write_draft(project, {}))
         self._project, self._offload = project, Offload(project, program, for_nvidia=False)
         self._whole = project
         self._traffic: Traffic | None = None
@@ -76,7 +76,8 @@ class TranslatedCuda:
             found.append(check_of(answer, name, detail))
             if answer and answer is not Answer.SAME:
                 return replace(judgement, answer=answer)
-        return replace(judgement, traffic=self._traffic, notes=["This port was not timed on a GPU."])
+        notes = ["This port was not timed on a GPU.", *self._fixed_values]
+        return replace(judgement, traffic=self._traffic, notes=notes)
 
     def _findings(self, plan: DataPlan, trial: Trial) -> Iterator[Finding]:
         try:

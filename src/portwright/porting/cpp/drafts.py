@@ -13,7 +13,9 @@ from portwright.emit.cpp.migration import chosen_part
 from portwright.emit.cpp.project import PUNNING, translate
 from portwright.front.fortran.faithful.program import read_program
 from portwright.ir.fortran import tree as f
+from portwright.ir.fortran.walk import mentioned
 from portwright.porting.cpp.mixing import forwarding_sources
+from portwright.porting.evidence import first_few
 from portwright.porting.translation import Translation
 from portwright.run import trees
 from portwright.run.project import Project
@@ -25,6 +27,7 @@ from portwright.source.flags import map_paths
 # gfortran sets no errno either, and with it g++ vectorizes no square root.
 NEEDED_FLAGS = ("-std=c++17", "-fno-math-errno")
 
+_MACROS_SHOWN = 20
 _SHARED_FLAG = re.compile(r"-O\w*|-g\d?|-m[\w=.,-]+|-f(no-)?(fast-math|unroll-loops|wrapv|PIC|pic)|-ffp-contract=\w+")
 _C_MAIN = re.compile(rb"\bint\s+main\s*\([^;{]*\)\s*\{")
 _INCLUDE = re.compile(rb'(?m)^#include "([^"]+)"')
@@ -79,6 +82,20 @@ def write_draft(project: Project, changed: Mapping[str, bytes], *, cuda: bool = 
     made = (CompileUnit(project.root / name, Language.CPP, tuple(flags)) for name in sources)
     translation = Translation({**kept, **new}, (*made, *others), tuple(sorted(fortran - project.fixed)))
     return Draft(translation, program, tuple(flags), tuple(mains))
+
+
+def fixed_value_notes(draft: Draft) -> list[str]:
+    macros = sorted({one for file in draft.program.files for one in file.macros}, key=lambda one: one.name)
+    states = (
+        f"{one.name} undefined" if one.value is None else one.name + f"={one.value}" * one.is_integer for one in macros
+    )
+    notes = []
+    if shown := first_few(list(dict.fromkeys(states)), _MACROS_SHOWN):
+        notes.append(f"The C++ has these macros expanded; to change one, translate the Fortran again: {shown}.")
+    variables = (thing for one in draft.program.procedures.values() for thing in mentioned(one.body, one.declarations))
+    if draft.program.beside_fortran and any(one.has("parameter") for one in variables):
+        notes.append("The C++ has its own copies of the PARAMETERs that it uses; change each in both languages.")
+    return notes
 
 
 def _is_partial(project: Project) -> bool:

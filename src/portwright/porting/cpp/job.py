@@ -9,7 +9,7 @@ from portwright.analysis.program import Analysis
 from portwright.porting import evidence
 from portwright.porting.cpp import building, checks
 from portwright.porting.cpp.building import Version
-from portwright.porting.cpp.drafts import Draft, fortran_units, without_harness, write_draft
+from portwright.porting.cpp.drafts import Draft, fixed_value_notes, fortran_units, without_harness, write_draft
 from portwright.porting.results import Check, PortReport, Timings, timing
 from portwright.porting.running import Runnable, Status, StopError, require_steady, runnable
 from portwright.porting.scaling import scaling
@@ -74,6 +74,7 @@ class _Job:
         self._notes += evidence.output_notes(reference)
         if whole.generated:
             draft = without_harness(tested, whole.project, self._project)
+        self._notes += fixed_value_notes(draft)
         count = evidence.count(len(fortran_units(self._project)), "file")
         if draft.program.beside_fortran:
             moved = [one for one in draft.program.procedures.values() if one.kind != "interface" and one.code]

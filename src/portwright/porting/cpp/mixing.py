@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from portwright.emit.cpp import pins
 from portwright.emit.cpp.bridges import forwarding
 from portwright.front.fortran.dialect import dialect_of
 from portwright.ir.fortran import tree as f
@@ -21,4 +22,6 @@ def forwarding_sources(project: Project, part: f.Program) -> dict[Path, bytes]:
             assert procedure.code
             text = forwarding(procedure, path.with_suffix(".cpp").name, forms[path]).replace("\n", ending)
             changed[path] = data = data[: procedure.code.start] + text.encode() + data[procedure.code.end :]
+        if pinned := pins.in_fortran(file.macros):
+            changed[path] = data + (ending * (not data.endswith(b"\n")) + ending.join([*pinned, ""])).encode()
     return changed

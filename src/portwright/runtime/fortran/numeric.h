@@ -43,6 +43,8 @@ template <class T> inline constexpr bool is_number = std::is_integral_v<T> || is
 template <class T> inline constexpr T huge = detail::Model<T>::huge;
 template <class T> inline constexpr T tiny = detail::Model<T>::tiny;
 template <class T> inline constexpr T epsilon = detail::Model<T>::epsilon;
+template <class T> inline constexpr T infinity = T(__builtin_inf());
+template <class T> inline constexpr T not_a_number = T(__builtin_nan(""));
 
 template <class T, detail::require<detail::is_number<T>> = 0> PW_HD constexpr T abs(T x) {
     if constexpr (std::is_integral_v<T>) return x < 0 ? -x : x;

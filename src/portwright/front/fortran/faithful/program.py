@@ -31,6 +31,7 @@ def read_program(sources: Sequence[CompileUnit], root: Path) -> f.Program:
             made += units.read_unit(Site(table, scope_of(unit, parsed.context, None)), unit)
         table.gaps += [f.Gap(one.span, str(whole(one).unreadable())) for one in parsed.context.unreadable]
         closing = tuple(f.Comment(span, text) for span, text in parsed.reader.last_comments)
-        files.append(f.File(Path(os.path.relpath(source.path, root)).as_posix(), tuple(made), closing))
+        path = Path(os.path.relpath(source.path, root)).as_posix()
+        files.append(f.File(path, tuple(made), closing, parsed.reader.macros))
     procedures = table.described | table.procedures
     return f.Program(tuple(files), procedures, table.types, table.blocks, tuple(dict.fromkeys(table.gaps)))

@@ -12,6 +12,7 @@ from portwright.front.fortran.declarations import declare_all
 from portwright.front.fortran.faithful import actions, comments, expressions, openmp, specifications, symbols, transfers
 from portwright.front.fortran.faithful.conversions import convert
 from portwright.front.fortran.faithful.labels import targets
+from portwright.front.fortran.faithful.presets import with_presets
 from portwright.front.fortran.faithful.table import Site
 from portwright.front.fortran.scanner import Statement
 from portwright.front.fortran.structure import TYPE, Node, classify, descend
@@ -326,7 +327,8 @@ class Statements:
         declarations, data = specifications.read(site, node.body, code)
         if data or site.scope.commons or site.scope.equivalences:
             raise NotUnderstoodError("DATA for part of a variable, or shared storage, in a BLOCK construct")
-        return [f.Block(node.statement.span, self._unique("block"), (*declarations, *body))]
+        declarations, first = with_presets(site, declarations, data, tuple(body))
+        return [f.Block(node.statement.span, self._unique("block"), (*declarations, *first, *body))]
 
 
 _CONSTRUCTS: dict[str, Callable[[Statements, Node], list[f.Stmt]]] = {

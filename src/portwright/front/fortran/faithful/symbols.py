@@ -1,5 +1,6 @@
 """The variable, type or procedure that each declared entity is."""
 
+import math
 import re
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ from portwright.front.fortran.faithful.table import Family, Site
 from portwright.front.fortran.faithful.usage import is_called_as_function, is_procedure
 from portwright.front.fortran.scope import Derived, Entity, Scope
 from portwright.ir.fortran import tree as f
-from portwright.ir.fortran.constants import count, evaluated, fold
+from portwright.ir.fortran.constants import count, evaluated, extent, fold, size_in_bytes
 from portwright.ir.fortran.walk import integer, rebuilt
 
 _KEPT = frozenset(
@@ -121,6 +122,16 @@ def is_saved(entity: Entity) -> bool:
     return bool(everything or entity.value or entity.attributes & {"save", "static"})
 
 
+def _is_preset_once(entity: Entity, of: f.Type, dims: tuple[f.Dim, ...]) -> bool:
+    """The -finit flags set an array that is too large for gfortran's stack only when the program starts."""
+    scope, dialect = entity.scope, entity.scope.context.dialect
+    if not (dialect.presets and scope.kind in ("subroutine", "function") and scope.unit):
+        return False
+    if "recursive" in scope.unit.prefix.text or entity.attributes & {"dummy", "result", "parameter", "automatic"}:
+        return False
+    return bool(dims) and (size_in_bytes(of) or 0) * math.prod(extent(dim) or 0 for dim in dims) > dialect.stack_bytes
+
+
 def _made(site: Site, entity: Entity) -> f.Variable:
     scope = entity.scope
     attributes = entity.attributes & _KEPT
@@ -135,7 +146,7 @@ def _made(site: Site, entity: Entity) -> f.Variable:
         passed = re.search(rf",pass\(({NAME})\)", entity.clause.statement.text)
         attributes |= {f"pass:{passed[1]}"} if passed else set()
         dims, of = without_local_constants(site, dims), _fixed_length(of)
-    elif is_saved(entity) and not is_automatic:
+    elif not is_automatic and (is_saved(entity) or _is_preset_once(entity, of, dims)):
         attributes.add("save")
     if not is_component and scope.kind == "module" and not scope.is_public(entity.name):
         attributes.add("private")

@@ -6,6 +6,7 @@ from portwright.front.fortran.clauses import NotUnderstoodError
 from portwright.front.fortran.declarations import ENTRY, result_name, scope_of
 from portwright.front.fortran.faithful import comments, specifications, symbols
 from portwright.front.fortran.faithful.labels import from_entry, without_idle_labels
+from portwright.front.fortran.faithful.presets import with_presets
 from portwright.front.fortran.faithful.statements import ENTRY_LABELS, Statements
 from portwright.front.fortran.faithful.table import Site
 from portwright.front.fortran.scanner import Statement
@@ -119,6 +120,11 @@ def _procedure(
     declarations, data = specifications.read(site, unit.body, code)
     if heading.kind == "data":
         body, data = (*data, *body), ()
+    else:
+        formulas = table.formulas.get(scope, {}).values()
+        uses = (part for one in (*formulas, *contained) for part in (one.body, one.declarations))
+        declarations, first = with_presets(site, declarations, data, body, *uses)
+        body = (*first, *body)
     early = tuple(stmt for stmt in data if _is_global(site, stmt))
     data = tuple(stmt for stmt in data if not _is_global(site, stmt))
     shared = [one for one in declarations if isinstance(one, f.Declare) and one.variable.owner.endswith("#saved")]
