@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from portwright.run import plain, toolchain
+from portwright.run import plain, process, toolchain
 from portwright.run.project import BuildError, Recipe, open_project
 from portwright.source.errors import InputError
 from portwright.source.includes import fortran_modules
@@ -194,3 +194,16 @@ def test_module_scan():
     end module alpha
     submodule (gamma:delta) epsilon"""
     assert fortran_modules([text]) == ({"alpha", "gamma@epsilon"}, {"iso_c_binding", "beta", "gamma@delta"})
+
+
+def test_race_detector_that_misses_once_is_still_found(monkeypatch):
+    run, missed = process.run, set()
+
+    def missing_once(argv, **options):
+        if argv[-1] == "race" and argv[0] not in missed:
+            missed.add(argv[0])
+            return run(argv[:-1], **options)
+        return run(argv, **options)
+
+    monkeypatch.setattr(process, "run", missing_once)
+    assert toolchain.race_detector.__wrapped__() is not None and missed

@@ -88,13 +88,14 @@ class RaceDetector:
     prefix: tuple[str, ...] = ()
 
 
+# The detector can miss two accesses made at the same instant, so the threads pass each other over many cells.
 _RACE_PROBE = b"""
-int cells[2];
+long cells[1000];
 int main(int argc, char **argv) {
   #pragma omp parallel for num_threads(2)
-  for (int i = 0; i < 2; i++) cells[i] = i;
+  for (int i = 0; i < 1000; i++) cells[i] = i;
   #pragma omp parallel for num_threads(2)
-  for (int i = 0; i < 2; i++) cells[argc > 1 ? 0 : 1 - i] += i;
+  for (int i = 0; i < 1000; i++) cells[argc > 1 && i < 500 ? i : 999 - i] += i;
   return 0;
 }
 """
@@ -120,9 +121,8 @@ def race_detector() -> RaceDetector | None:
             return None
         # ThreadSanitizer cannot lay out its memory under some kernels' address randomisation.
         for prefix in ((), ("setarch", platform.machine(), "-R")):
-            clean, racy = (
-                process.run([*prefix, "./probe", *args], cwd=folder, env=env, timeout=60) for args in ((), ("race",))
-            )
-            if clean.ok and b"data race" in racy.stderr:
+            probe = functools.partial(process.run, cwd=folder, env=env, timeout=60)
+            racy = (probe([*prefix, "./probe", "race"]) for _ in range(3))
+            if probe([*prefix, "./probe"]).ok and any(b"data race" in run.stderr for run in racy):
                 return RaceDetector(env, prefix)
     return None
