@@ -52,6 +52,12 @@ def test_what_was_not_measured_has_no_number(target, status):
     assert text_of(part(page, "unmeasured")).count("not measured") == 3
 
 
+def test_a_tuned_loop_without_a_dot_is_not_blamed_on_the_budget():
+    machine = r.MachineLimits(peak=1e11, bandwidth=2e10, cache_bandwidths={})
+    page = page_of(bare(hot_loops=[hot_loop(1, 4)], machine=machine))
+    assert "roofline was not measured: no loop has" in text_of(part(page, "unmeasured"))
+
+
 @pytest.mark.parametrize(("ran_on", "is_real"), [("emulator", False), ("host-device", False), ("gpu", True)])
 def test_only_a_gpu_is_called_one(ran_on, is_real):
     timings = r.Timings(original=timing(2), port=timing(0.5), speedup=4, threads=1) if is_real else None
