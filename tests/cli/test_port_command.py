@@ -176,3 +176,21 @@ def test_flags_that_clash_with_the_test_builds(tmp_path, flag):
     done = portwright(write_files(tmp_path, FILES), "port", "a.c", "-o", "out", *QUICKLY, "--", flag)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "#pragma omp" in (tmp_path / "out/a.c").read_text()
+
+
+def test_translation_removes_no_file_behind_a_link_and_its_headers_are_not_the_users(tmp_path):
+    import portwright as package
+
+    text = "program p\nreal(8) a(9)\ndo i = 1, 9\na(i) = i\nend do\nprint *, a\nend\n"
+    write_files(tmp_path, {"common/p.f90": text, "app/notes": ""})
+    (tmp_path / "app/p.f90").symlink_to("../common/p.f90")
+    diff = portwright(tmp_path, "port", "app", "--to", "cpp").stdout
+    assert b"+++ b/app/p.cpp" in diff and b"common/p.f90" not in diff
+    said = portwright(tmp_path, "port", "app", "--to", "cpp", "--in-place").stdout.decode().splitlines()
+    assert "app/p.cpp" in said[-2] and said[-1] == "Removed app/p.f90"
+    assert (tmp_path / "common/p.f90").read_text() == text and not (tmp_path / "app/p.f90").is_symlink()
+
+    assert [loop.file for loop in package.analyze(tmp_path / "app").loops] == ["p.cpp"]
+    again = package.port(tmp_path / "app", to="openmp", keep="all", budget=0, progress=None)
+    assert [loop.file for loop in again.loops] == ["p.cpp"] and set(again.files) <= {"p.cpp"}
+    assert not any("portwright/" in note for note in again.notes)

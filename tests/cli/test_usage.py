@@ -1,10 +1,11 @@
 import json
+import shlex
 import subprocess
 import sys
 
 import pytest
 
-from support.command import portwright
+from support.command import COMMAND, portwright
 from support.folders import contents, write_files
 
 FILES = {"a.c": "int main(void) { return 0; }\n", "lib/b.c": "", "notes.txt": "", "empty/readme": ""}
@@ -19,8 +20,10 @@ FILES = {"a.c": "int main(void) { return 0; }\n", "lib/b.c": "", "notes.txt": ""
         ("analyze a.c -DN=3", "No such option"),
         ("analyze a.c --run ./a", "--run needs --build"),
         ("analyze a.c --stdin nothing", "nothing: no such file"),
+        ("analyze a.c --stdin /dev/null", "needs a plain file"),
         ("analyze a.c --config nothing.toml", "nothing.toml: cannot be read"),
         ("analyze a.c --args 'open", "no closing quotation"),
+        ("port  --to openmp --in-place", "a path is empty"),
         ("port a.c", "add --to openmp"),
         ("port a.c --to cpp", "translates Fortran"),
         ("port a.c --to opnemp", "`opnemp` is not a target"),
@@ -37,10 +40,22 @@ FILES = {"a.c": "int main(void) { return 0; }\n", "lib/b.c": "", "notes.txt": ""
 )
 def test_bad_usage_is_explained_and_touches_nothing(tmp_path, words, message):
     before = contents(write_files(tmp_path, FILES))
-    done = portwright(tmp_path, *words.split())
+    done = portwright(tmp_path, *words.split(" "))
     assert (done.returncode, done.stdout) == (2, b"")
     assert message in done.stderr.decode()
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(("words", "status"), [("a.c >&-", 0), ("missing.c 2>&-", 2)])
+def test_closed_stream_changes_neither_the_status_nor_the_other(tmp_path, words, status):
+    script = f"{shlex.join(COMMAND)} analyze {words}"
+    done = subprocess.run(script, shell=True, cwd=write_files(tmp_path, FILES), capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (status, b"", b"")
+
+
+def test_output_folder_that_is_a_link_to_itself_is_refused(tmp_path):
+    (write_files(tmp_path, FILES) / "out").symlink_to("out")
+    assert portwright(tmp_path, "port", "a.c", "--to", "openmp", "-o", "out").returncode == 2
 
 
 def test_help_loads_nothing_heavy():

@@ -13,9 +13,13 @@ from portwright.porting.survey import survey_loops
 
 
 def analyze(
-    *paths: PathLike | Iterable[PathLike], config: PathLike | None = None, progress: Progress = silent, **options: Any
+    *paths: PathLike | Iterable[PathLike],
+    config: PathLike | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> AnalysisReport:
     """A verdict for every loop. With `run`, `args` or `stdin`, the program is run and the loops are ranked by time."""
+    progress = progress or silent
     named, settings = settle(paths, config, options)
     page = Page(settings, named, is_stated=bool(options.get("html")))
     with opened(named, settings, progress, with_cuda=False) as project:

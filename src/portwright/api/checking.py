@@ -13,9 +13,13 @@ from portwright.run.project import Project
 
 
 def check(
-    *paths: PathLike | Iterable[PathLike], config: PathLike | None = None, progress: Progress = silent, **options: Any
+    *paths: PathLike | Iterable[PathLike],
+    config: PathLike | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> CheckReport:
     """Audits existing OpenMP, CUDA or MPI. It builds and runs a scratch copy, and changes no source."""
+    progress = progress or silent
     named, settings = settle(paths, config, options)
     page = Page(settings, named, is_stated=bool(options.get("html")))
     with opened(named, settings, progress) as project:

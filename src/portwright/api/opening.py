@@ -4,10 +4,12 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from portwright.front.load import Loaded, load_program
+from portwright.pairs.sides import is_carried
 from portwright.porting import selection
 from portwright.porting.results import Skipped
 from portwright.run import cache
@@ -43,7 +45,7 @@ def settle(
 def opened(
     named: Sequence[Path], options: Options, progress: Progress, also_read: Sequence[Path] = (), with_cuda: bool = True
 ) -> Iterator[Project]:
-    """`also_read` are other sources that a sandbox must show."""
+    """`also_read` are other sources that a sandbox must show. The headers of an earlier port are never edited."""
     cache.trim()
     with (
         stopping_on_signals(),
@@ -53,7 +55,7 @@ def opened(
     ):
         project = open_project(named, options, scratch, progress, with_cuda=with_cuda)
         try:
-            yield project
+            yield replace(project, fixed=project.fixed | set(filter(is_carried, project.files)))
         except PortwrightError as error:
             error.message = error.message.replace(str(project.root), str(project.home))
             error.file = error.file and shown_path(error.file, project)

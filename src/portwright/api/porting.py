@@ -10,6 +10,7 @@ from portwright.analysis.program import Analysis
 from portwright.api.opening import PathLike, Progress, load_sources, opened, settle, shown_path, silent, skipped_files
 from portwright.api.pages import Page
 from portwright.front.load import Loaded
+from portwright.pairs.sides import is_carried
 from portwright.porting import delivery, selection
 from portwright.porting.build_files import with_port_build
 from portwright.porting.results import PortReport
@@ -28,9 +29,13 @@ _CHAINS = ({"cpp", "openmp"}, {"cpp", "cuda"}, {"mpi", "openmp"})
 
 
 def port(
-    *paths: PathLike | Iterable[PathLike], config: PathLike | None = None, progress: Progress = silent, **options: Any
+    *paths: PathLike | Iterable[PathLike],
+    config: PathLike | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> PortReport:
     """Ports to the target `to`. A verified port is in the report's `diff`, and is written if `output` or `in_place`."""
+    progress = progress or silent
     named, settings = settle(paths, config, options)
     _check_supported(settings)
     if {"cpp", "cpu"} & set(settings.to) and settings.engine == "compiler":
@@ -91,8 +96,10 @@ def _port_project(project: Project, folder: delivery.OutputFolder | None, progre
     notes = [
         f"Loops in {shown_path(file, project)} were left: the file is generated, or is outside the paths given."
         for file in dict.fromkeys(out_of_reach.values())
+        if not is_carried(Path(file))
     ]
-    additions = {"skipped": skipped_files(loaded, project), "notes": [*ported.report.notes, *notes]}
+    loops = [loop for loop in ported.report.loops if not is_carried(Path(loop.file))]
+    additions = {"loops": loops, "skipped": skipped_files(loaded, project), "notes": [*ported.report.notes, *notes]}
     return delivery.deliver(project, ported.report.model_copy(update=additions), folder, changed, ported.replaced)
 
 

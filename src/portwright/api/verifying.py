@@ -21,10 +21,11 @@ def verify(
     port: PathLike | Iterable[PathLike],
     *,
     config: PathLike | None = None,
-    progress: Progress = silent,
+    progress: Progress | None = None,
     **options: Any,
 ) -> VerifyReport:
     """Whether `port` behaves as `original` does. Each is a file, a folder, a list of them, or `FILE:FUNCTION`."""
+    progress = progress or silent
     original = original if isinstance(original, str | os.PathLike) else list(original)
     paths, settings = settle(named(original).paths, config, options)
     page = Page(settings, paths, is_stated=bool(options.get("html")))

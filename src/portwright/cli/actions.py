@@ -16,7 +16,7 @@ from portwright.porting.delivery import to_json
 from portwright.porting.results import PortReport
 from portwright.report.analysis import analysis_lines
 from portwright.report.findings import check_lines
-from portwright.report.plain import printable
+from portwright.report.plain import from_here, printable
 from portwright.report.ports import port_lines
 from portwright.report.sarif import findings_to_sarif, to_sarif
 from portwright.report.text import show
@@ -77,9 +77,12 @@ def _print_port(report: PortReport, options: Options) -> None:
         print(to_json(report), end="", flush=True)
     elif options.output or options.in_place:
         show(port_lines(report), sys.stdout)
-        if report.files:
-            place = f"the port to {options.output}" if options.output else ", ".join(report.files)
-            print(printable(f"Wrote {place}"), flush=True)
+        if options.output and report.files:
+            print(printable(f"Wrote the port to {options.output}"), flush=True)
+        elif report.files:
+            for verb, names in (("Wrote", report.files), ("Removed", report.listing.removed)):
+                if names:
+                    print(printable(f"{verb} {', '.join(from_here(report.root, name) for name in names)}"), flush=True)
     else:
         _print_diff(report.diff, port_lines(report))
 

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 from portwright.report.plain import printable
 from portwright.source.errors import PortwrightError
@@ -18,8 +19,10 @@ _REMEDIES = {
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller; `print` would send errors to standard output
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
         _dispatch(sys.argv[1:])
@@ -67,7 +70,7 @@ def _explained(error: Exception) -> tuple[str, int]:
 
 def _drop_unwritable_output() -> None:
     """Python would try once more at exit, complain, and change the status."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
+    for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
         except OSError:

@@ -61,8 +61,10 @@ def _before(project: Project, name: Path) -> bytes | None:
 
 
 def diff_of(project: Project, files: Mapping[Path, bytes | None]) -> bytes:
-    """To apply in the current folder if that holds the files, and otherwise in the project's. None removes a file."""
-    places = {name: (project.home / name).resolve() for name in sorted(files)}
+    """To apply in the current folder if that holds the files, and otherwise in the project's. None removes a file,
+    but not a link: a plain diff could only remove what that leads to."""
+    names = (name for name in sorted(files) if files[name] is not None or not (project.home / name).is_symlink())
+    places = {name: (project.home / name).resolve() for name in names}
     for base in (Path.cwd(), project.home):
         if all(place.is_relative_to(base) for place in places.values()):
             places = {name: place.relative_to(base) for name, place in places.items()}
@@ -106,8 +108,8 @@ class OutputFolder:
     """Holds one port and its report. It removes or replaces no file that an earlier port did not put there."""
 
     def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
-        self._folder = folder.resolve()
-        if self._folder.exists() and not self._folder.is_dir():
+        self._folder = Path(os.path.realpath(folder))
+        if os.path.lexists(self._folder) and not os.path.isdir(self._folder):  # noqa: PTH112 (never raises)
             raise InputError("the output folder is a file", "give -o a folder, which is made if it is missing", folder)
         inside = [path for path in inputs if path.is_relative_to(self._folder)]
         reused = any(file.is_relative_to(path) for file in self._listed() for path in inside)
@@ -116,7 +118,7 @@ class OutputFolder:
 
     def _is_part_of(self, inputs: Sequence[Path]) -> bool:
         """A report in a folder of sources would hide them from this run and from later ones."""
-        if (self._folder / REPORT_NAME).exists() or not is_named(self._folder, inputs):
+        if os.path.lexists(self._folder / REPORT_NAME) or not is_named(self._folder, inputs):
             return False
         return any(language_of(path) for path, _ in entries(self._folder))
 

@@ -17,6 +17,7 @@ def listing_of(
         sources={str(name): data for name, data in project.files.items()},
         ported={str(name): data for name, data in (changed or {}).items()},
         origins={str(name): str(origin) for name, origin in origins.items() if origin},
+        removed=sorted(map(str, replaced)),
     )
 
 

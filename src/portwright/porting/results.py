@@ -29,11 +29,13 @@ class Access(Place):
 
 class Listing(Reported):
     """The texts behind a report, by the names that it uses: `sources` as they were read, and the port's files that
-    differ from them. `origins` gives the source that each of those stands for, where it has one."""
+    differ from them. `origins` gives the source that each of those stands for, where it has one. The port does
+    without those `removed`."""
 
     sources: dict[str, bytes] = {}
     ported: dict[str, bytes] = {}
     origins: dict[str, str] = {}
+    removed: list[str] = []
 
 
 class Reason(Reported):

@@ -177,10 +177,11 @@ def _read(files: Iterable[Path], root: Path) -> dict[Path, bytes]:
 
 def _cases(options: Options) -> tuple[Case, ...]:
     stdin = options.stdin.absolute() if options.stdin else None
-    if stdin and not stdin.is_file():
-        raise InputError(
-            "no such file for --stdin", "name a file that the program can read in every run", options.stdin
+    if stdin and not (os.access(stdin, os.R_OK) and stdin.is_file()):
+        message = (
+            "--stdin needs a plain file that can be read" if os.path.lexists(stdin) else "no such file for --stdin"
         )
+        raise InputError(message, "name a file that the program can read in every run", options.stdin)
     cases = []
     for text in options.args or ("",):
         try:

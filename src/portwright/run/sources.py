@@ -21,8 +21,10 @@ _CPP_ONLY = re.compile(rb"^[ \t]*(template\s*<|namespace\s+\w|class\s+\w|#\s*inc
 
 def checked_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
     found = []
-    for path in map(Path, paths):
-        if not os.access(path, os.F_OK):
+    for given in paths:
+        if not os.fspath(given):  # as from a shell variable that is not set; Path would read it as "."
+            raise InputError("a path is empty", "name a file or a folder; the current one is `.`")
+        if not os.path.exists(path := Path(given)):  # noqa: PTH110 (never raises)
             remedy = "check the name; flags for the compiler go after `--`"
             raise InputError("no such file or folder", remedy, path)
         if not os.access(path, os.R_OK):
