@@ -133,6 +133,19 @@ def test_output_cut_off_by_a_full_disk_does_not_agree(tmp_path):
     assert done.stdout == "2\n" and "No space left on device" in done.stderr and "TMPDIR" in done.stderr
 
 
+@pytest.mark.parametrize(("build", "name"), [(None, "noexec"), ("cc a.c", "noexec"), ("cc a.c", "a:colon")])
+def test_unfit_temporary_folder_is_not_blamed_on_the_program(tmp_path, monkeypatch, build, name):
+    source = write_files(tmp_path / "src", {"a.c": PROGRAM})
+    (tmp_path / name).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / name))
+    if name == "noexec":
+        disk = os.statvfs(tmp_path)
+        monkeypatch.setattr(os, "statvfs", lambda _: os.statvfs_result((*disk[:8], os.ST_NOEXEC, disk.f_namemax)))
+    assert portwright.analyze(source).loops
+    with pytest.raises(portwright.InputError, match=f"(?s)temporary folder.*{name[2:]}.*set TMPDIR"):
+        portwright.port(source, to="openmp", build=build)
+
+
 def test_full_disk_changes_no_file(tmp_path):
     code = "from portwright.run.writing import *; write_all({Path('a.c'): b'new', Path('b.c'): bytes(99999)})"
     script = f'cd /mnt; echo old | tee a.c > b.c; {sys.executable} -c "{code}" 2>&1 | tail -1; ls -A; cat *'

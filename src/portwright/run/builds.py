@@ -13,6 +13,7 @@ from portwright.run.compiling import Driver, Setup
 from portwright.run.cuda import Device, gpu_compiler
 from portwright.run.process import Outcome
 from portwright.run.sandbox import Sandbox
+from portwright.run.scratch import check_runnable
 from portwright.source.commands import Source
 from portwright.source.cuda_refusals import REFUSAL, UnsupportedCudaError
 from portwright.source.errors import InputError, UndecidedError
@@ -128,6 +129,7 @@ def check_built(outcome: Outcome, what: str, remedy: str, tree: Path, home: Path
 
 def prepare(recipe: Recipe, languages: set[Language], tree: Path, home: Path, folder: Path) -> Setup:
     """Finds the recipe's tools, and compiles its extra sources into `folder`."""
+    check_runnable(folder)
     clang: dict[str, str] = {}
     libraries: list[str] = []
     if recipe.family == "clang":

@@ -13,6 +13,7 @@ from typing import IO
 
 from portwright.run.locks import lock_handle
 from portwright.run.signals import uninterrupted
+from portwright.source.errors import InputError
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 _LITTLE_ROOM = 256 * 2**20
@@ -68,6 +69,17 @@ def _clear_abandoned(temporary: str) -> None:
         with suppress(OSError), lock_handle(folder, os.O_DIRECTORY | os.O_NOFOLLOW) as handle:
             if os.fstat(handle).st_uid == os.getuid() and _lock(handle):
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def check_runnable(folder: Path, *, on_path: bool = False) -> None:
+    """Or else the user's program or build would get the blame."""
+    if os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        message = "programs cannot run in the temporary folder, which is mounted noexec"
+    elif on_path and os.pathsep in str(folder):
+        message = "the temporary folder cannot go on PATH, since its name has a colon"
+    else:
+        return
+    raise InputError(message, "set TMPDIR to another folder", tempfile.gettempdir())
 
 
 def check_room(output: IO[bytes], complaint: bytes) -> None:

@@ -27,6 +27,7 @@ from portwright.run.builds import (
 )
 from portwright.run.compiling import Setup
 from portwright.run.copying import Redirection, copy_project
+from portwright.run.scratch import check_runnable
 from portwright.run.sources import needed_files
 from portwright.run.wrapper import LIMITS_VARIABLE, LOG_NAME, REFUSAL_NAME, SETUP_VARIABLE
 from portwright.source.commands import Command, parse_command
@@ -67,6 +68,7 @@ class WatchedBuilder:
     """Every build and run takes place at the path `tree`, in turn; between turns a build's folder waits elsewhere."""
 
     def __init__(self, home: Path, options: Options, scratch: Path) -> None:
+        check_runnable(scratch, on_path=True)
         self._home = home
         self._options = options
         self._scratch = scratch
