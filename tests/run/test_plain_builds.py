@@ -185,6 +185,17 @@ def test_fingerprint_follows_data(opened):
     assert prints[0] == prints[2] != prints[1]
 
 
+@pytest.mark.parametrize("changed", ["MODE", "table.txt", "libown.a", "nothing"])
+def test_fingerprint_follows_what_lies_outside_the_copy(opened, tmp_path_factory, monkeypatch, changed):
+    outside = write_files(tmp_path_factory.mktemp("outside"), {"table.txt": "1", "libown.a": "1"})
+    files = {"a.c": f'char *names[] = {{"{outside}/table.txt", "/proc/uptime", "/", "/{"x" * 300}"}};'}
+    flags = ("-L", str(outside), "-lown")
+    before = opened(files, flags=flags).fingerprint
+    write_files(outside, {changed: "2"})
+    monkeypatch.setenv("MODE" if changed == "MODE" else "OLDPWD", "2")
+    assert (opened(files, flags=flags).fingerprint == before) == (changed == "nothing")
+
+
 def test_module_scan():
     text = b"""MODULE Alpha ! first
       use, intrinsic :: iso_c_binding; USE beta, only: x

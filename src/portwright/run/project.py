@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from portwright.run import cache, toolchain
+from portwright.run import cache, surroundings, toolchain
 from portwright.run.builds import Build, Builder, BuildError, Case, Recipe, Result
 from portwright.run.homes import project_folder
 from portwright.run.plain import PlainBuilder
@@ -53,12 +53,15 @@ class Project:
     def fingerprint(self) -> str:
         """Changes with anything that can affect a build or a run, short of the system's own files."""
         options = self.options
-        commands = (options.build, options.run, options.port_build, options.port_run, options.flags, options.compare)
+        commands = (options.build, options.run, options.port_build, options.port_run)
         outside = [file for file in needed_files(u for u in self.units if u.path.exists())[0] if not self._holds(file)]
         inputs = [*(case.stdin for case in self.cases if case.stdin), *map(Path, self.libraries), *outside]
         inputs += [Path(word) for case in self.cases for word in case.args if word.startswith("/")]
-        stamps = (self.builder.data_stamp(), content_stamp(inputs), toolchain.versions())
-        return cache.key(self.units, self.cases, commands, self.libraries, stamps, *self.files, *self.files.values())
+        inputs += surroundings.named_files(self.files.values(), commands)
+        inputs += surroundings.library_files(self.libraries)
+        stamps = (self.builder.data_stamp(), content_stamp(inputs), toolchain.versions(), surroundings.variables())
+        given = (self.units, self.cases, commands, options.flags, options.compare, self.libraries)
+        return cache.key(given, stamps, *self.files, *self.files.values())
 
     def _holds(self, file: Path) -> bool:
         return file.is_relative_to(self.root) and self.relative(file) in self.files
