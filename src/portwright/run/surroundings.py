@@ -14,7 +14,8 @@ _INCIDENTAL = re.compile(
     r"_|(OLD)?PWD|SHLVL|TMPDIR|(COLOR)?TERM|NO_COLOR|COLUMNS|LINES|DISPLAY|WINDOWID|STY|TMUX(_PANE)?"
     r"|(PORTWRIGHT|SSH|TERM|XDG_SESSION)_\w+"
 )
-_QUOTED_PATH = re.compile(rb"""["'](/[^"'\n\0]{1,1000})["']""")
+# Not where `fopen` only writes the file: a log would make every run look new.
+_QUOTED_PATH = re.compile(rb"""["'](/[^"'\n\0]{1,1000})["'](?!\s*,\s*"[wa]b?")""")
 _BARE_PATH = re.compile(r"""(?<![\w./])/[^\s"';&|<>()\0]+""")
 _NO_DATA = ("/proc/", "/sys/", "/dev/")
 
