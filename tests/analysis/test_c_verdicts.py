@@ -498,3 +498,8 @@ def test_a_guard_scans_only_the_indices_that_are_used(tmp_path):
 def test_a_header_with_two_counters_is_named_as_the_cause(tmp_path):
     facts = marked_loop(tmp_path, PRELUDE + body("for (i = 0, j = m; i < n; i++, j++) A[j] = 0;"))
     assert facts.reasons[0].message == "its header steps more than one variable"
+
+
+@pytest.mark.parametrize("statement", ["A[0] = A[0] * 0.5 + i;", "A[i + m] = A[i];"])
+def test_a_variable_step_is_not_guarded_down_to_one_iteration(tmp_path, statement):
+    assert marked_loop(tmp_path, PRELUDE + body(f"for (i = 0; i < n; i += m) {statement}")).verdict == "serial"

@@ -178,7 +178,7 @@ class System:
             if not (self.foreign or any(poly.level for poly in (scope.first, scope.last, scope.step))):
                 # The index stops short of its bound by a remainder, which a guard can test.
                 short = self.affine(operation("%", scope.last - scope.first, scope.step))
-                up = f"{short} >= 0 and {first} <= {index} <= {last} - {short}"
+                up = f"0 <= {short} < {sign} and {first} <= {index} <= {last} - {short}"
             self.constraints.append(f"(({sign} > 0 and {up}) or ({sign} < 0 and {down}))")
             self.exact = False
             return
