@@ -81,7 +81,7 @@ def test_a_statement_function_is_inlined_and_pins_the_variables_it_names(tmp_pat
 def test_an_entry_is_a_function_with_the_same_loops(tmp_path):
     program = read(tmp_path, "function f(x)\nk = 1\nentry g(y, n)\ndo i = 1, n\ng = y\nend do\nend\n")
     f, g = program.functions
-    assert (g.key, [var.name for var in g.parameters], sketch(g)) == ("g", ["y", "n"], sketch(f.body[1]))
+    assert (g.key, [var.name for var in g.parameters], sketch(g)) == ("g_", ["y", "n"], sketch(f.body[1]))
     assert g.body[0].id == f.body[1].id and g.result_var.overlay == f.result_var.overlay is not None
 
 
@@ -157,7 +157,7 @@ def test_call(tmp_path, code):
 
 def test_procedures_that_may_be_called_unseen_are_marked(tmp_path):
     program = read(tmp_path, LIBRARY % "call f(helper)")
-    assert {function.key for function in program.functions if function.address_taken} == {"helper", "shapes::grow"}
+    assert {function.key for function in program.functions if function.address_taken} == {"helper_", "shapes::grow"}
     assert function_named(program, "put_each").elemental and function_named(program, "put_each").pure
 
 

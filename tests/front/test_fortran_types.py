@@ -165,8 +165,8 @@ end
 def test_an_internal_procedure_shares_only_what_its_host_uses(tmp_path):
     program = read(tmp_path, "subroutine s\nx = 1\ncontains\nsubroutine inner\nx = y\nend subroutine\nend\n")
     inner = variables(program, "inner")
-    assert inner["x"] == variables(program)["x"] and inner["y"].key == "s::inner::y"
-    assert [function.host for function in program.functions] == ["", "s"]
+    assert inner["x"] == variables(program)["x"] and inner["y"].key == "s_::inner::y"
+    assert [function.host for function in program.functions] == ["", "s_"]
 
 
 def test_a_dummy_whose_last_bound_is_one_has_an_unknown_size(tmp_path):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from portwright.front.mixing import kept_apart, may_share_variables
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 
@@ -25,8 +26,6 @@ class Part:
 
 
 def fortran_part(program: t.Program) -> Part:
-    if not any(function.is_main for function in program.functions):
-        return Part(program, missing=frozenset({"main"}))
     bodies = (statement for function in program.functions for statement in function.body)
     return Part(program, missing=frozenset(node.key for node in walk(*bodies) if isinstance(node, t.Call)))
 
@@ -45,9 +44,7 @@ def link(parts: Sequence[Part], *, complete: bool) -> t.Program:
     programs = [part.program for part in parts]
     addressed = {key for part in parts for key in part.addressed}
     defined = {function.key for program in programs for function in program.functions}
-    # Fortran calls the C function `f_` as `f`, and the tree does not follow such a call.
-    foreign = {key for part in parts for key in part.missing if key not in defined and f"{key}_" in defined}
-    addressed |= {f"{key}_" for key in foreign}
+    addressed |= {key for program in programs for key in program.addressed_outside & defined}
     functions: dict[str, t.Function] = {}
     statics: dict[t.Var, t.Declare] = {}
     records: dict[str, tuple[tuple[str, t.Type], ...]] = {}
@@ -62,12 +59,13 @@ def link(parts: Sequence[Part], *, complete: bool) -> t.Program:
         for key, fields in program.records.items():
             records[key] = records.get(key) or fields
     mains = sum(function.is_main for function in functions.values())
+    whole = complete and mains == 1 and all(part.missing <= defined for part in parts)
     return t.Program(
-        tuple(_without_redundant_templates(list(functions.values()))),
+        tuple(_without_redundant_templates(list(kept_apart(functions).values()))),
         {path: file for program in reversed(programs) for path, file in program.files.items()},
         tuple(statics.values()),
         records,
-        closed=complete and mains == 1 and all(part.missing <= defined | foreign for part in parts),
+        closed=whole and not may_share_variables(functions),
         strict_aliasing=all(program.strict_aliasing for program in programs),
         inactive={path: branches for program in programs for path, branches in program.inactive.items()},
         without_assertions=frozenset().union(*(program.without_assertions for program in programs)),

@@ -1,10 +1,13 @@
 """Traversal of the tree."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
+from typing import Any, TypeVar
 
 from portwright.ir import tree as t
 
 Node = t.Expr | t.Stmt
+_Tree = TypeVar("_Tree", bound=Node)
 
 
 def children(node: Node) -> tuple[Node, ...]:
@@ -67,3 +70,17 @@ def walk(*roots: Node) -> Iterator[Node]:
 
 def loops_in(*roots: Node) -> Iterator[t.Loop | t.While]:
     return (node for node in walk(*roots) if isinstance(node, t.Loop | t.While))
+
+
+def rebuilt(node: _Tree, change: Callable[[Any], Any] = lambda node: node) -> _Tree:
+    """A copy with new nodes, since nodes compare by identity; each passes through `change`."""
+
+    def copy(part: Any) -> Any:
+        if isinstance(part, tuple):
+            return tuple(map(copy, part))
+        if isinstance(part, t.Expr | t.Stmt):
+            return change(type(part)(*(copy(getattr(part, one.name)) for one in fields(part))))
+        return part
+
+    result: _Tree = copy(node)
+    return result

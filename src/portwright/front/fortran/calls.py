@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from portwright.front.fortran import intrinsics
 from portwright.front.fortran.clauses import NotUnderstoodError
-from portwright.front.fortran.declarations import scope_of_procedure
+from portwright.front.fortran.declarations import external_key, scope_of_procedure
 from portwright.front.fortran.intrinsics import Argument
 from portwright.front.fortran.scope import Derived, Entity, Scope
 from portwright.front.fortran.types import (
@@ -37,7 +37,7 @@ def has_prefix(callee: Scope, word: str) -> bool:
 
 def key_of(entity: Entity) -> str:
     callee = scope_of_procedure(entity)
-    return callee.key if callee else entity.name
+    return callee.key if callee else external_key(entity.name)
 
 
 def note_taken(entity: Entity | None, scope: Scope) -> None:
@@ -92,7 +92,7 @@ class Caller:
             through = t.Ref(variable(entity).type, self.span, variable(entity))
             return self.indirect(f"a call through `{name}`", entity, [through, *(value for _, value in arguments)])
         if entity and (callee := _interface(entity)):
-            return self._direct(callee, entity.name if entity.interface else callee.key, arguments)
+            return self._direct(callee, arguments, entity.name if entity.interface else "")
         if not entity or "external" not in entity.attributes:
             generic = entity.name if entity else name
             if self.for_value and intrinsics.is_intrinsic_function(generic):
@@ -109,8 +109,8 @@ class Caller:
         result: t.Type = t.VOID
         if self.for_value:
             result = base_type(entity) if entity else implicit_type(name, self.scope)
-        key = entity.name if entity else name
-        return t.Call(result, self.span, key, key, tuple(value for _, value in arguments))
+        name = entity.name if entity else name
+        return t.Call(result, self.span, external_key(name), name, tuple(value for _, value in arguments))
 
     def indirect(self, reason: str, entity: Entity | None, values: Sequence[t.Expr]) -> t.Expr:
         result: t.Type = t.VOID
@@ -137,7 +137,7 @@ class Caller:
         for elementally in (False, True):
             for callee in candidates:
                 if self._accepts(callee, arguments, elementally):
-                    return self._direct(callee, callee.key, arguments)
+                    return self._direct(callee, arguments)
         if any(generic.unknown for generic in generics) or self._may_hide_a_match(candidates, arguments):
             raise NotUnderstoodError(f"the generic `{name}` with these arguments")
         return None
@@ -184,7 +184,7 @@ class Caller:
                 values = [base, *(value for _, value in arguments)]
                 reason = f"a call to `{choice}`, which an extended type may override"
                 return unknown_call(reason, self._result(callee, values), values, self.span)
-            return self._direct(callee, callee.key, passed)
+            return self._direct(callee, passed)
         return None
 
     def _accepts(self, callee: Scope, arguments: Sequence[Argument], elementally: bool) -> bool:
@@ -211,9 +211,11 @@ class Caller:
             return any(one.key == wanted.key for one in (lineage if is_polymorphic(wanted) else lineage[:1]))
         return wanted == given or is_polymorphic(wanted) or (isinstance(wanted, t.Text) and isinstance(given, t.Text))
 
-    def _direct(self, callee: Scope, key: str, arguments: Sequence[Argument]) -> t.Expr:
+    def _direct(self, callee: Scope, arguments: Sequence[Argument], external: str = "") -> t.Expr:
+        """With `external`, the procedure of that name is called, and `callee` is only its interface."""
         dummies = dummies_of(callee)
-        name = callee.unit.name.text if callee.unit and key == callee.key else key
+        key = external_key(external) if external else callee.key
+        name = external or (callee.unit.name.text if callee.unit else key)
         ordered = _in_order(dummies, arguments)
         if ordered is None:
             raise NotUnderstoodError(f"a call to `{name}` whose arguments do not match it")

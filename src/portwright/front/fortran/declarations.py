@@ -57,6 +57,11 @@ def scope_of_procedure(entity: Entity) -> Scope | None:
     return scope_of(entity.unit, entity.scope.context, entity.scope, "interface" in entity.attributes)
 
 
+def external_key(name: str) -> str:
+    """The linker's name, which keeps a procedure apart from C's of the same name. OpenMP's routines are one in both."""
+    return name if name.startswith("omp_") else f"{name}_"
+
+
 def _key(unit: Unit, host: Scope | None, in_interface: bool) -> str:
     if unit.kind in ("program", "blockdata"):
         return f"{unit.first.span.file}:{unit.name.text or unit.kind}"
@@ -64,8 +69,10 @@ def _key(unit: Unit, host: Scope | None, in_interface: bool) -> str:
         return unit.prefix.text.split(":")[0]
     if (name := c_name(unit.name, unit.suffix)) and (not host or in_interface or not host.parent):
         return name
-    if host is None or (in_interface and not unit.prefix.match(".*module.*")):
+    if unit.kind == "module":
         return unit.name.text
+    if host is None or (in_interface and not unit.prefix.match(".*module.*")):
+        return external_key(unit.name.text)
     return f"{host.key}::{unit.name.text}"
 
 

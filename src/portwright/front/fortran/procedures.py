@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from portwright.front.fortran.calls import has_prefix, note_taken
 from portwright.front.fortran.clauses import Clause
-from portwright.front.fortran.declarations import ENTRY, result_name, scope_of
+from portwright.front.fortran.declarations import ENTRY, external_key, result_name, scope_of
 from portwright.front.fortran.entry_code import entry_code
 from portwright.front.fortran.flow import Flow, survey
 from portwright.front.fortran.marks import marks_of
@@ -107,7 +107,7 @@ class Definitions:
         result = variable(scope.entities[result_name(name, suffix).text]) if scope.results else None
         return replace(
             main,
-            key=f"{main.module}::{name.text}" if main.module else name.text,
+            key=f"{main.module}::{name.text}" if main.module else external_key(name.text),
             name=name.text,
             use_name=name.text if main.module else "",
             parameters=_parameters(scope, dummies.split()),

@@ -14,9 +14,8 @@ from typing import Any
 from portwright.front.fortran.library import Library, digest_of
 from portwright.front.fortran.procedures import Definitions
 from portwright.front.fortran.second_opinion import reject_syntax_errors
-from portwright.front.fortran.types import rebuilt
 from portwright.ir import tree as t
-from portwright.ir.walk import walk
+from portwright.ir.walk import rebuilt, walk
 from portwright.run import cache as store
 from portwright.run.workers import map_isolated
 from portwright.source.errors import InputError
@@ -112,6 +111,7 @@ def _link(parts: list[_Part]) -> t.Program:
         tuple(static for part in parts for static in part.program.statics),
         {key: fields for part in parts for key, fields in part.program.records.items()},
         inactive={path: branches for part in parts for path, branches in part.program.inactive.items()},
+        addressed_outside=frozenset(taken - counts.keys()),
     )
 
 

@@ -1,15 +1,14 @@
 """Kinds, ranks and conversions, and small helpers on the tree."""
 
-from collections.abc import Callable
-from dataclasses import fields, replace
-from typing import Any, Literal, TypeVar
+from dataclasses import replace
+from typing import Literal
 
 from portwright.front.fortran.clauses import NotUnderstoodError
 from portwright.ir import tree as t
+from portwright.ir.walk import rebuilt
 from portwright.source.files import Span
 
 Kind = Literal["int", "real", "complex", "bool"]
-Tree = TypeVar("Tree", bound=t.Expr | t.Stmt)
 
 PROCEDURE = t.OtherType("procedure")
 TYPELESS = t.OtherType("BOZ constant")
@@ -97,20 +96,6 @@ def is_writable(value: t.Expr) -> bool:
     while isinstance(value, t.Index | t.Member):
         value = value.base
     return isinstance(value, t.Deref) or (isinstance(value, t.Ref) and not value.var.constant)
-
-
-def rebuilt(node: Tree, change: Callable[[Any], Any] = lambda node: node) -> Tree:
-    """A copy with new nodes, since nodes compare by identity; each passes through `change`."""
-
-    def copy(part: Any) -> Any:
-        if isinstance(part, tuple):
-            return tuple(map(copy, part))
-        if isinstance(part, t.Expr | t.Stmt):
-            return change(type(part)(*(copy(getattr(part, one.name)) for one in fields(part))))
-        return part
-
-    result: Tree = copy(node)
-    return result
 
 
 def placed_at(value: t.Expr, span: Span) -> t.Expr:

@@ -8,10 +8,10 @@ from pathlib import Path as FilePath
 
 from portwright.analysis.program import Analysis
 from portwright.front.fortran.constants import fold, size_in_bytes
-from portwright.front.fortran.types import element, pointee, rank, rebuilt
+from portwright.front.fortran.types import element, pointee, rank
 from portwright.ir import tree as t
 from portwright.ir.printer import UnprintableError, print_expr
-from portwright.ir.walk import walk
+from portwright.ir.walk import rebuilt, walk
 from portwright.source.files import Language
 from portwright.verify.harness.drivers import Driver, DriverFile, UndrivableError
 from portwright.verify.harness.fortran_data import INTERFACES, DataWriter, intrinsic_type
