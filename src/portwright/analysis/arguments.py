@@ -78,6 +78,9 @@ def locate(actual: Actual, place: Place, bounds: Sequence[Bounds]) -> Place:
         return actual.place.then(Anywhere()) if retyped or bounds else actual.place.then(*place.steps)
     section = [Sub(axis.start if axis.step is None else None) for axis in actual.axes]
     whole = actual.place.then(*reversed(section))
+    element = actual.type.element if isinstance(actual.type, t.Array) else actual.type
+    if isinstance(element, t.Scalar) and not isinstance(dummy, t.Array) and layout(dummy) != layout(element):
+        return actual.place.then(Anywhere())  # a complex dummy covers the next real too
     if not isinstance(dummy, t.Array):
         return whole.then(Anywhere()) if None in whole.subscripts else whole.then(*place.steps)
     if dummy.shape == "allocatable":
@@ -88,7 +91,6 @@ def locate(actual: Actual, place: Place, bounds: Sequence[Bounds]) -> Place:
     rank = len(bounds)
     subs = [step.value for step in place.steps[:rank] if isinstance(step, Sub) and step.value is not None][::-1]
     is_section = isinstance(actual.type, t.Array) and not actual.whole_array
-    element = actual.type.element if isinstance(actual.type, t.Array) else actual.type
     if len(subs) < rank or layout(dummy.element) != layout(element) or isinstance(element, t.Text):
         return whole.then(Anywhere()) if is_section else actual.place.then(Anywhere())
     offsets = [sub - lower for sub, (lower, _) in zip(subs, bounds, strict=True)]

@@ -1,18 +1,20 @@
 """Function definitions."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from portwright.front.c import kinds as k
 from portwright.front.c import objects, statements
 from portwright.front.c.context import Context, Frame
-from portwright.front.c.libclang import Node, lib
+from portwright.front.c.libclang import Node, lib, text_of
 from portwright.front.c.types import Upkeep, is_closure, spelling
 from portwright.front.link import UNINSTANTIATED
 from portwright.ir import tree as t
 from portwright.ir.loop_ids import loop_ids
 from portwright.ir.spans import inexact
 
+_WEAK = re.compile(r"__attribute__\(\(weak\)\)|\[\[gnu::weak\]\]")
 _SCOPES = k.RECORDS | k.CLASS_TEMPLATES | {k.NAMESPACE}
 
 
@@ -63,6 +65,9 @@ def lower_function(cx: Context, key: str, node: Node) -> t.Function | None:
     body = (*frame.temporaries, *prologue, *statements.body(cx, written))
     if cx.cpp and any(cx.types.upkeep(each.type) is Upkeep.USER for each in parameter_nodes(node)):
         body = (t.Eval(inexact(span), t.Opaque(t.VOID, inexact(span), "a parameter's destructor")), *body)
+    if _is_weak(node):
+        why = "a weak function, which another file may replace"
+        body = (t.Eval(inexact(span), t.Opaque(t.VOID, inexact(span), why)), *body)
     name = _plain_name(host if host is not None and host_key else node)
     return t.Function(
         key,
@@ -137,6 +142,13 @@ def _is_called_unseen(function: Node, *, cpp: bool) -> bool:
     ):
         return True
     return cpp and (function.is_operator or function.name in ("begin", "end", "swap", "get"))
+
+
+def _is_weak(function: Node) -> bool:
+    if not any(child.kind == k.UNEXPOSED_ATTR for child in function.children):
+        return False
+    declarations = (function.cursor, lib.getCanonicalCursor(function.cursor))
+    return any(_WEAK.search(text_of(lib.getCursorPrettyPrinted(one, None)).partition("{")[0]) for one in declarations)
 
 
 def _is_constexpr(cx: Context, function: Node, body: Node) -> bool:

@@ -119,7 +119,10 @@ def declaration(cx: Context, node: Node, span: Span) -> list[t.Stmt]:
         return []
     # The sizes of a variable-length array are read here.
     sizes = [size for size in size_nodes(node) if size.evaluate() is None] if _has_extent(cx, node) else []
-    result: list[t.Stmt] = [t.Eval(inexact(span), expressions.lower(cx, size)) for size in reversed(sizes)]
+    read = tuple(expressions.lower(cx, size) for size in reversed(sizes))
+    use = t.Opaque(t.VOID, inexact(span), "the size of a variable-length array", t.Effect.LISTED, read)
+    steps = any(isinstance(part, t.Assign) for part in walk(*read))  # alone, `n++` would pass for a reduction
+    result: list[t.Stmt] = [t.Eval(inexact(span), each) for each in ((use,) if steps else read)]
     if node.kind == k.TYPEDEF_DECL or lib.Cursor_hasVarDeclExternalStorage(node.cursor) == 1:
         return result
     if cx.frame.loops:

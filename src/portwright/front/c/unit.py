@@ -49,12 +49,14 @@ class _Reader:
         statics = tuple(self._statics())
         lowered = [*self._functions(), *filter(None, (functions.uninstantiated(cx, each) for each in self.templates))]
         lowered.sort(key=lambda function: (function.span.file, function.span.start))
+        own = (text for path, text in self.texts.items() if not Path(path).name.startswith("portwright"))
+        puns_types = any(b"may_alias" in text.data for text in own)
         program = t.Program(
             tuple(replace(each, address_taken=True) if each.key in cx.addressed else each for each in lowered),
             {path: SourceFile(path, text.data, cx.unit.language) for path, text in self.texts.items()},
             statics,
             cx.types.records(),
-            strict_aliasing="-fno-strict-aliasing" not in cx.unit.flags,
+            strict_aliasing="-fno-strict-aliasing" not in cx.unit.flags and not puns_types,
             inactive={str(cx.unit.path): tuple(self._inactive())},
             without_assertions=frozenset(self.texts if cx.macros.drops_assertions() else ()),
         )
