@@ -341,3 +341,25 @@ def test_fortran_with_labels_and_a_local_too_large_for_the_stack(tmp_path):
     assert len(ported.report.withdrawn) == 1
     assert checks(ported)["races"].status == "passed"
     assert b"      save w\n" in ported.files["t.f"]
+
+
+def test_a_complex_product_written_by_hand_keeps_its_port(tmp_path):
+    source = """
+#include <stdio.h>
+#include <stdlib.h>
+typedef struct { double re, im; } pair;
+void turn(int n, pair *restrict to, const pair *restrict a, const pair *restrict b) {
+  for (int i = 0; i < n; i++) {
+    to[i].re = a[i].re * b[i].re - a[i].im * b[i].im;
+    to[i].im = a[i].re * b[i].im + a[i].im * b[i].re;
+  }
+}
+pair a[1003], b[1003], c[1003];
+int main(int argc, char **argv) {
+  for (int i = 0; i < 1003; i++) a[i] = (pair){rand() / 7e8, rand() / 7e8}, b[i] = (pair){rand() / 7e8, 0.3};
+  turn(1002 + argc, c, a, b);
+  printf("%.3f\\n", c[500].re);
+}
+"""
+    ported = port_with(tmp_path, source, {"turn": [PARALLEL]}, flags=("-O3", "-march=native"))
+    assert changed(ported) == {"turn"} and not ported.report.withdrawn

@@ -1,6 +1,5 @@
 """The original program's behaviour, and the comparison of any other version with it. Knows nothing of regions."""
 
-import platform
 import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from portwright.source.files import Language
 from portwright.verify import masking
 from portwright.verify.comparison import Agreement, Answer, combine, compare
 from portwright.verify.executable import NATIVE, Executable, Overlay, Run, thread_settings
+from portwright.verify.fusing import may_multiply_complex, unfused_flags
 from portwright.verify.masking import CLOCK_LOG, Masking
 
 FALSE_CLOCK = NATIVE / "clock.c"
@@ -53,19 +53,13 @@ class Repeatable:
         return self.produce()
 
 
-def _may_fuse_complex_products(project: Project) -> bool:
-    """gcc 12 does so in vectorized loops whatever -ffp-contract says. Code with intrinsics needs the instructions."""
-    text = b"".join(unit.path.read_bytes().lower() for unit in project.units if unit.path.is_file())
-    return platform.machine() == "x86_64" and b"complex" in text and b"intrin.h" not in text
-
-
 def without_contraction(project: Project, recipe: Recipe) -> Recipe:
     """A build in which each operation rounds as written."""
     flags = ["-ffp-contract=off"]
     if any(flag in ("-Ofast", "-ffast-math") for unit in project.units for flag in unit.flags):
         flags.append("-fno-fast-math")
-    if _may_fuse_complex_products(project):
-        flags += ["-mno-fma", "-mno-avx512f"]
+    if may_multiply_complex(project):
+        flags += unfused_flags(project)
     fortran_flags: tuple[str, ...] = ()
     if any(unit.language is Language.FORTRAN for unit in project.units):
         # Without -nostdinc, gfortran calls vector maths functions, which round unlike those for a loop's remainder.

@@ -9,7 +9,7 @@ from portwright.ir.device import Function
 from portwright.porting import build_files
 from portwright.porting.cuda import evidence
 from portwright.porting.cuda.drafts import Draft, Drafter
-from portwright.porting.cuda.judging import LENIENT_FLAGS, PORT_FLAGS, UNFUSED_FLAGS, Judge, Verdict
+from portwright.porting.cuda.judging import LENIENT_FLAGS, PORT_FLAGS, Judge, Verdict
 from portwright.porting.results import Check, PortReport
 from portwright.porting.translation import Translated, build_translation, check_can_build
 from portwright.run import toolchain
@@ -18,6 +18,7 @@ from portwright.source.cuda_refusals import refuse_unsupported
 from portwright.source.errors import InputError, UndecidedError
 from portwright.source.files import CompileUnit, Language, decode
 from portwright.verify.cuda import Examination, examine, uses_cuda
+from portwright.verify.fusing import UNFUSED_FLAGS
 
 _MAIN = re.compile(rb"\bmain\s*\(")
 _MOST_BUILDS = 3

@@ -1,7 +1,6 @@
 """Runs a port against its original on the emulator."""
 
 import functools
-import platform
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from portwright.verify.comparison import Agreement, Answer, combine, compare
 from portwright.verify.cuda import order_env
 from portwright.verify.device_memory import LOG_VARIABLE, LOGGER, DeviceLog, MemoryAgreement, compare_memory, read_log
 from portwright.verify.executable import Run
+from portwright.verify.fusing import unfused_flags
 from portwright.verify.masking import CLOCK_LOG
 from portwright.verify.reference import FALSE_CLOCK, check_ended
 from portwright.verify.rules import Rules, ruled
@@ -24,8 +24,6 @@ from portwright.verify.transcript import Masks
 # The first three let gcc vectorize, and change no result. The last keeps it from fusing operations.
 PORT_FLAGS = ("-fopenmp", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off")
 LENIENT_FLAGS = ("-fno-strict-aliasing", "-fwrapv")
-# gcc 12 fuses a vectorized complex product, also one written out by hand, whatever -ffp-contract says.
-UNFUSED_FLAGS = ("-mno-fma", "-mno-avx512f")
 OTHER_ORDERS = (1, 2, 3)
 
 _WATCHED = Recipe(extra=(FALSE_CLOCK, LOGGER), link_flags=("-ldl", "-lstdc++"))
@@ -70,8 +68,7 @@ class Judge:
         self.masked: list[str] = []
         self._rules = Rules.of(project.options)
         self._clock = masking.false_clock(project)
-        needs_instructions = any(b"intrin.h" in data for data in project.files.values())
-        self.unfused = UNFUSED_FLAGS if platform.machine() == "x86_64" and not needs_instructions else ()
+        self.unfused = unfused_flags(project)
         flags = ("-ffp-contract=off", *self.unfused)
         self._original = project.build({}, replace(_WATCHED, flags=flags, cuda="emulator"))
         self._emulated = functools.cache(self._emulate)
