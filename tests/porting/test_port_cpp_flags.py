@@ -117,6 +117,12 @@ def test_a_translation_refuses_other_values_of_its_macros(tmp_path):
         assert "translate the Fortran again" in build(out, f"g++ -std=c++17 -E {other} s.cpp").stderr
 
 
+def test_a_translation_builds_with_the_flags_of_the_fortran(tmp_path):
+    source = write_files(tmp_path / "in", {"s.F90": "program p\n  print '(i0)', N * T\nend\n"})
+    portwright.port(source, to="cpp", flags=["-DN=10", "-DT=2"], output=tmp_path / "out")
+    assert build(tmp_path / "out", "g++ -std=c++17 -DN=10 -DT=2 s.cpp").stdout == "20\n"
+
+
 def test_the_fortran_beside_a_translation_refuses_them_too(tmp_path):
     out, folder = tmp_path / "out", write_files(tmp_path / "in", {"s.F90": SIZED})
     assert portwright.port(folder, to="cpp", only=["fill"], flags=["-DCELLS=10"], output=out).status == "verified"
