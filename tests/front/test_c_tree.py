@@ -50,7 +50,7 @@ def body_of(tmp_path, code, prelude="", flags=()):
         ("unused: goto used; used: return;", "goto used; used: return;"),
         ("a = *(double (*)[++n])a;", "a = &(**[_]f64((n += 1 , a)))[0];"),
         ("double w[n];", "n; [(n - 1)]f64 w;"),
-        ("double w[n++];", "n += 1; [_]f64 w;"),
+        ("double w[n++];", "?listed(n += 1); [_]f64 w;"),
         ('__asm__("" : "=r"(i));', "?unknown(i -> i);"),
     ],
 )

@@ -165,7 +165,7 @@ end
 def test_an_internal_procedure_shares_only_what_its_host_uses(tmp_path):
     program = read(tmp_path, "subroutine s\nx = 1\ncontains\nsubroutine inner\nx = y\nend subroutine\nend\n")
     inner = variables(program, "inner")
-    assert inner["x"] == variables(program)["x"] and inner["y"].key == "s_::inner::y"
+    assert inner["x"] == variables(program)["x"] and inner["y"].key == "s::inner::y"
     assert [function.host for function in program.functions] == ["", "s_"]
 
 

@@ -125,4 +125,4 @@ def test_a_change_to_any_store_changes_the_output(tmp_path, name, text):
 
 def test_a_procedure_that_cannot_be_called_says_why(tmp_path):
     text = "subroutine s(f, a)\nexternal f\nreal a(9)\ndo i = 1, 9\na(i) = f(i)\nend do\nend\n"
-    assert harness_for(tmp_path, "t.f90", text).skipped == {"s": "it takes a procedure, which cannot be made up"}
+    assert harness_for(tmp_path, "t.f90", text).skipped == {"s_": "it takes a procedure, which cannot be made up"}

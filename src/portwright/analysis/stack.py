@@ -37,7 +37,7 @@ class Stacks:
             var: size_in_bytes(var.type, self._program) or 0
             for var in dict.fromkeys(node.var for node in nodes if isinstance(node, t.Ref))
             if var.storage is t.Storage.LOCAL and var != function.result_var and not var.constant
-            if var.key.rpartition("::")[0] == function.key
+            if var.key.rpartition("::")[0] in (function.key, function.key.removesuffix("_"))
         }
 
     def _called_by(self, statements: Iterable[t.Stmt]) -> list[str]:

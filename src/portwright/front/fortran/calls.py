@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from portwright.front.fortran import intrinsics
 from portwright.front.fortran.clauses import NotUnderstoodError
-from portwright.front.fortran.declarations import external_key, scope_of_procedure
+from portwright.front.fortran.declarations import external_key, function_key, scope_of_procedure
 from portwright.front.fortran.intrinsics import Argument
 from portwright.front.fortran.scope import Derived, Entity, Scope
 from portwright.front.fortran.types import (
@@ -37,14 +37,14 @@ def has_prefix(callee: Scope, word: str) -> bool:
 
 def key_of(entity: Entity) -> str:
     callee = scope_of_procedure(entity)
-    return callee.key if callee else external_key(entity.name)
+    return function_key(callee) if callee else external_key(entity.name)
 
 
 def note_taken(entity: Entity | None, scope: Scope) -> None:
     """Records that the procedure, or any behind a generic, may be called where no `Call` shows it."""
     if entity and entity.is_procedure:
         scope.context.taken.add(key_of(entity))
-        scope.context.taken.update(callee.key for callee in _specifics(entity))
+        scope.context.taken.update(function_key(callee) for callee in _specifics(entity))
 
 
 def _specifics(generic: Entity) -> list[Scope]:
@@ -146,7 +146,7 @@ class Caller:
         types = [lenient_type(dummy) for callee in candidates for dummy in dummies_of(callee)]
         types += [value.type for _, value in arguments] if candidates else []
         if hidden := any(isinstance(of, t.OtherType) and of != PROCEDURE for of in types):
-            self.scope.context.taken.update(callee.key for callee in candidates)
+            self.scope.context.taken.update(function_key(callee) for callee in candidates)
         return hidden
 
     def operator(self, name: str, operands: Sequence[t.Expr]) -> t.Expr | None:
@@ -214,7 +214,7 @@ class Caller:
     def _direct(self, callee: Scope, arguments: Sequence[Argument], external: str = "") -> t.Expr:
         """With `external`, the procedure of that name is called, and `callee` is only its interface."""
         dummies = dummies_of(callee)
-        key = external_key(external) if external else callee.key
+        key = external_key(external) if external else function_key(callee)
         name = external or (callee.unit.name.text if callee.unit else key)
         ordered = _in_order(dummies, arguments)
         if ordered is None:

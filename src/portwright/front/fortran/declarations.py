@@ -62,6 +62,13 @@ def external_key(name: str) -> str:
     return name if name.startswith("omp_") else f"{name}_"
 
 
+def function_key(procedure: Scope) -> str:
+    """The key of its `Function`, and of calls to it."""
+    unit = procedure.unit
+    is_external = unit is not None and procedure.key == unit.name.text and not c_name(unit.name, unit.suffix)
+    return external_key(procedure.key) if is_external else procedure.key
+
+
 def _key(unit: Unit, host: Scope | None, in_interface: bool) -> str:
     if unit.kind in ("program", "blockdata"):
         return f"{unit.first.span.file}:{unit.name.text or unit.kind}"
@@ -69,10 +76,8 @@ def _key(unit: Unit, host: Scope | None, in_interface: bool) -> str:
         return unit.prefix.text.split(":")[0]
     if (name := c_name(unit.name, unit.suffix)) and (not host or in_interface or not host.parent):
         return name
-    if unit.kind == "module":
-        return unit.name.text
     if host is None or (in_interface and not unit.prefix.match(".*module.*")):
-        return external_key(unit.name.text)
+        return unit.name.text
     return f"{host.key}::{unit.name.text}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from portwright.front.fortran.calls import has_prefix, note_taken
 from portwright.front.fortran.clauses import Clause
-from portwright.front.fortran.declarations import ENTRY, external_key, result_name, scope_of
+from portwright.front.fortran.declarations import ENTRY, external_key, function_key, result_name, scope_of
 from portwright.front.fortran.entry_code import entry_code
 from portwright.front.fortran.flow import Flow, survey
 from portwright.front.fortran.marks import marks_of
@@ -68,7 +68,7 @@ class Definitions:
         use_name = _use_name(name, scope) if holder and not host else ""
         result = variable(scope.results[0]) if scope.results else None
         function = t.Function(
-            key=scope.key,
+            key=function_key(scope),
             name=name,
             language=Language.FORTRAN,
             span=span,
@@ -83,7 +83,7 @@ class Definitions:
             pure=(elemental or has_prefix(scope, "pure")) and not has_prefix(scope, "impure"),
             elemental=elemental,
             module=holder.key if holder else "",
-            host=host.key if host else "",
+            host=function_key(host) if host else "",
             use_name=use_name,
         )
         self.functions.append(function)
