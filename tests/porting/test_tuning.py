@@ -190,3 +190,12 @@ def test_a_candidates_flags_are_reported_unless_the_build_traps(tmp_path, trap):
     report = port_with(tmp_path, text, {"work": [proposal]}, "t.f90", flags=("-O1", *trap)).report
     assert report.status == "verified"
     assert ("-fno-trapping-math" in report.build_flags) == (not trap)
+
+
+def test_keeping_all_passes_over_a_first_candidate_that_was_cut_off():
+    contest = Contest(None, Use(), [SMALL, MEDIUM], hot=True, profiled=1)
+    assert contest.winner(keep_all=True) is SMALL
+    contest.samples[SMALL].append(Sample(3, cut=True))
+    assert contest.winner(keep_all=True) is SMALL
+    contest.samples[MEDIUM].append(Sample(1))
+    assert (contest.winner(keep_all=True), contest.winner(keep_all=False)) == (MEDIUM, None)

@@ -164,7 +164,7 @@ def _races(project: Project, overlay: Overlay, cases: Sequence[Case], limit: flo
         other = "an access" if race.second is None else "a write" if race.second.write else "a read"
         name = f" of {race.variable}" * bool(race.variable)
         message = f"a {'write' if race.first.write else 'read'}{name} races with {other} by another thread"
-        remedy = "`portwright check` on this file names the clause that is missing"
+        remedy = "`portwright check` on this file names the missing clause, or the dependence"
         faults.append(Fault("data-race", message, remedy, "ThreadSanitizer", first, second))
     if detection.crashed and not faults:
         return Inspection(detail=f"under ThreadSanitizer, {detection.failure}", not_run=True)

@@ -32,7 +32,10 @@ def settings(config: PathLike | None, given: Mapping[str, Any]) -> Options:
 
 
 def evaluate(
-    *tasks: PathLike | Iterable[PathLike], config: PathLike | None = None, progress: Progress = silent, **options: Any
+    *tasks: PathLike | Iterable[PathLike],
+    config: PathLike | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> Leaderboard:
     """Scores each `solver` on each task. With `log`, a folder, the run can be resumed, and the leaderboard also has
     the solvers that ran there before; with no task, it is that log's."""
@@ -43,7 +46,7 @@ def evaluate(
         if file.is_dir() or not (file.parent.is_dir() or file.parent == chosen.log):
             raise InputError("the leaderboard cannot be written here", "name a file in a folder that exists", file)
     if names:
-        records = _run(_selected(names, chosen), chosen, progress)
+        records = _run(_selected(names, chosen), chosen, progress or silent)
     elif not (records := list(read_log(chosen.log).values()) if chosen.log else []):
         remedy = f"name one, or give --log a folder with a {NAME}; `portwright eval --list` names the built-in tasks"
         raise InputError("no task was given", remedy)

@@ -37,9 +37,10 @@ def train(
     overrides: Sequence[str] = (),
     start: str | Path | None = None,
     restart: bool = False,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Callable[[str], None] | None = None,
 ) -> TrainingReport:
     """Runs a recipe, bundled or from a TOML file, or resumes the run in `output`. An override is `KEY=VALUE`."""
+    progress = progress or (lambda _: None)
     settings = read_settings(config, size, overrides)
     require_extra("train", "training", "torch", "transformers", "accelerate", "datasets")
     folder, first = Path(output), Path(start) if start else None

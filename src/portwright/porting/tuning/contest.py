@@ -72,7 +72,11 @@ class Contest:
     def winner(self, *, keep_all: bool) -> Candidate | None:
         if self.proven and self.proven not in self.rejected:
             return self.proven
-        return next(iter(self.standing), None) if keep_all else None
+        if not (keep_all and self.standing):
+            return None
+        first = self.standing[0]
+        was_too_slow = self.samples.get(first) and not self.times(first)
+        return (self.favourite() if was_too_slow else None) or first
 
     def unscreened(self) -> list[Candidate]:
         """Those never timed, or cut off by a rival that has since been withdrawn. The most promising come first,
