@@ -61,4 +61,13 @@ def test_each_mpi_example_gives_its_finding_at_its_call(code, tmp_path):
     (finding,) = portwright.check(path, ranks=2).findings
     assert (finding.code, finding.found_by) == (code, ["ranks"])
     call = {"deadlock": "MPI_Recv", "mismatched-collective": "mpi_reduce"}.get(code, "MPI_Send")
-    assert ("MPI_Init" if code in ("missing-finalize", "rank-crash") else call) in finding.text
+    assert ("MPI_Init" if code == "missing-finalize" else call) in finding.text
+
+
+@pytest.mark.slow
+def test_a_rank_that_a_signal_ends_is_reported_at_the_start(tmp_path):
+    path, _ = example("rank-crash", tmp_path)
+    text = re.sub(r"MPI_Send\(.*\);", "raise(SIGSEGV);", path.read_text())
+    path.write_text(f"#include <signal.h>\n{text}")
+    (finding,) = portwright.check(path, ranks=2).findings
+    assert finding.code == "rank-crash" and "MPI_Init" in finding.text

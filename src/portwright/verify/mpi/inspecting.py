@@ -103,6 +103,8 @@ def _fault_of(result: Result, counts: layer.Counts | None) -> tuple[str, str]:
     fault = counts.fault if counts else ""
     if code := _CODES.get(re.split(r"[ :]", fault)[0]):
         return code, fault
+    if fault.startswith("rejected: "):
+        return "rank-crash", f"MPI ends a rank for a wrong call: {fault.removeprefix('rejected: ')}"
     if crash := _CRASH.search(result.stderr + result.stdout) if counts and not result.ok else None:
         return "rank-crash", f"a rank crashes: {crash[0].decode(errors='replace').strip('()')[:200]}"
     return ("missing-finalize", fault) if fault.startswith("rank ") else ("", "")

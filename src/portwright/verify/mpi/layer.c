@@ -69,6 +69,17 @@ static void stop(const char *fault, place at)
     PMPI_Abort(MPI_COMM_WORLD, 71);
 }
 
+/* In place of MPI's own fatal handler, whose message mpiexec sometimes loses. */
+static void stop_at_error(MPI_Comm *comm, int *error, ...)
+{
+    char fault[MPI_MAX_ERROR_STRING + 40] = "rejected: ";
+    int kind, length;
+    (void)comm;
+    PMPI_Error_class(*error, &kind);
+    PMPI_Error_string(kind, fault + strlen(fault), &length);
+    stop(fault, here());
+}
+
 static void begin(void)
 {
     int file = getenv("PW_MPI_LOG") ? open(getenv("PW_MPI_LOG"), O_RDWR) : -1;
@@ -81,8 +92,14 @@ static void begin(void)
         records = NULL;
     own = records ? &records[rank] : own;
     own->state = RUNNING, own->ranks = ranks;
-    if (getenv("PW_MPI_PLACE"))
+    if (getenv("PW_MPI_PLACE")) {
+        MPI_Errhandler handler;
+        PMPI_Comm_create_errhandler(stop_at_error, &handler);
+        PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+        PMPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+        PMPI_Errhandler_free(&handler);
         on_exit(note_early_exit, NULL);
+    }
 }
 
 /* A deadlock: since this rank last looked, each has stayed in one call and has polled long enough for any message. */
