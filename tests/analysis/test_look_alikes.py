@@ -49,3 +49,8 @@ def test_a_type_may_say_that_it_overlaps_others(tmp_path, attribute, expected):
     text = f"""typedef int {attribute} bits;
     void f(bits *to, float *from) {{ for (int i = 1; i < 99; i++) to[i] = from[i - 1]; }}"""
     assert marked_loop(tmp_path, text).verdict == expected
+
+
+def test_a_declaration_does_not_cover_the_name_with_an_underscore(tmp_path):
+    text = "double scale_(double);" + LOOP % "a[i] = scale_(a[i]);"
+    assert marked_loop(tmp_path, text, pure=("scale",)).verdict == "unknown"

@@ -40,9 +40,10 @@ def test_a_procedure_is_not_the_c_library_s_function_of_its_name(tmp_path, decla
     assert verdicts(tmp_path, main(declarations, loop)) == [("p", "unknown")]
 
 
-def test_it_can_be_declared_pure_in_any_case(tmp_path):
+@pytest.mark.parametrize("c", ["", "double round_(double *x) { return *x; }"])
+def test_it_can_be_declared_pure_in_any_case(tmp_path, c):
     fortran = main("real(8), external :: round", "x(i) = round(x(i))")
-    assert verdicts(tmp_path, fortran, pure=("Round",)) == [("p", "parallel")]
+    assert verdicts(tmp_path, fortran, c, pure=("Round",)) == [("p", "parallel")]
 
 
 def test_a_call_goes_to_the_name_with_the_underscore(tmp_path):
@@ -97,9 +98,16 @@ def test_what_fortran_passes_to_c_may_overlap(tmp_path, call):
     assert verdicts(tmp_path, fortran, c) == [("shift_", "guarded")]
 
 
-@pytest.mark.parametrize(("c", "closed"), [("", True), ("extern int block_; int n(void) { return block_; }", False)])
-def test_a_program_is_not_whole_if_c_may_name_fortran_s_variables(tmp_path, c, closed):
-    (tmp_path / "f.f90").write_text("common /block/ n\ncall tick()\nend\n")
+@pytest.mark.parametrize(
+    ("c", "closed"),
+    [
+        ("", True),
+        ("extern int block_; int n(void) { return block_; }", False),
+        ("void back_(void); void again(void) { back_(); }", False),
+    ],
+)
+def test_a_program_is_not_whole_if_c_may_reach_fortran_s_variables(tmp_path, c, closed):
+    (tmp_path / "f.f90").write_text("common /block/ n\ncall tick()\nend\nsubroutine back\nend\n")
     (tmp_path / "c.c").write_text(f'#include <stdio.h>\nvoid tick_(void) {{ fputs("", stderr); }}\n{c}')
     loaded = load_program([unit_for(tmp_path / name) for name in ("f.f90", "c.c")], tmp_path, cache=False)
     assert loaded.program.closed is closed

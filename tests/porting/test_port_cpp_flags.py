@@ -118,9 +118,10 @@ def test_a_translation_refuses_other_values_of_its_macros(tmp_path):
 
 
 def test_a_translation_builds_with_the_flags_of_the_fortran(tmp_path):
-    source = write_files(tmp_path / "in", {"s.F90": "program p\n  print '(i0)', N * T\nend\n"})
+    files = {"s.F90": "call show(N * T)\nend\n", "show.f90": "subroutine show(k)\n  print '(i0)', k\nend\n"}
+    source = write_files(tmp_path / "in", files)
     portwright.port(source, to="cpp", flags=["-DN=10", "-DT=2"], output=tmp_path / "out")
-    assert build(tmp_path / "out", "g++ -std=c++17 -DN=10 -DT=2 s.cpp").stdout == "20\n"
+    assert build(tmp_path / "out", "g++ -std=c++17 -DN=10 -DT=2 s.cpp show.cpp").stdout == "20\n"
 
 
 def test_the_fortran_beside_a_translation_refuses_them_too(tmp_path):
@@ -130,3 +131,9 @@ def test_the_fortran_beside_a_translation_refuses_them_too(tmp_path):
     assert "with CELLS=10" in build(out, "gfortran -DCELLS=20 -c s.F90").stderr
     (out / "s.F90").write_text((out / "s.F90").read_text().replace("define FIXED 3", "define FIXED 4"))
     assert "with FIXED=3" in build(out, "gfortran -DCELLS=10 -c s.F90").stderr
+
+
+def test_a_macro_that_moves_with_the_code_is_not_asked_of_the_fortran(tmp_path):
+    text = SIZED.replace("  total = sum(a)", "#define TWICE(x) (2 * (x))\n  total = TWICE(sum(a))")
+    folder = write_files(tmp_path / "in", {"s.F90": text})
+    assert portwright.port(folder, to="cpp", only=["fill"], flags=["-DCELLS=10"]).status == "verified"

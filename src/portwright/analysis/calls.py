@@ -44,7 +44,7 @@ def trace_call(values: Values, callees: Callees, call: t.Call) -> Value | None:
         state.assumptions[f"`{call.name}` was declared pure"] = None
     if call.key in FAILED_ASSERTIONS:
         return None
-    if callee is None and (behaviour := Behaviour() if pure else _behaviour(call)) is not None:
+    if callee is None and (behaviour := Behaviour() if pure else behaviour_of(call)) is not None:
         return _library_call(values, call, behaviour)
     summary = callees.summary_for_call(callee) if callee else None
     if callee is None or summary is None or len(call.args) < len(callee.parameters):
@@ -53,12 +53,6 @@ def trace_call(values: Values, callees: Callees, call: t.Call) -> Value | None:
         _touch_arguments(values, call)
         return state.unknown() if is_integer(call.type) else None
     return _Replay(values, call, summary, pure).run()
-
-
-def _behaviour(call: t.Call) -> Behaviour | None:
-    known = behaviour_of(call.key)
-    takes_pointer = any(arg and isinstance(arg.type, t.Pointer | t.Array) for arg in call.args)
-    return None if known and known.of_numbers and takes_pointer else known
 
 
 def _touch_arguments(values: Values, call: t.Call) -> None:

@@ -148,7 +148,7 @@ def _split(expr: t.Expr, target: str, sides: Mapping[t.Var, dict[str, t.Expr]]) 
         (*used, *sides.values())[0].setdefault(structure(expr), expr)
         return True
     computes = isinstance(expr, t.Binary | t.Unary | t.Convert | t.Select | t.Intrinsic) or (
-        isinstance(expr, t.Call) and behaviour_of(expr.key) is not None
+        isinstance(expr, t.Call) and behaviour_of(expr) is not None
     )
     parts = [part for part in children(expr) if isinstance(part, t.Expr)]
     return computes and all(isinstance(part.type, t.Scalar) and _split(part, target, sides) for part in parts)

@@ -42,7 +42,8 @@ class Knowledge:
         return self._functions.get(key)
 
     def declared_pure(self, name: str, key: str) -> bool:
-        return bool(self._pure) and (name in self._pure or key.removesuffix("_") in {one.lower() for one in self._pure})
+        """Fortran's names arrive in lower case."""
+        return name in self._pure or any(declared.lower() in (name, key) for declared in self._pure)
 
     def usage(self, function: t.Function) -> Usage:
         if function not in self._usages:

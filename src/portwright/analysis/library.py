@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from portwright.ir.tree import Effect
+from portwright.ir.tree import Array, Call, Effect, Pointer
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,5 +66,12 @@ _TABLE: dict[str, Behaviour] = {
 }
 
 
-def behaviour_of(key: str) -> Behaviour | None:
+def behaviour_by_name(key: str) -> Behaviour | None:
     return _TABLE.get(key) or _TABLE.get(key.removeprefix("__builtin_"))
+
+
+def behaviour_of(call: Call) -> Behaviour | None:
+    known = behaviour_by_name(call.key)
+    if known and known.of_numbers and any(arg and isinstance(arg.type, Pointer | Array) for arg in call.args):
+        return None
+    return known

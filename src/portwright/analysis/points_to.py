@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from portwright.analysis.library import ALLOCATORS, behaviour_of
+from portwright.analysis.library import ALLOCATORS, behaviour_by_name, behaviour_of
 from portwright.analysis.trace import Field, Place, Through
 from portwright.analysis.updates import element_type
 from portwright.analysis.values import layout
@@ -93,7 +93,7 @@ class PointsTo:
                 for parameter in function.parameters:
                     self._add(parameter.key, {ANYTHING})
         loads_code = any(isinstance(node, t.Call) and node.key in ("dlsym", "dlvsym") for _, node in nodes)
-        may_store = any((known := behaviour_of(key)) is None or known.writes for key in program.addressed_outside)
+        may_store = any(known is None or known.writes for known in map(behaviour_by_name, program.addressed_outside))
         self._all_code_known = program.closed and not loads_code and not may_store
         # C++ runs instances of templates that the tree lacks.
         only_c = all(function.language is Language.C for function in program.functions)
@@ -244,7 +244,7 @@ class PointsTo:
             for arg in args[:2]:
                 self._spoil(self._value(arg), _pointee(arg))
             return None
-        elif behaviour_of(call.key) is not None and not call.key.startswith(("strto", "getline")):
+        elif behaviour_of(call) is not None and not call.key.startswith(("strto", "getline")):
             return None
         elif isinstance(call.type, t.Record):
             self._spoil(set(), call.type)

@@ -67,7 +67,7 @@ class Callees:
         return found
 
     def is_unseen(self, call: t.Call) -> bool:
-        known = call.key in self._functions or call.key in FAILED_ASSERTIONS or behaviour_of(call.key) is not None
+        known = call.key in self._functions or call.key in FAILED_ASSERTIONS or behaviour_of(call) is not None
         return not known and not call.name.lower().startswith("omp_")
 
     def of_statement(self, statement: t.Stmt) -> Trait:

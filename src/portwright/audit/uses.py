@@ -78,7 +78,7 @@ class Uses:
                 if self._fortran and any(map(self._names, node.args)):
                     yield Use("unclear", node.span)
                 yield from self.all(node.args, conditional)
-                if self._calls_reach_it and behaviour_of(node.key) is None and not node.key.startswith("omp_"):
+                if self._calls_reach_it and behaviour_of(node) is None and not node.key.startswith("omp_"):
                     yield Use("unclear", node.span)
             case t.Opaque() if node.effect is t.Effect.UNKNOWN or any(map(self._names, node.writes)):
                 if self._calls_reach_it or any(isinstance(part, t.Ref) and part.var == var for part in walk(node)):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from portwright.front.mixing import kept_apart, may_share_variables
+from portwright.front.mixing import kept_apart, may_call_back, may_share_variables
 from portwright.ir import tree as t
 from portwright.ir.walk import loops_in, walk
 
@@ -65,7 +65,7 @@ def link(parts: Sequence[Part], *, complete: bool) -> t.Program:
         {path: file for program in reversed(programs) for path, file in program.files.items()},
         tuple(statics.values()),
         records,
-        closed=whole and not may_share_variables(functions),
+        closed=whole and not (may_share_variables(functions) or may_call_back(functions)),
         strict_aliasing=all(program.strict_aliasing for program in programs),
         inactive={path: branches for program in programs for path, branches in program.inactive.items()},
         without_assertions=frozenset().union(*(program.without_assertions for program in programs)),

@@ -42,6 +42,17 @@ def may_share_variables(functions: Mapping[str, t.Function]) -> bool:
     return _is_mixed(functions) and any(var.exported and var.name not in _STREAMS for var in in_c)
 
 
+def _called_across(caller: t.Function, functions: Mapping[str, t.Function]) -> set[str]:
+    called = {node.key for node in walk(*caller.body) if isinstance(node, t.Call)} & functions.keys()
+    return {key for key in called if _is_fortran(functions[key]) != _is_fortran(caller)}
+
+
+def may_call_back(functions: Mapping[str, t.Function]) -> bool:
+    """Then a call into the other language can do more than a library's."""
+    callers = (one for one in functions.values() if _called_across(one, functions))
+    return _is_mixed(functions) and len(set(map(_is_fortran, callers))) > 1
+
+
 def kept_apart(functions: dict[str, t.Function]) -> dict[str, t.Function]:
     """Calls into the other language lead nowhere, and what they called has callers out of sight."""
     if not _is_mixed(functions):
@@ -49,8 +60,7 @@ def kept_apart(functions: dict[str, t.Function]) -> dict[str, t.Function]:
     entered: set[str] = set()
 
     def cut(caller: t.Function) -> t.Function:
-        called = {node.key for node in walk(*caller.body) if isinstance(node, t.Call)} & functions.keys()
-        across = {key for key in called if _is_fortran(functions[key]) != _is_fortran(caller)}
+        across = _called_across(caller, functions)
         entered.update(across)
         hidden = {key for key in across if not _is_formula(functions[key], functions)}
 

@@ -59,7 +59,8 @@ class Project:
         inputs += [Path(word) for case in self.cases for word in case.args if word.startswith("/")]
         inputs += surroundings.named_files(self.files.values(), commands)
         inputs += surroundings.library_files(self.libraries)
-        stamps = (self.builder.data_stamp(), content_stamp(inputs), toolchain.versions(), surroundings.variables())
+        variables = surroundings.variables(self.files.values(), commands)
+        stamps = (self.builder.data_stamp(), content_stamp(inputs), toolchain.versions(), variables)
         given = (self.units, self.cases, commands, options.flags, options.compare, self.libraries)
         return cache.key(given, stamps, *self.files, *self.files.values())
 

@@ -65,7 +65,7 @@ def _lock(handle: int) -> bool:
 
 @functools.cache
 def _clear_abandoned(temporary: str) -> None:
-    for folder in Path(temporary).glob(f"{_prefix()}*"):
+    for folder in Path(temporary).glob(_prefix() + "?" * 8):
         with suppress(OSError), lock_handle(folder, os.O_DIRECTORY | os.O_NOFOLLOW) as handle:
             if os.fstat(handle).st_uid == os.getuid() and _lock(handle):
                 shutil.rmtree(folder, ignore_errors=True)

@@ -214,6 +214,10 @@ def test_a_second_or_unknown_licence_is_not_passed_over(tmp_path):
     assert licence_in("the terms of version 3 of the GNU Lesser General Public License") == "LGPL-3.0-only"
     assert licence_in("Mozilla Public License Version 1.1, or else the GPL 2.0") == "NOASSERTION"
     assert licence_in(f"Mozilla Public License Version 2.0. A secondary one is {gnu}, Version 2.0") == "MPL-2.0"
+    (tmp_path / "LICENSE").write_text(f"{gnu}, version 3")
+    older = "/* Mozilla Public License Version 1.1 */ void f() {}"
+    assert found_in(tmp_path, "a.c", older, "function")[0].licence == "NOASSERTION"
+
     (tmp_path / "LICENSE").write_text(MIT)
     assert found_in(tmp_path, "a.c", f"/* {gnu} */ void f() {{}}", "function")[0].licence == "NOASSERTION"
 

@@ -1,20 +1,20 @@
 """A translation holds the values that its macros had, so a build that gives them others must stop."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from portwright.ir.fortran import tree as f
 
 
-def in_cpp(macros: Sequence[f.Macro]) -> list[str]:
+def in_cpp(macros: Iterable[f.Macro], in_any_file: Iterable[f.Macro]) -> list[str]:
     """The C++ needs no -D flag, and refuses one that would have changed the Fortran.
 
     It drops the others, since a name such as `N` would clash with the runtime's.
     """
     pinned = [one for one in macros if one.is_open and (one.value is None or one.is_integer)]
     tests = [f"defined({one.name})" + f" && {_differs(one)}" * one.is_integer for one in pinned]
-    spent = (one.name for one in macros if one.is_open and one.value is not None and not one.name.startswith("_"))
+    spent = {one.name for one in in_any_file if one.is_open and one.value is not None and not one.name.startswith("_")}
     refusals = (line for pair in zip(pinned, tests, strict=True) for line in _refusal(*pair))
-    return [*refusals, *(f"#undef {name}" for name in spent)]
+    return [*refusals, *(f"#undef {name}" for name in sorted(spent))]
 
 
 def in_fortran(macros: Iterable[f.Macro]) -> list[str]:

@@ -198,7 +198,7 @@ class _Project:
         for comment in file.comments:
             cx.comment(comment)
         self._keep(f"{stem}.cpp", cx, f"{stem}.hpp" if f"{stem}.hpp" in self.texts else "")
-        if pinned := pins.in_cpp(file.macros):
+        if pinned := pins.in_cpp(file.macros, (macro for one in self.program.files for macro in one.macros)):
             self.texts[f"{stem}.cpp"] = "\n".join([*pinned, "", self.texts[f"{stem}.cpp"]])
 
     def _keep(self, path: str, cx: Context, own_header: str = "") -> None:

@@ -59,4 +59,4 @@ def _operator_around(words: Sequence[Token], at: int) -> int | None:
     first = at
     while first >= 2 and words[first - 1].text == "(" and words[first - 2].is_name and not words[first - 1].heads_macro:
         first -= 2
-    return first if first < at and (is_bare or words[first].text == "_Pragma") else None
+    return first if first < at and (is_bare or "pragma" in words[first].text.lower()) else None

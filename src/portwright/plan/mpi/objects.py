@@ -286,7 +286,7 @@ class Objects:
         elif call.key in ALLOCATORS:
             made = self._value(args[0]).inner if call.key == "posix_memalign" else self._value(call)
             made.births.append(Birth("call", call, function))
-        elif (behaviour := behaviour_of(key)) is None or key in ("realloc", "getline", "strtok", "strtod", "strtol"):
+        elif (behaviour := behaviour_of(call)) is None or key in ("realloc", "getline", "strtok", "strtod", "strtol"):
             for arg in args:
                 self._hand_over(arg, f"it is handed to `{call.name}`, which is not visible")
             self._named(call).doubted(f"it comes from `{call.name}`", leaks=True)

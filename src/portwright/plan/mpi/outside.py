@@ -96,7 +96,7 @@ class Outside:
             raise self._refusal(call.span, problem, f'add its source, or `pure = ["{call.name}"]` if it only computes')
 
     def _is_harmless(self, call: t.Call, name: str) -> bool:
-        known = behaviour_of(call.key) is not None or call.key in FAILED_ASSERTIONS or call.key.startswith("__builtin")
+        known = behaviour_of(call) is not None or call.key in FAILED_ASSERTIONS or call.key.startswith("__builtin")
         declared = {one.lower() for one in self._scene.analysis.options.pure}
         return known or bool(_HARMLESS.fullmatch(name)) or name.lower() in declared or call.name.startswith("std::")
 

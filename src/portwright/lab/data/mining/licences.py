@@ -78,7 +78,8 @@ class Licences:
         if own not in ("", UNKNOWN):
             return own
         shared = self._of_folder(file.parent)
-        return shared if not own or "GPL" in shared else UNKNOWN
+        is_gnu = "GPL" in shared and "mozilla" not in text[:6000].lower()
+        return shared if not own or is_gnu else UNKNOWN
 
     def _search(self, folder: Path) -> str:
         """The nearest files decide, even if their terms are not recognised: vendored code has its own."""
