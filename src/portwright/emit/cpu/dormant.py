@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from portwright.source.cuda import Change, changed
+from portwright.source.files import decode, encode
 from portwright.source.tokens import Token, matching, tokens
 
 HIDE_MACRO = "#undef _OPENMP  // the original was built without OpenMP"
@@ -14,19 +15,15 @@ _SIMD = re.compile(r"omp\s+(declare\s+)?simd\b")
 
 
 def directive_lines(data: bytes) -> list[int]:
-    text = _decoded(data)
+    text = decode(data)
     return [text.count("\n", 0, first.start) + 1 for first, _ in _directives(text)]
 
 
 def asleep(data: bytes, *, but_simd: bool) -> bytes:
     """With each directive as a comment, and every line in its place."""
-    text = _decoded(data)
+    text = decode(data)
     found = (pair for pair in _directives(text) if not (but_simd and _SIMD.search(text, pair[0].start, pair[1].end)))
-    return changed(text, (_as_comment(text, *pair) for pair in found)).encode("utf-8", "surrogateescape")
-
-
-def _decoded(data: bytes) -> str:
-    return data.decode("utf-8", "surrogateescape")
+    return encode(changed(text, (_as_comment(text, *pair) for pair in found)))
 
 
 def _as_comment(text: str, first: Token, last: Token) -> Change:
